@@ -1,0 +1,28 @@
+"""The error that users can fix, and the phrases that messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Data or options that were refused. The message names the cause and the remedy."""
+
+
+def listed(items: Iterable[object], most: int = 5) -> str:
+    """Quote the first few items and count the rest."""
+    names = list(items)
+    shown = ", ".join(repr(str(name)) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def suggestion(wrong: str, choices: Iterable[str]) -> str:
+    """Offer the nearest right names, or all of them when none is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = get_close_matches(wrong.casefold(), by_folded, n=3, cutoff=0.5)
+    if near:
+        return f"Did you mean {' or '.join(repr(by_folded[name]) for name in near)}?"
+    return f"Choose from {listed(by_folded.values(), 20)}."

@@ -1,0 +1,1 @@
+"""Plots, HTML and summaries, built from output tables."""

@@ -1,0 +1,106 @@
+"""Searches for the weights that make the thinnest strata."""
+
+import numpy as np
+
+from stratcore.compute import Floats, in_threads, vector_kernel
+from stratcore.strata.partition import cut_scores, weight_batches
+from stratcore.strata.problem import Problem
+from stratcore.strata.qp import minimize_on_simplex
+
+_SIFTING_OBJECTS = 3_000
+
+
+@vector_kernel
+def _weight_steps(
+    columns: Floats,
+    scatter: Floats,
+    lower: Floats,
+    upper: Floats,
+    scores: Floats,
+    boundaries: Floats,
+    weights: Floats,
+) -> None:
+    """Replace each row of `weights` by the best one for the strata that its scores make."""
+    m, n = columns.shape
+    strata = boundaries.shape[1] + 1
+    within, work, free = np.empty((m, m)), np.empty((m + 2, m)), np.empty(m, np.int64)
+    sums = np.empty(m)
+    for row in range(len(weights)):
+        score = scores[row]
+        for a in range(m):
+            for b in range(m):
+                within[a, b] = scatter[a, b]
+        for k in range(strata):
+            top = boundaries[row, k - 1] if k else np.inf
+            bottom = boundaries[row, k] if k < strata - 1 else -np.inf
+            count = 0
+            for i in range(n):
+                count += (score[i] >= bottom) & (score[i] < top)
+            if count == 0:
+                continue
+            for a in range(m):
+                column, total = columns[a], 0.0
+                for i in range(n):
+                    total += column[i] * ((score[i] >= bottom) & (score[i] < top))
+                sums[a] = total
+            for a in range(m):
+                for b in range(m):
+                    within[a, b] -= sums[a] * sums[b] / count
+        minimize_on_simplex(within, lower, upper, weights[row], work, free)
+
+
+def descend(problem: Problem, starts: Floats, tolerance: float = 1e-13) -> tuple[Floats, Floats]:
+    """Alternate exact partitions and exact weights from each start. Returns weights and their f."""
+
+    def run(batch: Floats) -> tuple[Floats, Floats]:
+        weights, values = batch.copy(), np.full(len(batch), np.inf)
+        active, trial = np.arange(len(batch)), batch.copy()
+        for _ in range(300):
+            scores = trial @ problem.columns
+            boundaries, between = cut_scores(scores, problem.n_strata)
+            reached = problem.total(trial) - between
+            better = reached < values[active] - tolerance * np.abs(reached) - 1e-14 * between
+            weights[active[better]], values[active[better]] = trial[better], reached[better]
+            if not better.any():
+                break
+            _weight_steps(problem.columns, problem.scatter, problem.lower, problem.upper, scores, boundaries, trial)
+            active, trial = active[better], trial[better]
+        return weights, values
+
+    found = in_threads(run, *weight_batches(starts, problem.size))
+    return np.vstack([weights for weights, _ in found]), np.concatenate([values for _, values in found])
+
+
+def distinct_best(weights: Floats, values: Floats, most: int) -> Floats:
+    """The best rows that are not close to a better one."""
+    kept: list[Floats] = []
+    for row in weights[np.argsort(values, kind="stable")]:
+        if len(kept) < most and all(np.abs(row - other).max() > 0.02 for other in kept):
+            kept.append(row)
+    return np.array(kept)
+
+
+def local_minima(problem: Problem) -> Floats:
+    """A few good weight vectors, best first."""
+    sample = problem.thinned(_SIFTING_OBJECTS)
+    starts = problem.starts(drawn=min(4 * len(problem.lower), 60))
+    found = descend(sample, starts, tolerance=1e-13 if sample is problem else 1e-6)
+    if sample is not problem:
+        found = descend(problem, distinct_best(*found, most=4 if problem.size < 200_000 else 2))
+    return distinct_best(*found, most=4)
+
+
+def evolve(
+    problem: Problem, seed: int, population: int = 300, generations: int = 100, step: float = 0.01
+) -> Floats:
+    """The slides' evolutionary search: Gaussian mutation, with the best vector kept."""
+    random = np.random.default_rng(seed)
+    weights = problem.feasible(random.dirichlet(np.ones(len(problem.lower)), population))
+    best, least = weights[0], np.inf
+    for _ in range(generations):
+        values = problem.objective(weights)
+        if values.min() < least:
+            best, least = weights[values.argmin()].copy(), values.min()
+        weights[values.argmax()] = best
+        weights = problem.feasible(weights + random.normal(0, step, weights.shape))
+    return best
