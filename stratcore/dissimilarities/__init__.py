@@ -1,0 +1,1 @@
+"""Measures of dissimilarity and the labelled matrix."""

@@ -1,0 +1,1 @@
+"""Trees that explain dissimilarities by predictors."""

@@ -1,0 +1,92 @@
+"""The two-step methods that a tree replaces, scored on the tree's folds by the tree's error.
+
+Each predicts a held-out case as a mix of the training cases, with shares that sum to 1. Its error is
+the squared distance to that mix, which for a leaf's equal shares is the tree's held-out error.
+"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from stratcore.compute import Floats
+from stratcore.errors import InputError
+from stratcore.trees import pruning
+from stratcore.trees.describing import principal_coordinates
+from stratcore.trees.predictors import Design
+from stratcore.trees.result import Tree
+
+MOST_CASES = 5_000
+SIZES = (2, 3, 4, 5, 6, 8, 10)
+
+
+def _regressors(design: Design, train: np.ndarray) -> Floats:
+    """Dummies for categories, and numbers scaled on the training cases, with their mean for missing."""
+    parts = []
+    for predictor, values in zip(design.predictors, design.values, strict=True):
+        if predictor.kind == "unordered":
+            parts += [1.0 * (values == level) for level in range(1, len(predictor.levels))]
+        elif len(known := values[train & ~np.isnan(values)]):
+            parts += [np.nan_to_num((values - known.mean()) / (known.std() or 1)), 1.0 * np.isnan(values)]
+    return np.column_stack([np.zeros(len(train)), *parts])
+
+
+def _cluster_mixes(squared: Floats, weights: Floats, known: Floats, asked: Floats) -> list[Floats]:
+    """Ward's clusters, then a multinomial model of the cluster."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    merges, mixes = linkage(np.sqrt(squared[np.triu_indices(len(squared), 1)]), "ward"), []
+    for size in SIZES:
+        cluster = np.unique(fcluster(merges, size, "maxclust"), return_inverse=True)[1]
+        members = (cluster == np.arange(cluster.max() + 1)[:, None]) * weights
+        chances = np.ones((len(asked), 1))
+        if cluster.any():
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                chances = LogisticRegression(max_iter=200).fit(known, cluster, weights).predict_proba(asked)
+        mixes.append(chances @ (members / members.sum(axis=1, keepdims=True)))
+    return mixes
+
+
+def _scaling_mixes(squared: Floats, weights: Floats, known: Floats, asked: Floats) -> list[Floats]:
+    """Classical scaling, then least squares for each axis."""
+    axes, spreads = principal_coordinates(squared, weights, max(SIZES))
+    real = spreads > 1e-10 * spreads[0]
+    axes, spreads, shares = axes[:, real], spreads[real], weights / weights.sum()
+    centre, roots = shares @ known, np.sqrt(weights)[:, None]
+    predicted = (asked - centre) @ np.linalg.lstsq(roots * (known - centre), roots * axes, rcond=1e-10)[0]
+    return [shares + (predicted / spreads)[:, :size] @ (axes[:, :size].T * weights) for size in SIZES]
+
+
+def compare_tree(tree: Tree) -> pd.DataFrame:
+    """Held-out R² of the tree and of each baseline at each size. `best` marks each method's best size."""
+    cases, design = tree.cases, tree.grower.design
+    if len(cases.ids) > MOST_CASES:
+        raise InputError(f"The baselines take at most {MOST_CASES:,} cases, and there are {len(cases.ids):,}.")
+    # In the order of the IDs, since ties in the clustering follow the order of the cases.
+    order, moments = np.argsort(cases.id_rank), []
+    squared, weights = cases.geometry.squared_block(order), cases.weights[order]
+    for fold in tree.folds:
+        test = tree.assignment[fold.repeat] == fold.number
+        held = test[order]
+        x, among, across = _regressors(design, ~test)[order], squared[np.ix_(~held, ~held)], squared[np.ix_(held, ~held)]
+        if len(among) < 2:
+            raise InputError("A fold leaves fewer than two cases to fit the baselines on. Use more folds.")
+        problem = among, weights[~held], x[~held], x[held]
+        mixes = _cluster_mixes(*problem) + _scaling_mixes(*problem)
+        errors = np.array([(mix * (across - mix @ among / 2)).sum(axis=1) for mix in mixes])
+        moments.append(pruning.error_moments(cases, test, errors[:, np.argsort(order[held])]))
+    error, deviation = pruning.relative_errors(tree.folds, moments, weights.sum(), tree.grower.total)
+    chosen = tree.curve[tree.curve["chosen"]].iloc[0]
+    table = pd.DataFrame(
+        {
+            "method": ["tree"] + ["clusters + multinomial"] * len(SIZES) + ["MDS + linear"] * len(SIZES),
+            "size": [chosen["leaves"], *SIZES, *SIZES],
+            "held_out_r2": 1 - np.append(chosen["held_out_error"], error),
+            "standard_error": np.append(chosen["standard_error"], deviation),
+        }
+    )
+    return table.assign(best=table.index.isin(table.groupby("method")["held_out_r2"].idxmax()))

@@ -1,0 +1,153 @@
+"""What the leaves of a tree are like, and what drives its splits."""
+
+import numpy as np
+import pandas as pd
+
+from stratcore.compute import Floats, Ints, in_threads, spans
+from stratcore.dissimilarities.matrix import Response
+from stratcore.options import TreeOptions
+from stratcore.trees.cases import Cases
+from stratcore.trees.growing import Grower
+from stratcore.trees.model import TreeModel
+from stratcore.trees.predictors import Columns
+from stratcore.trees.search import search
+from stratcore.trees.vector_geometry import group_means, pooled_upwards
+
+_ORDINATED_CASES = 1_000
+_TESTED_CASES = 5_000
+_SPLITS_DESCRIBED = 200
+_RUNNERS_UP = 4
+
+
+def _node_means(x: np.ndarray, cases: Cases, model: TreeModel, leaf: Ints) -> Floats:
+    """The mean of each column of the response in each node, skipping missing values."""
+
+    def means(values: np.ndarray) -> Floats:
+        points = np.ascontiguousarray(values, float)
+        return pooled_upwards(*group_means(points, cases.at, cases.weights, leaf, len(model.parent)), model)[0]
+
+    missing = np.isnan(x)
+    if not missing.any():
+        return means(x)
+    known = means(~missing)
+    return means(np.where(missing, 0, x)) / np.where(known > 0, known, np.nan)
+
+
+def _variables(response: Response) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Names, values and measured values. A sequence's variables are its times spent in each state."""
+    if response.kind != "states":
+        return response.variables, response.values, response.values if response.measured is None else response.measured
+    spent = np.column_stack([(response.values == k).sum(axis=1) for k in range(len(response.states))]).astype(float)
+    return list(response.states), spent, spent
+
+
+def profiles(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
+    """Each leaf's mean of each variable, or its share in each state at each time."""
+    response, parts = cases.dissimilarity.response, []
+    if response is None:
+        return pd.DataFrame(columns=["leaf", "position", "variable", "state", "value"])
+    for k, state in enumerate(response.states or [None]):
+        values = response.values if state is None else response.values == k
+        means = _node_means(values, cases, model, leaf)[model.is_leaf]
+        leaves, position = np.indices(means.shape).reshape(2, -1)
+        variable = pd.Index(response.variables)[position]
+        parts.append(pd.DataFrame({"leaf": leaves + 1, "position": position, "variable": variable, "state": state, "value": means.ravel()}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _described_splits(model: TreeModel) -> Ints:
+    inner = np.flatnonzero(~model.is_leaf)
+    return np.sort(inner[np.argsort(-model.gain[inner], kind="stable")[:_SPLITS_DESCRIBED]])
+
+
+def drivers(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
+    """Each variable's share of the squared difference between the two sides of each split."""
+    if cases.dissimilarity.response is None:
+        return pd.DataFrame(columns=["node", "variable", "share", "left_mean", "right_mean"])
+    names, values, measured = _variables(cases.dissimilarity.response)
+    nodes = _described_splits(model)
+    means, seen = _node_means(values, cases, model, leaf), _node_means(measured, cases, model, leaf)
+    gaps = np.nan_to_num(np.square(seen[nodes + 1] - seen[model.right[nodes]]))
+    table = {
+        "node": np.repeat(nodes + 1, len(names)),
+        "variable": names * len(nodes),
+        "share": (gaps / np.maximum(gaps.sum(axis=1, keepdims=True), 1e-300)).ravel(),
+        "left_mean": means[nodes + 1].ravel(),
+        "right_mean": means[model.right[nodes]].ravel(),
+    }
+    return pd.DataFrame(table).sort_values(["node", "share"], ascending=[True, False], ignore_index=True)
+
+
+def runners_up(grower: Grower, model: TreeModel, leaf: Ints) -> pd.DataFrame:
+    """The best split on each of the next best predictors, at each node."""
+    rows = []
+    for node in _described_splits(model):
+        cases = np.flatnonzero((leaf >= node) & (leaf < model.end[node]))
+        columns, tie = grower.design.columns.of(cases), grower.tie(model.sum_of_squares[node])
+        found = search(grower.geometry, grower.geometry.sums(cases, columns), cases, columns, grower.least, tie)
+        for rank in range(1, _RUNNERS_UP + 2):
+            if (best := grower.best(found, tie)) is None:
+                break
+            split, _ = grower.rule(found, best, cases, columns)
+            predictor = model.predictors[split.predictor]
+            rows.append((node + 1, rank, predictor.name, split.in_words(predictor, True), found.gains[best] / grower.total))
+            found.gains[grower.design.owners == split.predictor] = 0
+    return pd.DataFrame(rows, columns=["node", "rank", "predictor", "condition", "r2"])
+
+
+def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.DataFrame:
+    """Dufrêne and Legendre's IndVal, with Benjamini-Hochberg adjusted permutation p."""
+    response, count = cases.dissimilarity.response, int(leaf_number.max())
+    if response is None or response.kind != "abundances" or count < 2:
+        return pd.DataFrame(columns=["variable", "leaf", "specificity", "fidelity", "indval", "p", "adjusted_p"])
+
+    def parts(x: Floats, present: Floats, at: Ints, weights: Floats, group: Ints) -> tuple[Floats, Floats]:
+        means = group_means(x, at, weights, group, count)[0]
+        return means / np.maximum(means.sum(axis=0), 1e-300), group_means(present, at, weights, group, count)[0]
+
+    x, group = response.values, leaf_number - 1
+    present = (x > 0).astype(float)
+    specificity, fidelity = parts(x, present, cases.at, cases.weights, group)
+    best = np.round(specificity * fidelity, 12).argmax(axis=0), np.arange(x.shape[1])
+
+    sample = cases.sample(_TESTED_CASES)
+    tested = x[cases.at[sample]], present[cases.at[sample]], np.arange(len(sample)), cases.weights[sample]
+    observed = np.multiply(*parts(*tested, group[sample])).max(axis=0)
+    shuffler = cases.shuffler(sample, Columns(np.empty((0, len(sample)), np.int64), group[sample][None], np.array([0, count])))
+
+    def reaching(batch: slice) -> Ints:
+        shuffled = shuffler.shuffled(np.random.default_rng([options.seed, batch.start]), batch.stop - batch.start)
+        return np.sum([np.multiply(*parts(*tested, g)).max(axis=0) >= observed - 1e-12 for g in shuffled.levels], axis=0)
+
+    reached = np.sum(in_threads(reaching, spans(options.permutations, 50), tested[0].size > 20_000), axis=0)
+    table = pd.DataFrame(
+        {
+            "variable": response.variables,
+            "leaf": best[0] + 1,
+            "specificity": specificity[best],
+            "fidelity": fidelity[best],
+            "indval": specificity[best] * fidelity[best],
+            "p": (reached + 1) / (options.permutations + 1),
+        }
+    )
+    table = table[table["indval"] > 0].sort_values("p", ascending=False)
+    table["adjusted_p"] = (table["p"] * len(table) / np.arange(len(table), 0, -1)).cummin().clip(upper=1)
+    return table.sort_values(["leaf", "indval"], ascending=[True, False], ignore_index=True)
+
+
+def principal_coordinates(squared: Floats, weights: Floats, axes: int) -> tuple[Floats, Floats]:
+    """Classical scaling: the leading real axes and the sum of squares along each."""
+    shares, roots = weights / weights.sum(), np.sqrt(weights)
+    reach = squared @ shares
+    products = (reach[:, None] + reach - squared - reach @ shares) / 2
+    values, vectors = np.linalg.eigh(roots[:, None] * products * roots)
+    values, vectors = np.maximum(values[::-1][:axes], 0), vectors[:, ::-1][:, :axes]
+    vectors *= np.where((vectors**3).sum(axis=0) < 0, -1, 1)  # an axis has no sign of its own
+    return vectors / roots[:, None] * np.sqrt(values), values
+
+
+def ordination(cases: Cases) -> Floats:
+    """Two principal coordinates of an even sample of the cases; NaN for the others."""
+    sample, out = cases.sample(_ORDINATED_CASES), np.full((len(cases.ids), 2), np.nan)
+    out[sample] = principal_coordinates(cases.geometry.squared_block(sample), cases.weights[sample], 2)[0]
+    return out

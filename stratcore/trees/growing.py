@@ -1,0 +1,115 @@
+"""Grows a tree by splitting each node where the sum of squares falls most."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stratcore.compute import Bools, Floats, Ints
+from stratcore.options import TreeOptions
+from stratcore.trees.cases import Cases
+from stratcore.trees.model import TreeModel
+from stratcore.trees.permutations import p_value
+from stratcore.trees.predictors import Columns
+from stratcore.trees.search import Candidates, search
+from stratcore.trees.splits import Split
+
+
+@dataclass
+class _Waiting:
+    parent: int
+    depth: int
+    cases: Ints
+    weight: float
+    sum_of_squares: float
+    sums: Floats | None
+
+
+class Grower:
+    def __init__(self, cases: Cases, options: TreeOptions) -> None:
+        self.cases, self.options = cases, options
+        self.geometry, self.design = cases.geometry, cases.design
+        self.everyone = np.arange(len(cases.ids))
+        self.least = options.min_leaf * (1 - 1e-9)  # fractional weights do not add up exactly
+
+    @cached_property
+    def root_sums(self) -> Floats:
+        return self.geometry.sums(self.everyone, self.design.columns)
+
+    @cached_property
+    def total(self) -> float:
+        """The sum of squares of all cases."""
+        return float(self.geometry.weights @ self.geometry.from_centre(self.root_sums, self.everyone))
+
+    def tie(self, sum_of_squares: float) -> float:
+        """Gains closer than this differ only by rounding."""
+        return max(1e-10 * sum_of_squares, 1e-13 * self.total, 1e-300)
+
+    def _may_split(self, node: _Waiting) -> bool:
+        deep, small = node.depth >= self.options.max_depth, node.weight < 2 * self.least
+        return not (deep or small) and node.sum_of_squares > self.tie(0)
+
+    def grow(self, train: Bools | None = None) -> tuple[TreeModel, Ints]:
+        """The unpruned tree on the cases `train`, or on all, and each case's leaf node (0 for the others)."""
+        geometry, cases, sums = self.geometry, self.everyone, self.root_sums
+        if train is not None:
+            cases, sums = cases[train], geometry.divide(sums, cases, self.design.columns, train)[0]
+        weights = geometry.weights[cases]
+        waiting = [_Waiting(-1, 0, cases, weights.sum(), weights @ geometry.from_centre(sums, cases), sums)]
+        splits: list[Split | None] = []
+        rows, leaf = [], np.zeros(len(self.everyone), np.int64)
+        while waiting:
+            node, number = waiting.pop(), len(rows)
+            split, gain, p, children = self._split(node, number) if self._may_split(node) else (None, 0.0, np.nan, [])
+            splits.append(split)
+            rows.append((node.parent, node.depth, node.weight, node.sum_of_squares, gain, p))
+            waiting += reversed(children)
+            if not split:
+                leaf[node.cases] = number
+        return TreeModel(self.design.predictors, splits, *map(np.array, zip(*rows, strict=True))), leaf
+
+    def best(self, found: Candidates, tie: float) -> int | None:
+        """The candidate with the greatest gain. The predictor's name breaks ties."""
+        top = found.gains.max(initial=0)
+        tied = np.flatnonzero(found.gains >= top - tie)
+        return int(tied[self.design.owners[tied].argmin()]) if top > 0 else None
+
+    def rule(self, found: Candidates, candidate: int, cases: Ints, columns: Columns) -> tuple[Split, Bools]:
+        owner, left = int(self.design.owners[candidate]), found.left_of(candidate, columns)
+        values, weights = self.design.values[owner, cases], self.geometry.weights[cases]
+        return Split.making(owner, self.design.predictors[owner], values, left, weights), left
+
+    def _split(self, node: _Waiting, number: int) -> tuple[Split | None, float, float, list[_Waiting]]:
+        geometry, cases, sums = self.geometry, node.cases, node.sums
+        assert sums is not None
+        columns, tie = self.design.columns.of(cases), self.tie(node.sum_of_squares)
+        found = search(geometry, sums, cases, columns, self.least, tie)
+        best = self.best(found, tie)
+        if best is None:
+            return None, 0.0, np.nan, []
+        gain, p = float(found.gains[best]), np.nan
+        if self.options.prune == "permutation" and not self.options.leaves:
+            p = self._test(cases, columns, gain, tie, number)
+            if p > self.options.alpha:
+                return None, 0.0, p, []
+
+        split, left = self.rule(found, best, cases, columns)
+        weights = geometry.weights[cases]
+        spread, children = weights * geometry.from_centre(sums, cases), []
+        for side in (left, ~left):
+            weight = weights[side].sum()
+            sum_of_squares = spread[side].sum() - gain * (1 - weight / node.weight)
+            children.append(_Waiting(number, node.depth + 1, cases[side], weight, sum_of_squares, None))
+        if any(map(self._may_split, children)):
+            children[0].sums, children[1].sums = geometry.divide(sums, cases, columns, left)
+        return split, gain, p, children
+
+    def _test(self, cases: Ints, columns: Columns, gain: float, tie: float, number: int) -> float:
+        """Repeats the whole search on each permutation, since the split was the best of many."""
+
+        def gains(shuffled: Columns) -> Floats:
+            return search(self.geometry, self.geometry.sums(cases, shuffled), cases, shuffled, self.least, tie).gains
+
+        options = self.options
+        shuffler = self.cases.shuffler(cases, columns)
+        return p_value(gains, gain - tie, shuffler, options.permutations, [options.seed, number], options.alpha)

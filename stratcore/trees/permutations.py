@@ -1,0 +1,74 @@
+"""Permutation tests: shuffle the predictors among the cases and compute a statistic again."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from stratcore.compute import Floats, Ints, in_threads, thread_count
+from stratcore.trees.predictors import Columns
+
+
+class Shuffler:
+    """Permutes a node's predictors. The draws depend on the cases' IDs, not on their order.
+
+    With blocks, a predictor that is constant in each block moves between whole blocks, and any other
+    moves within them.
+    """
+
+    def __init__(self, columns: Columns, id_rank: Ints, blocks: Ints | None) -> None:
+        self.columns, self.blocks = columns, blocks
+        self.by_id = np.argsort(id_rank) if blocks is None else np.lexsort((id_rank, blocks))
+        self.place = np.argsort(self.by_id)
+        if blocks is not None:
+            _, self.first_of_block, self.blocks = np.unique(blocks, return_index=True, return_inverse=True)
+
+    def shuffled(self, random: np.random.Generator, count: int) -> Columns:
+        """`count` permutations of every candidate, those of one candidate side by side."""
+        n = len(self.by_id)
+        if self.blocks is None:
+            within = random.permuted(np.tile(self.by_id, (count, 1)), axis=1)[:, self.place]
+        else:
+            within = self.by_id[np.argsort(self.blocks[self.by_id] + random.random((count, n)), axis=1)][:, self.place]
+            between = random.permuted(np.tile(self.first_of_block, (count, 1)), axis=1)[:, self.blocks]
+
+        def permute(table: Ints) -> Ints:
+            moved = table.take(within, axis=1)
+            if self.blocks is not None:
+                of_block = (table == table[:, self.first_of_block[self.blocks]]).all(axis=1)
+                moved[of_block] = table[of_block].take(between, axis=1)
+            return moved.reshape(-1, n)
+
+        widths = np.repeat(np.diff(self.columns.level_starts), count)
+        return Columns(permute(self.columns.ranks), permute(self.columns.levels), np.append(0, np.cumsum(widths)))
+
+
+def p_value(
+    statistic: Callable[[Columns], Floats],
+    observed: float,
+    shuffler: Shuffler,
+    permutations: int,
+    seed: Sequence[int],
+    give_up_above: float = 1.0,
+) -> float:
+    """The share of permutations, the observed one included, whose best statistic reaches `observed`.
+
+    Once p must exceed `give_up_above`, the estimate so far is returned.
+    """
+    columns = shuffler.columns
+    cells = columns.ranks.shape[1] * (len(columns.ranks) + columns.level_starts[-1])
+    batch = int(np.clip(400_000 // cells, 8 if cells < 2_000_000 else 1, 50))
+    counts = [min(batch, permutations - done) for done in range(0, permutations, batch)]
+
+    def reaching(number: int) -> int:
+        shuffled = shuffler.shuffled(np.random.default_rng([*seed, number]), counts[number])
+        return int((statistic(shuffled).reshape(-1, counts[number]).max(axis=0) >= observed).sum())
+
+    reached, done = 1, 1
+    stride = len(counts) if give_up_above >= 1 else 2 * thread_count()
+    for first in range(0, len(counts), stride):
+        numbers = range(first, min(first + stride, len(counts)))
+        for number, found in zip(numbers, in_threads(reaching, numbers), strict=True):
+            reached, done = reached + found, done + counts[number]
+            if reached > give_up_above * (permutations + 1):
+                return reached / done
+    return reached / done

@@ -1,0 +1,129 @@
+"""Predictors as codes that the split search can sort and count."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from stratcore.compute import Floats, Ints
+from stratcore.errors import InputError
+from stratcore.frames import check_unique, finite_or_missing
+
+MOST_LEVELS = 500
+MISSING = "(missing)"
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all():
+        column = column.astype("Int64")
+    return column.astype("str")
+
+
+@dataclass(frozen=True)
+class Predictor:
+    name: str
+    kind: Literal["numeric", "ordered", "unordered"]
+    levels: list[str]
+    """An unordered predictor's are commonest first, and a missing value is one of them."""
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Predictor":
+        name = str(column.name)
+        if pd.api.types.is_datetime64_any_dtype(column):
+            raise InputError(f"Predictor {name!r} holds dates. Turn it into a number, such as the day of the year.")
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+            return cls(name, "ordered", [str(level) for level in column.cat.categories])
+        if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
+            return cls(name, "numeric", [])
+        counts = _as_text(column).fillna(MISSING).value_counts()
+        if len(counts) > MOST_LEVELS:
+            raise InputError(
+                f"Predictor {name!r} has {len(counts):,} categories, and the limit is {MOST_LEVELS}. "
+                "Merge the rare ones, or leave it out with --ignore."
+            )
+        return cls(name, "unordered", sorted(counts.index, key=lambda level: (-counts[level], level)))
+
+    def encode(self, column: pd.Series) -> Floats:
+        """Numbers, or positions in `levels`. Unknown categories are NaN."""
+        if self.kind == "numeric":
+            return finite_or_missing(column)
+        codes = pd.Index(self.levels).get_indexer(_as_text(column).fillna(MISSING))
+        return np.where(codes < 0, np.nan, codes)
+
+
+def identifies_rows(column: pd.Series) -> bool:
+    """Text that never repeats explains nothing but the cases themselves."""
+    if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    present = column.dropna()
+    return not pd.api.types.is_datetime64_any_dtype(column) and len(present) > 2 and present.is_unique
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The candidates at one node. Each array has a column for each of the node's cases."""
+
+    ranks: Ints
+    """A row for each ordered candidate. Equal values have equal ranks."""
+    levels: Ints
+    """A row for each unordered one."""
+    level_starts: Ints
+    """Where each unordered candidate's levels start in a list of them all, and the list's end."""
+
+    def of(self, cases: Ints) -> "Columns":
+        return Columns(self.ranks.take(cases, axis=1), self.levels.take(cases, axis=1), self.level_starts)
+
+    @classmethod
+    def none(cls, n: int) -> "Columns":
+        return cls(np.empty((0, n), np.int64), np.empty((0, n), np.int64), np.zeros(1, np.int64))
+
+    @cached_property
+    def keys(self) -> Ints:
+        """Ranks with ties broken by position, which orders cases alike in a node and in its children."""
+        return (self.ranks << 26) | np.arange(self.ranks.shape[1])
+
+    @cached_property
+    def sorted_keys(self) -> Ints:
+        return np.sort(self.keys, axis=1)
+
+    def empty_products(self) -> tuple[Floats, Floats]:
+        starts = self.level_starts
+        most = (starts[1:] - starts[:-1]).max(initial=0)
+        return np.empty(self.ranks.shape), np.zeros((len(self.levels), most, most))
+
+
+POSITION = (1 << 26) - 1
+"""Masks a key down to its case's position."""
+
+
+class Design:
+    """All predictors of all cases."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        check_unique(frame.columns.astype(str), "predictor")
+        if len(frame) > POSITION:
+            raise InputError(f"A tree takes at most {POSITION:,} cases.")
+        # Sorted by name, so that ties between predictors do not depend on the order of the columns.
+        given = sorted((column for _, column in frame.items()), key=lambda column: str(column.name))
+        self.predictors = [Predictor.of(column) for column in given]
+        self.values = np.array([p.encode(c) for p, c in zip(self.predictors, given, strict=True)])
+
+        ranks, owners, unordered = [], [], []
+        for j, (predictor, values) in enumerate(zip(self.predictors, self.values, strict=True)):
+            if predictor.kind == "unordered":
+                unordered.append(j)
+                continue
+            rank, missing = np.unique(values, return_inverse=True)[1] + 1, np.isnan(values)
+            # Missing values sort last; a second candidate with them first lets them go either way.
+            for variant in [rank, np.where(missing, 0, rank)][: 1 + missing.any()]:
+                ranks.append(variant)
+                owners.append(j)
+        self.owners = np.array(owners + unordered)
+        """The predictor of each candidate, ordered ones first."""
+        self.columns = Columns(
+            np.array(ranks, np.int64).reshape(-1, len(frame)),
+            self.values[unordered].astype(np.int64),
+            np.cumsum([0, *(len(self.predictors[j].levels) for j in unordered)]),
+        )

@@ -1,0 +1,56 @@
+"""A split as a rule on one predictor: it routes any case, and reads as words."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stratcore.compute import Bools, Floats
+from stratcore.trees.predictors import Predictor
+
+
+@dataclass(frozen=True)
+class Split:
+    predictor: int
+    others_go_left: bool
+    """Where a missing value, or a category that the node never saw, goes."""
+    threshold: float | None = None
+    """Values up to it go left. None for categories, and for a split of known from missing values."""
+    left_levels: list[int] = field(default_factory=list)
+    right_levels: list[int] = field(default_factory=list)
+    saw_missing: bool = False
+
+    @classmethod
+    def making(cls, index: int, predictor: Predictor, values: Floats, left: Bools, weights: Floats) -> "Split":
+        """The rule that sends the node's cases `left` to the left."""
+        heavier_left = bool(weights[left].sum() >= weights.sum() / 2 * (1 - 1e-12))
+        if predictor.kind == "unordered":
+            sides = [np.unique(values[side]).astype(int).tolist() for side in (left, ~left)]
+            return cls(index, heavier_left, None, *sides)
+        low, high = np.fmax.reduce(values[left]), np.fmin.reduce(values[~left])
+        middle = (low + high) / 2
+        # A short decimal reads exactly as the rule applies it.
+        options = [float(f"{middle:.12g}"), middle, low]
+        threshold = next((float(option) for option in options if low <= option < high), None)
+        missing = np.isnan(values)
+        if missing.any():
+            return cls(index, bool(left[missing.argmax()]), threshold, saw_missing=True)
+        return cls(index, heavier_left, threshold)
+
+    def goes_left(self, values: Floats) -> Bools:
+        if self.left_levels:
+            return ~np.isin(values, self.right_levels) if self.others_go_left else np.isin(values, self.left_levels)
+        known_left = not self.others_go_left if self.threshold is None else values <= self.threshold
+        return np.where(np.isnan(values), self.others_go_left, known_left)
+
+    def in_words(self, predictor: Predictor, left: bool) -> str:
+        name, takes_missing = predictor.name, self.saw_missing and self.others_go_left == left
+        if self.left_levels:
+            levels = sorted(predictor.levels[k] for k in (self.left_levels if left else self.right_levels))
+            return f"{name} is {levels[0]}" if len(levels) == 1 else f"{name} is {', '.join(levels[:-1])} or {levels[-1]}"
+        if self.threshold is None:
+            return f"{name} is missing" if takes_missing else f"{name} is known"
+        if predictor.kind == "ordered":
+            bound = predictor.levels[int(self.threshold)]
+        else:
+            bound = repr(self.threshold).removesuffix(".0")
+        return f"{name} {'≤' if left else '>'} {bound}" + " or missing" * takes_missing

@@ -1,0 +1,103 @@
+"""Split scores from coordinates, in time and memory linear in the cases."""
+
+import numpy as np
+
+from stratcore.compute import Bools, Floats, Ints, in_threads, spans, vector_kernel
+from stratcore.dissimilarities.vectors import squared_euclidean
+from stratcore.trees.geometry import NodeArrays
+from stratcore.trees.predictors import POSITION, Columns
+
+
+@vector_kernel
+def _group_sums(points: Floats, at: Ints, weights: Floats, group: Ints, out: Floats) -> None:
+    for i in range(len(at)):
+        point, total = points[at[i]], out[group[i]]
+        for s in range(len(point)):
+            total[s] += weights[i] * point[s]
+
+
+@vector_kernel
+def _squared_distances(points: Floats, at: Ints, centres: Floats, group: Ints, out: Floats) -> None:
+    for i in range(len(at)):
+        point, centre, total = points[at[i]], centres[group[i]], 0.0
+        for s in range(len(point)):
+            total += (point[s] - centre[s]) ** 2
+        out[i] = total
+
+
+@vector_kernel
+def _prefix_norms(points: Floats, at: Ints, weights: Floats, centre: Floats, sorted_keys: Ints, out: Floats) -> None:
+    running, places, sizes = np.empty(len(centre)), np.empty(len(at), np.int64), np.empty(len(at))
+    for p in range(len(sorted_keys)):
+        for k in range(len(at)):
+            places[k], sizes[k] = at[sorted_keys[p, k] & POSITION], weights[sorted_keys[p, k] & POSITION]
+        for s in range(len(centre)):
+            running[s] = 0.0
+        for k in range(len(at)):
+            point, weight, norm = points[places[k]], sizes[k], 0.0
+            for s in range(len(centre)):
+                running[s] += weight * (point[s] - centre[s])
+                norm += running[s] ** 2
+            out[p, k] = norm
+
+
+def group_means(points: Floats, at: Ints, weights: Floats, group: Ints, count: int) -> tuple[Floats, Floats]:
+    """The weighted mean of the points `at` in each group, and the group's weight."""
+    sums, sizes = np.zeros((count, points.shape[1])), np.bincount(group, weights, count)
+    _group_sums(points, at, weights, group, sums)
+    return sums / np.maximum(sizes, 1e-300)[:, None], sizes
+
+
+def pooled_upwards(means: Floats, sizes: Floats, nodes: NodeArrays) -> tuple[Floats, Floats]:
+    """Means and weights of every node, from those of the leaves."""
+    sums, sizes = means * sizes[:, None], sizes.copy()
+    for depth in range(nodes.depth.max(), 0, -1):
+        children = np.flatnonzero(nodes.depth == depth)
+        np.add.at(sums, nodes.parent[children], sums[children])
+        np.add.at(sizes, nodes.parent[children], sizes[children])
+    return sums / sizes[:, None], sizes
+
+
+class VectorGeometry:
+    def __init__(self, points: Floats, at: Ints, weights: Floats) -> None:
+        self.points, self.at, self.weights = points, at, weights
+
+    def _centre(self, cases: Ints) -> Floats:
+        return group_means(self.points, self.at[cases], self.weights[cases], np.zeros_like(cases), 1)[0]
+
+    def sums(self, cases: Ints, columns: Columns) -> Floats:
+        return self._centre(cases)
+
+    def divide(self, sums: Floats, cases: Ints, columns: Columns, left: Bools) -> tuple[Floats, Floats]:
+        centres, _ = group_means(self.points, self.at[cases], self.weights[cases], left.astype(np.int64), 2)
+        return centres[1:], centres[:1]
+
+    def from_centre(self, sums: Floats, cases: Ints) -> Floats:
+        out = np.empty(len(cases))
+        _squared_distances(self.points, self.at[cases], sums, np.zeros_like(cases), out)
+        return out
+
+    def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
+        prefixes, pairs = columns.empty_products()
+        node, keys = (self.points, self.at[cases], self.weights[cases]), columns.sorted_keys
+        large = len(cases) * self.points.shape[1] > 100_000
+        in_threads(lambda s: _prefix_norms(*node, sums[0], keys[s], prefixes[s]), spans(len(keys), 1 if large else len(keys)))
+        for levels, table in zip(columns.levels, pairs, strict=True):
+            means, sizes = group_means(*node, levels, len(table))
+            present = np.flatnonzero(sizes)
+            offsets = (means[present] - sums) * sizes[present, None]
+            table[present[:, None], present] = offsets @ offsets.T
+        return prefixes, pairs
+
+    def path_errors(self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays) -> Floats:
+        of_leaves = group_means(self.points, self.at[train], self.weights[train], train_leaf, len(nodes.parent))
+        centres, _ = pooled_upwards(*of_leaves, nodes)
+        out, node = np.zeros((nodes.depth.max() + 1, len(test))), test_leaf
+        for depth in range(len(out) - 1, -1, -1):
+            node = np.where(nodes.depth[node] > depth, nodes.parent[node], node)
+            _squared_distances(self.points, self.at[test], centres, node, out[depth])
+        return out.T
+
+    def squared_block(self, cases: Ints) -> Floats:
+        everything = slice(0, len(cases))
+        return squared_euclidean(self.points[self.at[cases]])(everything, everything)
