@@ -80,16 +80,6 @@ class Options(BaseModel):
         return cls(**whole.model_dump(include=set(cls.model_fields)))
 
 
-class ReadOptions(Options):
-    sheet: str = Field("", description="Sheet to read from a workbook that has several.")
-    decimal: Literal["auto", "point", "comma"] = Field(
-        "auto", description="Decimal mark, for files in which a number such as 1,234 is ambiguous."
-    )
-    separator: str = Field("", description="Field separator, such as ; or tab. Empty: detect it.")
-    encoding: str = Field("", description="Text encoding, such as cp1250. Empty: detect it.")
-    header_row: int = Field(0, ge=0, description="Row that holds the column names. 0: find it.")
-
-
 class StrataOptions(Options):
     strata: Annotated[int, Field(ge=2, le=MOST_STRATA)] | Literal["auto"] = Field(
         3, description="Number of strata, or auto to choose it from the data."

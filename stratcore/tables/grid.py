@@ -1,0 +1,173 @@
+"""Text files and workbooks as a grid of text cells, before anything is known about a header."""
+
+import csv
+import datetime
+import io
+import re
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from stratcore.compute import Ints
+from stratcore.errors import InputError, listed, suggestion
+from stratcore.tables.options import ReadOptions
+from stratcore.tables.sources import Source
+
+MOST_COLUMNS = 100_000
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+_SEPARATORS = [",", ";", "\t", "|"]
+
+
+@dataclass
+class Grid:
+    columns: list[pa.ChunkedArray]
+    """Empty cells are null. Row k is row k + 1 of the spreadsheet."""
+    reading: dict[str, Any]
+    widths: Ints | None = None
+    """The fields that each row had, where they differ."""
+    merged: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def cells(self, first: int, count: int) -> list[list[str]]:
+        parts = [column.slice(first, count).to_pylist() for column in self.columns]
+        return [[(cell or "").strip() for cell in row] for row in zip(*parts, strict=True)]
+
+
+def _grid_of(rows: list[list[str]], reading: dict[str, Any], name: str) -> Grid:
+    widths = np.array([len(row) for row in rows], np.int64)
+    if not widths.any():
+        raise InputError(f"{name} is empty. Export or download it again.")
+    if widths.max() > MOST_COLUMNS or widths.max() * len(rows) > max(100 * widths.sum(), 10_000_000):
+        raise InputError(f"{name}, row {widths.argmax() + 1}: {widths.max():,} fields are too many for this table.")
+    columns = [pa.chunked_array([pa.array(cells, pa.string())]) for cells in zip_longest(*rows)]
+    return Grid([pc.if_else(pc.equal(column, ""), None, column) for column in columns], reading, widths)
+
+
+def decoded(source: Source, options: ReadOptions) -> tuple[str, str]:
+    """The text and its encoding."""
+    data = source.data
+    encoding = options.encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"{source.name} is not a table: it holds binary data. Save it as CSV, xlsx or Parquet.")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff"), encoding
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"{source.name} is not {encoding} text ({error}). Name its encoding with --encoding.") from None
+
+
+def _separator(text: str, options: ReadOptions) -> str:
+    if options.separator:
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator, options.separator)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+            raise InputError(f"separator: {options.separator!r} is not one character, tab or space.")
+        return separator
+    import clevercsv
+
+    lines = [line for line in text[:200_000].splitlines()[:40] if line.strip()]
+    # Spaces separate only where nothing else does, since names are full of them.
+    usual = [s for s in _SEPARATORS if 2 * sum(s in line for line in lines) > len(lines) or s in lines[0]]
+    if len(usual) < 2:
+        return usual[0] if usual else " " if all(" " in line.strip() for line in lines) else ","
+    dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=usual)
+    return dialect.delimiter if dialect and dialect.delimiter else usual[0]
+
+
+def _escape_inner_quotes(text: str, separator: str) -> str:
+    """Double the quotes in a field such as "Institute "North" of the Academy"."""
+    s = re.escape(separator)
+    stray = pc.match_substring_regex(pa.scalar(text, pa.large_string()), f'[^{s}"\\n\\r]"[^{s}"\\n\\r]')
+    if not stray.as_py():
+        return text
+    quoted = rf'(?<![^{s}\n\r])"((?:[^"\n\r]*+"[^"\n\r{s}]++")++[^"\n\r]*+)"(?![^{s}\n\r])'
+    return re.sub(quoted, lambda field: '"' + field[1].replace('"', '""') + '"', text)
+
+
+def text_grid(source: Source, options: ReadOptions) -> Grid:
+    text, encoding = decoded(source, options)
+    if re.match(r"\s*<(!doctype|html|\?xml)", text[:200], re.IGNORECASE):
+        raise InputError(f"{source.name} is a web page, not a table. Download the export itself.")
+    text = text.replace("\0", "")
+    if not text.strip()[:1]:
+        raise InputError(f"{source.name} holds no text. Export or download it again.")
+    separator = _separator(text, options)
+    reading = {"format": "text", "encoding": encoding, "separator": separator}
+    if '"' in text:
+        text = _escape_inner_quotes(text, separator)
+        last_line = text[-100_000:].rstrip("\r\n").rpartition("\n")[2]
+        if last_line.count('"') % 2 and re.search(f'{re.escape(separator)}"[^"]+$', last_line):
+            raise InputError(f"{source.name} ends inside a quoted field, so it looks cut off. Download it again.")
+
+    csv.field_size_limit(1 << 30)
+    first = next(csv.reader(io.StringIO(text[:10_000_000], newline=""), delimiter=separator))
+    padded = separator == " " or f'{separator} "' in text[:100_000]
+    grid = None if padded or not 0 < len(first) <= MOST_COLUMNS else _regular_grid(text, separator, len(first), reading)
+    if grid is None:
+        lines = io.StringIO(text, newline="")
+        records = csv.reader((line.strip() for line in lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True)
+        grid = _grid_of(list(records), reading, source.name)
+    if '"' in text and len(grid) < text.count("\n"):
+        _refuse_swallowed_rows(grid, separator, source.name)
+    return grid
+
+
+def _regular_grid(text: str, separator: str, width: int, reading: dict[str, Any]) -> Grid | None:
+    """Arrow reads rows of one width, in threads. It refuses any others."""
+    names = [str(k) for k in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=min(1 << 30, max(1 << 20, width << 15))),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return Grid(table.columns, reading)
+
+
+def _refuse_swallowed_rows(grid: Grid, separator: str, name: str) -> None:
+    s = re.escape(separator)
+    whole_row = f"\\n([^{s}\\n]*{s}){{{min(max(len(grid.columns) - 1, 1), 100)}}}"
+    for column in grid.columns:
+        if (row := pc.index(pc.match_substring_regex(column, whole_row), True).as_py()) >= 0:
+            raise InputError(f"{name}, row {row + 1}: a quote opens and swallows the rows below. Close or remove it.")
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)
+
+
+def workbook_grid(source: Source, options: ReadOptions) -> Grid:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        if options.sheet:
+            names = [name for name in book.sheet_names if name.casefold() == options.sheet.casefold()]
+            if not names:
+                raise InputError(f"{source.name} has no sheet {options.sheet!r}. {suggestion(options.sheet, book.sheet_names)}")
+        else:
+            names = book.sheet_names
+        sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).height]
+    except CalamineError as error:
+        raise InputError(f"{source.name} is not a whole workbook ({error}). Save or download it again.") from None
+    tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1] or sheets
+    if len(tables) != 1:
+        found = f"tables on the sheets {listed(sheet.name for sheet in tables)}. Choose one with --sheet" if tables else "no cells"
+        raise InputError(f"{source.name} has {found}.")
+    rows = [[_as_text(cell) for cell in row] for row in tables[0].to_python(skip_empty_area=False)]
+    grid = _grid_of(rows, {"format": "workbook", "sheet": tables[0].name}, source.name)
+    grid.widths, grid.merged = None, tables[0].merged_cell_ranges or []
+    return grid

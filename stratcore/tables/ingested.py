@@ -1,0 +1,59 @@
+"""What ingesting gives: typed tables that remember where each row came from."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stratcore.tables.options import Rules
+from stratcore.tables.roles import typed_column
+from stratcore.tables.table import Table
+
+OWN_COLUMNS = ("version", "id", "group", "label", "quartile", "file", "row")
+
+
+def stored_name(name: str) -> str:
+    """A user's column, renamed if it would collide with one of ours."""
+    return f"input_{name}" if name.casefold().removeprefix("input_") in OWN_COLUMNS else name
+
+
+@dataclass
+class Facts:
+    """How the input was read. A version's manifest keeps them."""
+
+    inputs: list[dict[str, Any]] = field(default_factory=list)
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    """The user's column names in each role."""
+    ruled: dict[str, list[str]] = field(default_factory=dict)
+    """For each name in the user's rules, its stored table and column."""
+    notes: list[str] = field(default_factory=list)
+
+    def record(self, tables: list[Table], role: str) -> None:
+        self.inputs += [{"role": role, **table.reading} for table in tables]
+        self.notes += [note for table in tables for note in table.notes if note not in self.notes]
+
+
+def origins(table: Table, ids: pd.Series) -> dict[str, Any]:
+    return {"id": ids, "file": pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.source]), "row": table.rows}
+
+
+def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True).astype({"file": "category"})
+
+
+def add_ruled_columns(columns: dict[str, Any], table: Table, rules: Rules, names: list[str], into: str, facts: Facts) -> None:
+    """Store the columns that the user's rules name, so that the rules can be checked on the Parquet."""
+    for wanted in names:
+        name = table.find(wanted)
+        as_text = wanted in rules.allowed and not rules.ruled_columns[wanted]
+        stored = facts.ruled.setdefault(wanted, [into, stored_name(name)])[1]
+        if stored not in columns and rules.ruled_columns[wanted]:
+            columns[stored] = table.numbers(name)
+        elif stored not in columns:
+            columns[stored] = table.categories(name, None) if as_text else typed_column(table, name, lenient=True)
+
+
+def users_columns(stored: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Stored rows as the library takes them: indexed by ID, under the user's own column names."""
+    return stored[list(map(stored_name, names))].set_axis(names, axis=1).set_axis(pd.Index(stored["id"]))

@@ -1,0 +1,154 @@
+"""Finds the header and the data rows in a grid that may have titles, notes and totals around them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stratcore.compute import Ints
+from stratcore.errors import InputError
+from stratcore.tables.grid import Grid
+from stratcore.tables.numbers import NUMBER_LIKE, is_missing, mostly_numbers
+
+_LOOKED_AT = 60
+_REMARK = re.compile(r"^(#|\*|```|©|\(c\)|(copyright|source|notes?|retrieved|generated|exported|downloaded)\b)|https?://|: |\.$", re.I)
+_UNIT = re.compile(r"^$|^[(\[#]|^units?$|^-$", re.I)
+
+
+@dataclass
+class Layout:
+    header_row: int
+    names: list[str]
+    rows: Ints
+    """Positions of the data rows in the grid."""
+    categorical: list[int] = field(default_factory=list)
+    """Columns that the file itself declares to be categories."""
+    notes: list[str] = field(default_factory=list)
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _all_words(row: list[str], numeric: list[int]) -> bool:
+    """Whether a row has words wherever the data have numbers."""
+    cells = [row[j] for j in numeric if j or row[j]]
+    return bool(cells) and not any(is_missing(cell) or NUMBER_LIKE.match(cell) for cell in cells)
+
+
+def _find_header(head: list[list[str]], numeric: list[int]) -> int:
+    """The first full row, unless it has gaps or repeats and the next full row reads as names."""
+    widest = max(map(_filled, head))
+    used = [j for j in range(len(head[0])) if any(row[j] for row in head)]
+    full = [k for k, row in enumerate(head) if _filled(row) + (not row[used[0]]) >= 0.75 * widest and _filled(row) >= min(2, widest)]
+    header = full[0]
+    for below in full[1:]:
+        names = [head[header][j] for j in used[1:]]
+        flawed = len(set(names)) < len(names) or not all(names) or below > header + 1 or _REMARK.search(head[header][0])
+        caption = len(head[header][0]) > 0 and head[header][0].endswith(":")
+        if not ((flawed or caption) and _all_words(head[below], numeric)) or head[below][0].startswith("#q2"):
+            break
+        if all(names) and len(set(names)) == len(names) and not head[below][used[0]]:
+            break  # a row of units
+        header = below
+    return header
+
+
+def _names(grid: Grid, head: list[list[str]], header: int) -> list[str]:
+    """Merged cells repeat their name. The row above names blank cells and tells repeated names apart."""
+    names = list(head[header])
+    for (top, left), (bottom, right) in grid.merged:
+        if top <= header <= bottom:
+            names[left : right + 1] = [head[top][left]] * len(names[left : right + 1])
+    if header and _filled(above := head[header - 1]) > 1:
+        repeats, group = Counter(names), ""
+        for j, name in enumerate(names):
+            group = above[j] or group
+            names[j] = f"{group} {name}".strip() if name and repeats[name] > 1 else name or above[j]
+    return names
+
+
+def _rows_to_skip(grid: Grid, rows: Ints, header: list[str]) -> Ints:
+    """Blank rows, comments, and the header again where files were pasted together."""
+    lead = next((j for j, name in enumerate(header) if name), 0)
+    first = pc.utf8_trim_whitespace(grid.columns[0]).fill_null("")
+    suspect = pc.or_(pc.is_in(first, pa.array(["", header[0]])), pc.starts_with(first, "#")).to_numpy()[rows]
+    rows = rows[suspect]
+    blank, repeated = np.ones(len(rows), bool), np.full(len(rows), bool(header[lead]))
+    for j, column in enumerate(grid.columns if len(rows) else []):
+        cells = pc.utf8_trim_whitespace(column.take(rows)).fill_null("")
+        blank &= pc.match_substring_regex(cells, "^$" if j else "^$|^# ").to_numpy()
+        repeated &= pc.equal(cells, header[j]).to_numpy()
+    return rows[blank | repeated]
+
+
+def _footer_length(grid: Grid, rows: Ints, numeric: list[int], width: int) -> int:
+    """Lines of remarks below the table. A last row with an ID and no values is data."""
+    last = rows[-15:]
+    cells = grid.cells(last[0], last[-1] - last[0] + 1)
+    length = 0
+    for count, row in enumerate(reversed(last), start=1):
+        line = cells[row - last[0]]
+        has_numbers = any(NUMBER_LIKE.match(line[j]) for j in numeric)
+        if count == len(rows) or has_numbers or width < 2 or _filled(line) > max(1, width // 3):
+            break
+        text = next(filter(None, line))
+        after_gap = rows[-count - 1] < row - 1
+        short = grid.widths is not None and grid.widths[row] < width and len(text.split()) > 3
+        if after_gap or short or (_REMARK.search(text) and (len(text.split()) > 3 or not text.endswith("."))) or (0 in numeric and line[0]):
+            length = count
+    return length
+
+
+def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
+    """`header_row` counts from 1, or is 0 to find it. `ragged` allows rows that end early."""
+    head = grid.cells(0, _LOOKED_AT + header_row)
+    if not any(map(any, head)) or header_row > len(head):
+        raise InputError(f"{name} has no header in its first rows. Name the header's row with --header-row.")
+    sample = [row for row in head if _filled(row) > 1] or head
+    numeric = [j for j, cells in enumerate(zip(*sample[len(sample) // 3 :], strict=True)) if mostly_numbers(list(cells))]
+    header = header_row - 1 if header_row else _find_header(head, numeric)
+    layout = Layout(header + 1, _names(grid, head, header), np.arange(header + 1, len(grid)))
+    layout.rows = np.setdiff1d(layout.rows, _rows_to_skip(grid, layout.rows, head[header]), assume_unique=True)
+
+    if len(layout.rows) and layout.rows[0] < len(head):
+        below = head[layout.rows[0]]
+        named = [j for j, column in enumerate(layout.names) if column and j not in numeric][:1] or [0]
+        wordless = numeric and not any(NUMBER_LIKE.match(below[j]) for j in numeric)
+        if below[0].startswith("#q2:types") or (wordless and _UNIT.search(below[named[0]]) and _UNIT.search(below[0])):
+            layout.categorical = [j for j, cell in enumerate(below) if cell.lower() == "categorical"]
+            layout.notes.append(f"{name}, row {layout.rows[0] + 1} was read as units or types, not as data.")
+            layout.rows = layout.rows[1:]
+    if not len(layout.rows):
+        raise InputError(f"{name} has a header but no rows of data. Export or download it again.")
+
+    width = max(j for j, column in enumerate(layout.names) if column) + 1 if any(layout.names) else 0
+    if footer := _footer_length(grid, layout.rows, numeric, width):
+        text = next(filter(None, grid.cells(layout.rows[-footer], 1)[0]))
+        layout.notes.append(f"{name}, from row {layout.rows[-footer] + 1} ({text[:60]!r}), was read as a footer.")
+        layout.rows = layout.rows[:-footer]
+    if grid.widths is not None:
+        _check_widths(grid, grid.widths, layout, name, width, ragged)
+    return layout
+
+
+def _check_widths(grid: Grid, widths: Ints, layout: Layout, name: str, named: int, ragged: bool) -> None:
+    declared, own = widths[layout.header_row - 1], widths[layout.rows]
+    beyond = np.zeros(len(own), bool)
+    for column in grid.columns[declared:]:
+        beyond |= column.is_valid().to_numpy()[layout.rows]
+    if (own == declared + 1).all() and beyond.any():
+        layout.names = ["", *layout.names[:-1]]  # R writes no name above its row names
+        return
+    bad = beyond if ragged else beyond | (own < named)
+    if bad.any():
+        k = int(bad.argmax())
+        cut_off = k == len(own) - 1 and own[k] < named
+        remedy = "The file looks cut off: download it again." if cut_off else "Quote text that holds the separator, and give every row every field."
+        raise InputError(
+            f"{name}, row {layout.rows[k] + 1}: {own[k]} fields, where the header in row {layout.header_row} has "
+            f"{declared}, split at {grid.reading['separator']!r}. {remedy}"
+        )

@@ -1,0 +1,157 @@
+"""Reads a ready matrix: labelled, PHYLIP, pairs or .npy."""
+
+import hashlib
+import io
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from stratcore.compute import Floats, Ints
+from stratcore.dissimilarities.matrix import as_matrix, check_memory
+from stratcore.errors import InputError, listed
+from stratcore.tables.grid import decoded
+from stratcore.tables.ids import near_miss
+from stratcore.tables.numbers import NUMBER_LIKE, CellError, Convention, parse_numbers
+from stratcore.tables.options import ReadOptions
+from stratcore.tables.reading import parse
+from stratcore.tables.sources import Source, fetch, is_address, locate
+from stratcore.tables.table import Table
+
+
+@dataclass
+class Matrix:
+    ids: pd.Series
+    values: np.ndarray
+    """Not yet checked for symmetry or sign."""
+    rows: Ints
+    reading: dict[str, Any]
+
+
+def _mirrored(values: Floats) -> Floats:
+    """Fill a triangle, and the diagonal, where they were left wholly blank."""
+    if np.isnan(np.diagonal(values)).all():
+        np.fill_diagonal(values, 0)
+    for side in (values, values.T):
+        if all(np.isnan(side[i, i + 1 :]).all() for i in range(len(side))):
+            for i in range(len(side)):
+                side[i, i + 1 :] = side[i + 1 :, i]
+    return values
+
+
+def _phylip(source: Source, text: str, encoding: str) -> Matrix:
+    count, _, body = text.lstrip().partition("\n")
+    n, lines = int(count), [line for line in body.splitlines() if line.strip()]
+    check_memory(n)
+    # Names may hold spaces where tabs separate. A long row may go on over several lines.
+    tokens = [token.strip() for line in lines for token in (line.strip().split("\t") if "\t" in line else line.split())]
+    shapes = {n * n: np.full(n, n), n * (n - 1) // 2: np.arange(n), n * (n + 1) // 2: np.arange(n) + 1}
+    if len(tokens) - n not in shapes:
+        raise InputError(
+            f"{source.name} starts as a PHYLIP matrix of {n:,} cases, but its {len(tokens):,} fields make neither a "
+            "square nor a triangle. It may be cut off, or have spaces in its names."
+        )
+    lengths = shapes[len(tokens) - n]
+    starts = np.cumsum(lengths + 1) - lengths - 1
+    cells = pa.chunked_array([pa.array(tokens, pa.string())])
+    is_name = np.zeros(len(tokens), bool)
+    is_name[starts] = True
+    try:
+        numbers, _ = parse_numbers(cells.filter(~is_name), Convention())
+    except CellError as error:
+        at = np.flatnonzero(~is_name)[error.positions[0]]
+        row = tokens[starts[np.searchsorted(starts, at) - 1]]
+        raise InputError(f"{source.name}, row {row!r}: {tokens[at]!r} {error.problem}") from None
+    values = np.full((n, n), np.nan)
+    values[np.arange(n) < lengths[:, None]] = numbers
+    reading = {"format": "PHYLIP", "encoding": encoding, "file": source.name, "sha256": source.sha256, "rows": n}
+    return Matrix(pd.Series([tokens[k] for k in starts], dtype="str"), _mirrored(values), np.arange(n) + 2, reading)
+
+
+def _pairs(table: Table, value: int) -> Matrix:
+    if table.reading["format"] == "text" and NUMBER_LIKE.match(table.headers[value]):  # mothur writes no header
+        table.cells = [pa.chunked_array([[top], *rest.chunks], pa.string()) for top, rest in zip(table.headers, table.cells, strict=True)]
+        table = Table(table.source, ["", "", ""], table.cells, np.append(table.rows[0] - 1, table.rows), table.reading, table.decimal)
+    name = table.names[value]
+    ends = [table.text(other) for other in table.names if other != name]
+    codes, ids = pd.factorize(pd.concat(ends), sort=True, use_na_sentinel=False)
+    check_memory(len(ids))
+    (a, b), given = np.split(codes, 2), table.numbers(name)
+    values = np.full((len(ids), len(ids)), np.nan)
+    values[a, b] = given
+    if (clash := np.flatnonzero((values[a, b] != given) & ~np.isnan(given))).size:
+        raise table.error(name, clash, "differs from a later row for the same pair. Keep one.")
+    values = np.where(np.isnan(values), values.T, values)
+    np.fill_diagonal(values, np.nan_to_num(np.diagonal(values)))
+    if (absent := np.isnan(values)).any():
+        i, j = divmod(int(absent.argmax()), len(ids))
+        raise InputError(
+            f"{table.source} has no value for the pair {ids[i]!r} and {ids[j]!r} (1 of {absent.sum() // 2:,}). "
+            "An absent pair is not 0: export every pair, with no cut-off."
+        )
+    first_row = table.rows[np.unique(codes, return_index=True)[1] % len(table)]
+    return Matrix(pd.Series(ids), values, first_row, table.reading | {"layout": "pairs"})
+
+
+def _labelled(table: Table) -> Matrix:
+    headers, names = pd.Index(table.headers, dtype="str"), table.names
+    if len(names) == len(table) and headers.is_unique and all(map(table.is_numeric, names[:1])) and all(headers):
+        return Matrix(pd.Series(headers), _mirrored(np.column_stack(table.many_numbers(names))), table.rows, table.reading)
+    key = next((name for name in (names[0], names[-1]) if table.text(name).isin(headers).mean() > 0.5), names[0])
+    ids = table.text(key)
+    if (repeated := np.flatnonzero(ids.duplicated() | ids.isna())).size:
+        raise table.error(key, repeated, "is a repeated or missing ID. Give each row its own.")
+    columns, rows = pd.Index([name for name in names if name != key], dtype="str"), pd.Index(ids)
+    absent, spare = rows[~rows.isin(columns)], columns[~columns.isin(rows)]
+    if near := near_miss(absent, spare):
+        raise InputError(f"{table.source} has the row {near[0]!r} and the column {near[1]!r}. They differ by {near[2]}. Label them alike.")
+    if len(absent) or any(map(table.is_numeric, spare)):
+        raise InputError(
+            f"{table.source} is not a square matrix: it has {len(rows):,} rows and {len(columns):,} columns, and "
+            f"{listed([*absent, *spare], 3)} label only one side. Label both alike, or give a table of species as --response."
+        )
+    check_memory(len(rows))
+    return Matrix(ids, _mirrored(np.column_stack(table.many_numbers(list(rows)))), table.rows, table.reading)
+
+
+def _npy(path: str, ids: pd.Series | None) -> Matrix:
+    if ids is None:
+        raise InputError(f"{path} has no labels. Give --matrix-ids FILE with one ID a line, or --matrix-ids predictors if its rows follow theirs.")
+    source = fetch(path) if is_address(path) else None
+    name = source.name if source else path
+    try:
+        values = np.load(io.BytesIO(source.data)) if source else np.load(path, mmap_mode="r")
+    except (ValueError, EOFError, OSError) as error:
+        raise InputError(f"{name} is not a whole .npy array of numbers ({error}). Save it again.") from None
+    if getattr(values, "shape", None) != (len(ids), len(ids)) or values.dtype.kind not in "fiu":
+        raise InputError(f"{name} must be a square array of numbers with a row for each of the {len(ids):,} IDs.")
+    with io.BytesIO(source.stored) if source else open(path, "rb") as file:
+        reading = {"format": "npy", "file": name, "sha256": hashlib.file_digest(file, "sha256").hexdigest(), "rows": len(ids)}
+    reading["ids_sha256"] = hashlib.sha256("\n".join(ids.fillna("")).encode()).hexdigest()
+    return Matrix(ids.reset_index(drop=True), as_matrix(values), np.arange(len(ids)) + 1, reading)
+
+
+def read_id_list(location: str, options: ReadOptions) -> pd.Series:
+    text, _ = decoded(fetch(locate(location)[0]), options)
+    return pd.Series([line.strip() for line in text.splitlines() if line.strip()], dtype="str")
+
+
+def read_matrix(location: str, options: ReadOptions, ids: pd.Series | None = None) -> Matrix:
+    """`ids` label an .npy array."""
+    path, *more = locate(location)
+    if more:
+        raise InputError(f"{location} matches {len(more) + 1} files, but a matrix is one file.")
+    if path.lower().partition("?")[0].endswith(".npy"):
+        return _npy(path, ids)
+    source = fetch(path)
+    if re.match(rb"(\xef\xbb\xbf)?\s*\d{1,9}[ \t]*\r?\n", source.data[:100]):
+        return _phylip(source, *decoded(source, options))
+    table = parse(source, options, ragged=True)
+    if len(table.cells) == 3 and not table.text(table.names[0]).isin(table.headers).all():
+        numeric = [j for j, name in enumerate(table.names) if table.is_numeric(name)]
+        if numeric:
+            return _pairs(table, numeric[-1])
+    return _labelled(table)

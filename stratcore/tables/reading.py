@@ -1,0 +1,125 @@
+"""Opens any supported file as a Table."""
+
+import io
+import json
+import re
+import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
+
+from stratcore.errors import InputError
+from stratcore.tables.exports import recognize
+from stratcore.tables.grid import Grid, decoded, text_grid, workbook_grid
+from stratcore.tables.layout import find_layout
+from stratcore.tables.options import ReadOptions
+from stratcore.tables.roles import find_id, typed_column
+from stratcore.tables.sources import MOST_BYTES, Source, fetch, locate
+from stratcore.tables.table import Table
+
+SOURCE_COLUMN = "source"
+_TOTAL = re.compile(r"(grand |column )?(totals?|sums?|means?|averages?)\W*", re.I)
+_MARKS = {"auto": "", "point": ".", "comma": ","}
+
+
+def _from_grid(grid: Grid, source: Source, options: ReadOptions, ragged: bool) -> Table:
+    layout = find_layout(grid, source.name, options.header_row, ragged)
+    headers = [" ".join(unicodedata.normalize("NFC", name).split()) for name in layout.names]
+    reading = grid.reading | {"header_row": layout.header_row}
+    table = Table(source.name, headers, grid.columns, np.arange(1, len(grid) + 1), reading, _MARKS[options.decimal], notes=layout.notes)
+    table.categorical = {headers[j] for j in layout.categorical}
+    table.keep_rows(layout.rows)
+    used = [j for j, column in enumerate(table.cells) if headers[j] or column.null_count < len(table)]
+    table.headers, table.cells = [headers[j] for j in used], [table.cells[j] for j in used]
+    _drop_totals(table)
+    return table
+
+
+def _drop_totals(table: Table) -> None:
+    """A last row called Total goes if it adds up the others. An object may have that name, so else ask."""
+    last = {name: str(column[-1].as_py() or "").strip() for name, column in table.columns.items()}
+    label = next((name for name, cell in last.items() if _TOTAL.fullmatch(cell)), None)
+    if label is None or len(table) < 3 or (table.text(label) == last[label]).sum() > 1:
+        return
+    for name in table.names:
+        if name != label and last[name] and table.is_numeric(name):
+            values = table.numbers(name)
+            if values[-1] and np.isclose([np.nansum(values[:-1]), np.nanmean(values[:-1])], values[-1], rtol=2e-3).any():
+                table.notes.append(f"{table.source}, row {table.rows[-1]} ({last[label]!r}) sums up the others and was left out.")
+                table.keep_rows(np.arange(len(table) - 1))
+                return _drop_totals(table)
+    raise table.error(label, np.array([len(table) - 1]), "may be a row of totals, though it does not add up. Delete it, or move it up if it is data.")
+
+
+def _from_arrow(source: Source, options: ReadOptions, kind: str) -> Table:
+    try:
+        if kind == "parquet":
+            file = pq.ParquetFile(pa.BufferReader(source.data))
+            if file.metadata.num_rows * file.metadata.num_columns > MOST_BYTES // 4:
+                raise InputError(f"{source.name} has more than {MOST_BYTES // 4:,} cells. Keep only the columns you need.")
+            data = file.read()
+        else:
+            data = pyarrow.json.read_json(io.BytesIO(decoded(source, options)[0].encode()))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{source.name} is damaged, cut off or not {kind} ({error}). Export it again.") from None
+    if not data.num_rows or not data.num_columns:
+        raise InputError(f"{source.name} has no rows of data. Export it again.")
+    # pandas stores its index last, and it is the likeliest ID.
+    index = json.loads((data.schema.metadata or {}).get(b"pandas", b"{}")).get("index_columns", [])
+    order = sorted(range(data.num_columns), key=lambda j: data.column_names[j] not in index)
+    headers = ["" if data.column_names[j].startswith("__index_level") else data.column_names[j] for j in order]
+    rows = np.arange(1, data.num_rows + 1)
+    return Table(source.name, headers, [data.column(j) for j in order], rows, {"format": kind}, _MARKS[options.decimal])
+
+
+def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
+    """The format is told by the content, since downloads are often misnamed."""
+    data = source.data
+    with ThreadPoolExecutor(1) as aside:
+        checksum = aside.submit(lambda: source.sha256)
+        if data.startswith(b"PAR1") or source.suffix == ".parquet":
+            table = _from_arrow(source, options, "parquet")
+        elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            table = _from_grid(workbook_grid(source, options), source, options, ragged)
+        elif source.suffix in (".jsonl", ".ndjson") or re.match(rb'\s*\{\s*"', data[:100]):
+            table = _from_arrow(source, options, "JSON Lines")
+        else:
+            table = _from_grid(text_grid(source, options), source, options, ragged)
+    table.reading |= {"file": source.name, "sha256": checksum.result(), "rows": len(table)}
+    recognize(table)
+    return table
+
+
+def open_tables(location: str, options: ReadOptions, ragged: bool = False) -> list[Table]:
+    return [parse(fetch(path), options, ragged) for path in locate(location)]
+
+
+def source_labels(tables: list[Table]) -> list[str]:
+    """The files' names less their endings, with as many folders as tell them apart."""
+    paths = [PurePosixPath(table.source.removesuffix(".gz")) for table in tables]
+    for depth in range(1, max(len(path.parts) for path in paths) + 1):
+        labels = ["/".join((*path.parts[-depth:-1], path.stem)) for path in paths]
+        if len(set(labels)) == len(labels):
+            return labels
+    return [table.source for table in tables]
+
+
+def read_table(location: object, id: str = "", **options: Any) -> pd.DataFrame:
+    """Any supported file as a typed frame indexed by ID. `options` are the fields of `ReadOptions`.
+
+    Several files are stacked, with a column `source`.
+    """
+    tables, frames = open_tables(str(location), ReadOptions.checked(**options)), []
+    for table, label in zip(tables, source_labels(tables), strict=True):
+        key = table.find(id) if id else find_id(table)
+        frame = pd.DataFrame({name: typed_column(table, name, lenient=True) for name in table.names if name != key})
+        if len(tables) > 1:
+            frame[SOURCE_COLUMN] = label
+        frames.append(frame.set_axis(pd.Index(table.text(key) if key else table.rows.astype(str))))
+    return pd.concat(frames)

@@ -1,0 +1,181 @@
+"""A table whose columns are found by loose names, and typed only when their role is known."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stratcore.compute import Floats, Ints, in_threads
+from stratcore.errors import InputError, suggestion
+from stratcore.tables.numbers import MISSING, CellError, Convention, marks_shown, mostly_numbers, parse_numbers
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case, spacing or punctuation."""
+    return re.sub(r"[^\w%+<>]|_", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def matching(wanted: str, names: Iterable[str], where: str) -> str:
+    names = list(names)
+    found = [wanted] if wanted in names else [name for name in names if name_key(name) == name_key(wanted)]
+    if len(found) != 1:
+        raise InputError(f"{where} has no single column {wanted!r}. {suggestion(wanted, found or names)}")
+    return found[0]
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def _is_number(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
+
+
+@dataclass(repr=False, eq=False)
+class Table:
+    source: str
+    headers: list[str]
+    """As the file has them. `names` are unique and never blank."""
+    cells: list[pa.ChunkedArray]
+    rows: Ints
+    """Each row's number in the user's spreadsheet."""
+    reading: dict[str, Any]
+    decimal: str = ""
+    categorical: set[str] = field(default_factory=set)
+    aliases: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def columns(self) -> dict[str, pa.ChunkedArray]:
+        """Of columns with one header, the only numeric one keeps it. Exact copies count once."""
+        twins: dict[str, list[int]] = {}
+        for j, header in enumerate(self.headers):
+            same = twins.setdefault(header or f"column {j + 1}", [])
+            if not any(self.cells[j].equals(self.cells[i]) for i in same):
+                same.append(j)
+        names = {}
+        for header, same in twins.items():
+            numeric = [j for j in same if len(same) == 1 or self._numeric(self.cells[j])]
+            names |= {j: header if numeric == [j] else f"{header} ({k + 1})" for k, j in enumerate(same)}
+        return {names[j]: self.cells[j] for j in sorted(names)}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def is_unnamed(self, name: str) -> bool:
+        return name not in self.headers and bool(re.fullmatch(r"column \d+", name))
+
+    def find(self, wanted: str) -> str:
+        if wanted in self.columns:
+            return wanted
+        return self.aliases.get(name_key(wanted)) or matching(wanted, self.columns, self.source)
+
+    def has(self, wanted: str) -> bool:
+        return name_key(wanted) in self.aliases or name_key(wanted) in self._keys
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(map(name_key, self.columns))
+
+    def _sample(self, column: pa.ChunkedArray, most: int = 300) -> list[str]:
+        """Up to `most` filled cells, from the start, the middle and the end."""
+        filled = column.drop_null() if column.null_count else column
+        starts = (0,) if len(filled) <= most else (0, len(filled) // 2, len(filled) - most // 3)
+        return [cell.strip() for start in starts for cell in filled.slice(start, most // len(starts)).to_pylist()]
+
+    def _numeric(self, column: pa.ChunkedArray) -> bool:
+        if not _is_text(column):
+            return _is_number(column)
+        return mostly_numbers(self._sample(column, 300 if len(self.cells) < 500 else 30))
+
+    def is_numeric(self, name: str) -> bool:
+        return name not in self.categorical and self._numeric(self.columns[name])
+
+    @cached_property
+    def _convention(self) -> Convention:
+        if self.decimal or self.reading["format"] != "text":
+            return Convention(self.decimal)
+        samples = [self._sample(column, max(30, 30_000 // len(self.cells))) for column in self.cells[:1_000]]
+        marks = marks_shown([cell for cells in samples if mostly_numbers(cells[:100]) for cell in cells])
+        mark = next(iter(marks)) if len(marks) == 1 else ""
+        self.reading["decimal"] = mark or "by column"
+        return Convention("", mark, "," not in marks and self.reading["separator"] != ";")
+
+    def numbers(self, name: str, remedy: str = "") -> Floats:
+        column = self.columns[name]
+        if _is_number(column) or pa.types.is_boolean(column.type):
+            return pc.cast(column, pa.float64(), safe=False).to_numpy()
+        column = self._as_strings(name)
+        try:
+            values, below = parse_numbers(column, self._convention)
+        except CellError as error:
+            raise self.error(name, error.positions, f"{error.problem} {remedy}".strip()) from None
+        note = f"{self.source}, column {name!r}: {below:,} given as below a limit, read as half of it."
+        if below and note not in self.notes:
+            self.notes.append(note)
+        return values
+
+    def many_numbers(self, names: list[str]) -> list[Floats]:
+        self._convention  # noqa: B018  (settled once, before the threads ask)
+        return in_threads(self.numbers, names, len(self) > 50_000)
+
+    def _as_strings(self, name: str) -> pa.ChunkedArray:
+        column = self.columns[name]
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.is_nan(column), None, column)
+            if pc.all(pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))).as_py():
+                column = pc.cast(column, pa.int64())
+        try:
+            return column if _is_text(column) else pc.cast(column, pa.string())
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            raise InputError(f"{self.source}, column {name!r} holds {column.type}, not plain values. Leave it out.") from None
+
+    def text(self, name: str) -> pd.Series:
+        """As typed, less outer spaces. Only an empty cell is missing, so NA and 007 are IDs like any other."""
+        cells = pc.utf8_trim_whitespace(self._as_strings(name))
+        if not pc.all(pc.string_is_ascii(cells)).as_py():
+            cells = pa.array([cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())
+        if pc.any(empty := pc.equal(cells, "")).as_py():
+            cells = pc.if_else(empty, None, cells)
+        return pd.Series(pd.array(cells, dtype="str"), name=name)
+
+    def categories(self, name: str, remedy: str | None = "") -> pd.Series:
+        """Text with the usual spellings of missing removed. With a `remedy` of None, look-alikes may differ."""
+        cells = self.text(name)
+        levels = cells.dropna().unique()
+        if len(levels) > 10_000:
+            return cells
+        codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)  # among these, NA is a place
+        cells = cells.mask(cells.isin([] if codes and len(levels) > 2 else [x for x in levels if x.lower() in MISSING]))
+        counts = cells.value_counts()
+        folded = {level: " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".") for level in counts.index}
+        repeats = Counter(folded.values())
+        alike = [level for level, key in folded.items() if repeats[key] > 1 and len(key) > 2]
+        if alike and remedy is not None and 2 * len(counts) <= len(cells) + 2:
+            usual = next(level for level in alike if folded[level] == folded[alike[-1]])
+            raise self.error(name, np.flatnonzero(cells == alike[-1]), f"looks like {usual!r}. Spell them alike. {remedy}".strip())
+        return cells
+
+    def error(self, name: str, positions: Ints, problem: str) -> InputError:
+        value = self.columns[name][int(positions[0])].as_py()
+        others = f" (1 of {len(positions):,} in this column)" if len(positions) > 1 else ""
+        shown = "the empty cell" if value is None else repr(str(value)[:80])
+        return InputError(f"{self.source}, column {name!r}, row {self.rows[positions[0]]}: {shown}{others} {problem}")
+
+    def keep_rows(self, kept: Ints) -> None:
+        unbroken = len(kept) and kept[-1] - kept[0] == len(kept) - 1
+        self.cells = [column.slice(kept[0], len(kept)) if unbroken else column.take(kept) for column in self.cells]
+        self.rows = self.rows[kept]
+        self.__dict__.pop("columns", None)

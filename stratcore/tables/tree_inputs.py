@@ -1,0 +1,114 @@
+"""Ingests the tables of a tree: predictors, and a response or a matrix."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from stratcore.errors import InputError, listed
+from stratcore.tables.ingested import Facts, add_ruled_columns, origins, stacked, stored_name
+from stratcore.tables.matrices import Matrix, read_id_list, read_matrix
+from stratcore.tables.options import TreeSource
+from stratcore.tables.reading import SOURCE_COLUMN, open_tables, source_labels
+from stratcore.tables.responses import declared_column, kind_of, read_response
+from stratcore.tables.roles import id_candidates
+from stratcore.tables.table import Table, name_key
+
+_BOOKKEEPING = re.compile(r"(barcode|linkerprimer|reverseprimer)(sequence)?|description|notes?|comments?|remarks?")
+
+
+@dataclass
+class TreeInputs:
+    tables: dict[str, pd.DataFrame]
+    """predictors, and response or else the matrix's cases, each starting id, file, row."""
+    matrix: Matrix | None
+    costs: Matrix | None
+    facts: Facts
+
+
+def _predictor_id(table: Table, options: TreeSource, response: Table | None) -> str:
+    if options.id:
+        return table.find(options.id)
+    candidates = id_candidates(table)
+    if response and response.source != table.source:
+        in_both = [name for name in table.names if not table.is_unnamed(name) and response.has(name)]
+        candidates = [name for name in candidates if name in in_both] + [name for name in in_both if table.text(name).is_unique] + candidates
+    return (candidates or table.names)[0]
+
+
+def _predictor_names(table: Table, options: TreeSource, taken: list[str], notes: list[str]) -> list[str]:
+    ignored = {table.find(name) for name in options.ignore}
+    if options.use:
+        return [name for name in dict.fromkeys(map(table.find, options.use)) if name not in ignored]
+    names = [name for name in table.names if name not in ignored and name not in taken]
+    passed = [name for name in names if table.is_unnamed(name) or _BOOKKEEPING.fullmatch(name_key(name))]
+    if passed:
+        notes.append(f"Not used as predictors, being unnamed or bookkeeping: {listed(passed)}. --use can name them.")
+    return [name for name in names if name not in passed]
+
+
+def read_predictors(tables: list[Table], options: TreeSource, key: str, used: list[str], facts: Facts) -> pd.DataFrame:
+    """`used` are columns that the response took."""
+    first, frames = tables[0], []
+
+    def find(name: str) -> str:
+        return SOURCE_COLUMN if name_key(name) == SOURCE_COLUMN and not first.has(name) else first.find(name)
+
+    roles = {role: [find(name) for name in names if name] for role, names in
+             {"weight": [options.weight], "block": [options.block], "permanova": options.permanova}.items()}  # fmt: skip
+    names = _predictor_names(first, options, [key, *used, *roles["weight"], *roles["block"]], facts.notes)
+    ruled = [name for name in options.ruled_columns if name not in facts.ruled]
+    for table, label in zip(tables, source_labels(tables), strict=True):
+        columns = origins(table, table.text(table.find(key)))
+        columns |= {stored_name(name): table.numbers(table.find(name)) for name in roles["weight"]}
+        for name in names:
+            columns.setdefault(stored_name(name), declared_column(table, table.find(name), options))
+        for name in roles["block"] + roles["permanova"]:
+            columns.setdefault(stored_name(name), table.categories(table.find(name)) if table.has(name) else label)
+        add_ruled_columns(columns, table, options, ruled, "predictors", facts)
+        frames.append(pd.DataFrame(columns))
+    facts.columns |= {"id": [key], "predictors": names, **roles}
+    facts.record(tables, "predictors")
+    return stacked(frames)
+
+
+def read_tree_inputs(options: TreeSource) -> TreeInputs:
+    if not (options.response or (options.distances and options.predictors)):
+        raise InputError("Name the tables to read: --response FILE or --distances FILE, and --predictors FILE.")
+    facts, used = Facts(), []
+    responses = open_tables(options.response, options, kind_of(options.metric) in ("states", "series")) if options.response else []
+    predictors = responses if options.predictors in ("", options.response) else open_tables(options.predictors, options)
+    key = _predictor_id(predictors[0], options, responses[0] if responses else None)
+    ids = pd.concat([table.text(table.find(key)) for table in predictors], ignore_index=True)
+    for name in [*options.categorical, *options.ordered]:
+        if not (responses and responses[0].has(name)):
+            predictors[0].find(name)
+
+    matrix = None
+    if options.distances:
+        labels = ids if options.matrix_ids == "predictors" else read_id_list(options.matrix_ids, options) if options.matrix_ids else None
+        matrix = read_matrix(options.distances, options, labels)
+        cases = pd.DataFrame({"id": matrix.ids, "file": matrix.reading["file"], "row": matrix.rows})
+        facts.inputs.append({"role": "distances", **matrix.reading})
+    else:
+        frames = []
+        for table in responses:
+            read = read_response(table, options, predictors[responses.index(table) if predictors is responses else 0], key, pd.Index(ids))
+            own = pd.DataFrame({"id": read.frame.index.astype("str"), "file": table.source, "row": read.rows})
+            frames.append(pd.concat([own, read.frame.rename(columns=stored_name).reset_index(drop=True)], axis=1))
+            facts.columns["response"] = list(dict.fromkeys([*facts.columns.get("response", []), *read.frame.columns]))
+            used = read.used if predictors is responses else []
+        cases = stacked(frames)
+        if options.blanks == "zero" and len(frames) > 1:
+            cases = cases.fillna(dict.fromkeys(map(stored_name, facts.columns["response"]), 0))
+        by_key = {name_key(name): stored_name(name) for name in facts.columns["response"]}
+        facts.ruled = {name: ["response", by_key[name_key(name)]] for name in options.ruled_columns if name_key(name) in by_key}
+        facts.record(responses, "response")
+
+    table = read_predictors(predictors, options, key, used, facts)
+    if predictors is responses and read.layout in ("long", "spells"):
+        table = table.drop_duplicates([name for name in table if name != "row"], ignore_index=True)
+    costs = read_matrix(options.costs, options) if options.costs else None
+    if costs:
+        facts.inputs.append({"role": "costs", **costs.reading})
+    return TreeInputs({"response": cases, "predictors": table}, matrix, costs, facts)
