@@ -121,6 +121,15 @@ class StrataOptions(Options):
         return self.method in ("ramanathan", "authority", "ng")
 
 
+class StabilityOptions(Options):
+    bootstrap: Annotated[int, Field(ge=0, le=100_000)] | Literal["auto"] = Field(
+        "auto", description="Bootstrap draws. auto is 200, and fewer past 50,000 objects. 0: none."
+    )
+    sensitivity: bool = Field(
+        True, description="Refit without each criterion and under other normalizations."
+    )
+
+
 class ExperimentOptions(Options):
     vary: list[Literal["dimension", "size", "intensities", "spread", "thickness"]] = Field(
         ["dimension", "size", "intensities", "spread", "thickness"],
@@ -147,6 +156,12 @@ class MeasureOptions(Options):
     interior_gaps: Gap = Field("state", description="Sequences: keep gaps inside as a state, or drop.")
     trailing_gaps: Gap = Field("drop", description="Sequences: keep gaps at the end as a state, or drop.")
     window: int = Field(0, ge=0, description="dtw: most steps that a series may be shifted. 0: any.")
+
+    @model_validator(mode="after")
+    def _transform_fits_the_metric(self) -> Self:
+        if self.transform != "none" and self.metric in ("gower", "om", "lcs", "hamming"):
+            raise ValueError(f"transform applies to abundances, not to {self.metric}.")
+        return self
 
 
 class TreeOptions(Options):

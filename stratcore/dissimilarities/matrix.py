@@ -43,7 +43,8 @@ class Response:
 class Dissimilarity:
     ids: pd.Index
     metric: str = "supplied"
-    tile: Tile | None = None
+    tiler: Callable[[], Tile] | None = None
+    """Prepares the measure, which for sequences is most of the work."""
     stored: np.ndarray | None = None
     coordinates: Floats | None = None
     """Points whose Euclidean distances are the dissimilarities, where the measure has them."""
@@ -79,8 +80,8 @@ class Dissimilarity:
 
     def fill(self, out: np.ndarray) -> None:
         """Compute the lower triangle and mirror it."""
-        tile, blocks = self.tile, spans(len(self), _TILE if len(self) > 2_000 else _TILE // 2)
-        assert tile is not None
+        assert self.tiler is not None
+        tile, blocks = self.tiler(), spans(len(self), _TILE if len(self) > 2_000 else _TILE // 2)
 
         def fill_one(pair: tuple[slice, slice]) -> None:
             rows, columns = pair
@@ -90,8 +91,11 @@ class Dissimilarity:
 
     def write_rows(self, path: Path, rows: slice) -> None:
         """Write whole rows into a reserved file. Separate processes may write separate rows."""
-        tile, mapped = self.tile, np.load(path, mmap_mode="r")
-        assert tile is not None
+        assert self.tiler is not None
+        if rows == slice(0, len(self)) and len(self) <= MOST_IN_MEMORY:
+            with path.open("wb") as file:
+                return np.save(file, self.values)
+        tile, mapped = self.tiler(), np.load(path, mmap_mode="r")
 
         def write_stripe(span: slice) -> None:
             own = slice(rows.start + span.start, rows.start + span.stop)
@@ -109,7 +113,9 @@ class Dissimilarity:
         return pd.DataFrame(self.values, self.ids, self.ids, copy=False)
 
     @classmethod
-    def from_matrix(cls, matrix: pd.DataFrame | np.ndarray, ids: Sequence[object] | None = None) -> "Dissimilarity":
+    def from_matrix(
+        cls, matrix: pd.DataFrame | np.ndarray, ids: Sequence[object] | None = None
+    ) -> "Dissimilarity":
         """Check a square matrix. A frame's columns are matched to its rows by label."""
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
             raise InputError(f"A dissimilarity matrix must be square, and this one has shape {matrix.shape}.")
@@ -118,7 +124,10 @@ class Dissimilarity:
             columns = matrix.columns.astype(str)
             if absent := [name for name in matrix.index.astype(str) if name not in columns]:
                 raise InputError(f"The matrix has no column for {listed(absent)}. Label columns as the rows.")
-            labels, values = matrix.index, numeric_matrix(matrix.iloc[:, columns.get_indexer(matrix.index.astype(str))])
+            labels, values = (
+                matrix.index,
+                numeric_matrix(matrix.iloc[:, columns.get_indexer(matrix.index.astype(str))]),
+            )
         else:
             labels, values = pd.RangeIndex(len(matrix)) if ids is None else pd.Index(ids), matrix
             check_unique(labels, "ID")
@@ -133,7 +142,9 @@ class Dissimilarity:
         exact = not (rows["asymmetry"].any() or rows["diagonal"].any() or rows["negative"].any())
         if exact:
             return cls(labels, stored=values)
-        return cls(labels, tile=lambda a, b: np.maximum((values[a, b] + values[b, a].T) / 2, 0, dtype=float))
+        return cls(
+            labels, tiler=lambda: lambda a, b: np.maximum((values[a, b] + values[b, a].T) / 2, 0, dtype=float)
+        )
 
 
 def as_matrix(values: np.ndarray) -> np.ndarray:
@@ -192,7 +203,10 @@ def matrix_limits(rows: pd.DataFrame) -> dict[str, tuple[float, str]]:
         "unusable": (0.0, "the dissimilarity is missing or infinite. Give every pair a finite value."),
         "negative": (1e-6 * largest, "the dissimilarity is negative. Give values of 0 or more."),
         "diagonal": (1e-6 * largest, "the diagonal is not 0. If these are similarities, convert them first."),
-        "asymmetry": (ROUNDING * largest, "the value differs from its mirror image. Make the matrix symmetric."),
+        "asymmetry": (
+            ROUNDING * largest,
+            "the value differs from its mirror image. Make the matrix symmetric.",
+        ),
     }
 
 

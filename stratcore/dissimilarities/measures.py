@@ -1,5 +1,6 @@
 """`dissimilarity`: a table of cases and a metric's name, to a labelled matrix."""
 
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -33,19 +34,21 @@ def measure(frame: pd.DataFrame, options: MeasureOptions, costs: pd.DataFrame | 
         raise InputError("Substitution costs apply only to the metric om.")
     if metric in SEQUENCE_METRICS:
         result.response = sequences.encode(frame, options)
-        result.tile = sequences.sequence_measure(result.response, options, costs)
+        result.tiler = partial(sequences.sequence_measure, result.response, options, costs)
         if (blank := frame.isna().all(axis=1).to_numpy()).any():
             result.notes.append(f"The sequences {listed(frame.index[blank])} have no states at all.")
         return result
     if metric == "gower":
-        result.tile = gower(frame)
+        result.tiler = partial(gower, frame)
         if not (numbers := frame.select_dtypes("number")).empty:
             result.response = Response("numbers", list(map(str, numbers.columns)), numeric_matrix(numbers))
         return result
 
     given = numeric_matrix(frame)
     if not allows_missing(options):
-        refuse_cells(frame, np.isnan(given), "the value is missing. Fill it in; write 0 for an absent species.")
+        refuse_cells(
+            frame, np.isnan(given), "the value is missing. Fill it in; write 0 for an absent species."
+        )
     if needs_abundances(options):
         refuse_cells(frame, given < 0, "an abundance cannot be negative. Correct it, or use euclidean.")
     x = communities.TRANSFORMS[options.transform](given)
@@ -56,17 +59,17 @@ def measure(frame: pd.DataFrame, options: MeasureOptions, costs: pd.DataFrame | 
     if metric in communities.COORDINATES:
         x = communities.COORDINATES[metric](x)
         result.coordinates = x = x - x.mean(axis=0)
-        result.tile = vectors.euclidean(x)
+        result.tiler = partial(vectors.euclidean, x)
     elif metric in communities.BOUNDED:
-        result.tile = communities.BOUNDED[metric](x)
+        result.tiler = partial(communities.BOUNDED[metric], x)
         if metric in ("sorensen", "jaccard-binary"):
             x = (x > 0).astype(float)
     elif metric == "manhattan":
-        result.tile = vectors.manhattan(x)
+        result.tiler = partial(vectors.manhattan, x)
     elif metric == "dtw":
-        result.tile = series.dynamic_time_warping(x, frame.index, options.window)
+        result.tiler = partial(series.dynamic_time_warping, x, frame.index, options.window)
     else:
-        result.tile = series.correlation_distance(x, frame.index)
+        result.tiler = partial(series.correlation_distance, x, frame.index)
 
     variables = list(map(str, frame.columns))
     if metric in ("dtw", "correlation"):
@@ -75,7 +78,9 @@ def measure(frame: pd.DataFrame, options: MeasureOptions, costs: pd.DataFrame | 
         result.response = Response("abundances" if given.min() >= 0 else "numbers", variables, given, x)
     if metric in get_args(CommunityMetric) and (empty := ~given.any(axis=1)).any():
         rule = "at 1 from every other sample" if metric in communities.BOUNDED else "at the origin"
-        result.notes.append(f"Empty samples: {listed(frame.index[empty])}. Each is put {rule}, and at 0 from another empty one.")
+        result.notes.append(
+            f"Empty samples: {listed(frame.index[empty])}. Each is put {rule}, and at 0 from another empty one."
+        )
     return result
 
 

@@ -23,7 +23,9 @@ def encode(frame: pd.DataFrame, options: MeasureOptions) -> Response:
     """States as codes in their own time positions, with -1 for gaps that are dropped."""
     codes, found = pd.factorize(frame.to_numpy(object).ravel())
     # A column with a gap turns whole numbers into floats, and 1.0 is the state 1.
-    names = [str(int(state)) if isinstance(state, float) and state.is_integer() else str(state) for state in found]
+    names = [
+        str(int(state)) if isinstance(state, float) and state.is_integer() else str(state) for state in found
+    ]
     states = sorted(set(names), key=lambda name: (_natural(name), name))
     if len(states) > MOST_STATES:
         raise InputError(
@@ -59,7 +61,9 @@ def _substitution_costs(response: Response, options: MeasureOptions, supplied: p
     elif by_rates:
         before, after = codes[:, :-1].ravel(), codes[:, 1:].ravel()
         seen = (np.minimum(before, after) >= 0) & (np.maximum(before, after) < len(real))
-        moves = np.bincount(before[seen] * len(real) + after[seen], minlength=len(real) ** 2).reshape(len(real), -1)
+        moves = np.bincount(before[seen] * len(real) + after[seen], minlength=len(real) ** 2).reshape(
+            len(real), -1
+        )
         rates = moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)
         costs[: len(real), : len(real)] -= rates + rates.T
     np.fill_diagonal(costs, 0)
@@ -67,7 +71,9 @@ def _substitution_costs(response: Response, options: MeasureOptions, supplied: p
 
 
 @vector_kernel
-def _align(rows: Ints, row_lengths: Ints, columns: Ints, column_lengths: Ints, savings: Floats, out: Floats) -> None:
+def _align(
+    rows: Ints, row_lengths: Ints, columns: Ints, column_lengths: Ints, savings: Floats, out: Floats
+) -> None:
     """The most that substitutions can save over deleting one sequence and inserting the other."""
     width = columns.shape[1]
     profile = np.empty((len(savings), width * LANES))
@@ -83,7 +89,9 @@ def _align(rows: Ints, row_lengths: Ints, columns: Ints, column_lengths: Ints, s
             for t in range(longest):
                 for lane in range(LANES):
                     inside = lane < lanes and t < column_lengths[first + lane]
-                    profile[state, t * LANES + lane] = savings[state, columns[first + lane, t]] if inside else 0.0
+                    profile[state, t * LANES + lane] = (
+                        savings[state, columns[first + lane, t]] if inside else 0.0
+                    )
         for i in range(len(rows)):
             done = 0
             if depth > 1 and i:
@@ -145,5 +153,5 @@ def sequence_measure(response: Response, options: MeasureOptions, costs: pd.Data
     if len(first) > MOST_IN_MEMORY or options.metric == "hamming":
         return _tile_of(packed, options.metric, indel, table)
     tile = _tile_of(packed[first], options.metric, indel, table)
-    distinct = Dissimilarity(pd.RangeIndex(len(first)), tile=tile).values
+    distinct = Dissimilarity(pd.RangeIndex(len(first)), tiler=lambda: tile).values
     return lambda rows, columns: distinct[copy_of[rows, None], copy_of[columns]]

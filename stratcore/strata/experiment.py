@@ -27,7 +27,9 @@ class Cell:
 
 
 def cells(options: ExperimentOptions) -> list[Cell]:
-    return [Cell(varied, step) for varied in dict.fromkeys(options.vary) for step in range(len(LEVELS[varied][1]))]
+    return [
+        Cell(varied, step) for varied in dict.fromkeys(options.vary) for step in range(len(LEVELS[varied][1]))
+    ]
 
 
 def run_cell(cell: Cell, options: ExperimentOptions) -> pd.DataFrame:
@@ -51,7 +53,9 @@ def summarize(draws: pd.DataFrame) -> pd.DataFrame:
     keys = ["varied", "step", "level", "method"]
     table = draws.groupby(keys, sort=False)["accuracy"].agg(accuracy="mean", error="sem", draws="size")
     margin = table.pop("error") * stdtrit(table["draws"] - 1, 0.975)
-    return table.assign(low=(table["accuracy"] - margin).clip(0), high=(table["accuracy"] + margin).clip(upper=1)).reset_index()
+    return table.assign(
+        low=(table["accuracy"] - margin).clip(0), high=(table["accuracy"] + margin).clip(upper=1)
+    ).reset_index()
 
 
 def run_experiment(**options: Any) -> pd.DataFrame:

@@ -63,7 +63,9 @@ def descend(problem: Problem, starts: Floats, tolerance: float = 1e-13) -> tuple
             weights[active[better]], values[active[better]] = trial[better], reached[better]
             if not better.any():
                 break
-            _weight_steps(problem.columns, problem.scatter, problem.lower, problem.upper, scores, boundaries, trial)
+            _weight_steps(
+                problem.columns, problem.scatter, problem.lower, problem.upper, scores, boundaries, trial
+            )
             active, trial = active[better], trial[better]
         return weights, values
 

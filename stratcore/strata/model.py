@@ -38,7 +38,9 @@ class StrataModel:
             # Criterion by criterion, so that equal rows get equal bits wherever they stand.
             scaling, scores = self.scaling, np.zeros(values.shape[1])
             for j in np.flatnonzero(self.weights):
-                scores += (scaling.transformed(j, values[j]) - scaling.offset[j]) * (self.weights[j] / scaling.scale[j])
+                scores += (scaling.transformed(j, values[j]) - scaling.offset[j]) * (
+                    self.weights[j] / scaling.scale[j]
+                )
         elif self.method == "ng":
             running = np.cumsum(self.scaling.apply(values), axis=0)
             scores = (running / np.arange(1, len(values) + 1)[:, None]).max(axis=0)
@@ -52,7 +54,10 @@ class StrataModel:
 
     def to_data(self) -> dict[str, Any]:
         return {
-            **{name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in vars(self).items()},
+            **{
+                name: value.tolist() if isinstance(value, np.ndarray) else value
+                for name, value in vars(self).items()
+            },
             "scaling": scaling_to_data(self.scaling),
             "evidence": [vars(row) for row in self.evidence],
         }
@@ -75,4 +80,10 @@ def scaling_to_data(scaling: Scaling) -> dict[str, Any]:
 
 
 def scaling_from_data(data: dict[str, Any], reference: Floats) -> Scaling:
-    return Scaling(data["transform"], np.array(data["sign"]), np.array(data["offset"]), np.array(data["scale"]), reference)
+    return Scaling(
+        data["transform"],
+        np.array(data["sign"]),
+        np.array(data["offset"]),
+        np.array(data["scale"]),
+        reference,
+    )

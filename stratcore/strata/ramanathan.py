@@ -30,7 +30,9 @@ def _best_scores(hull: Floats, objects: Floats, enough: float, scores: Floats, w
             for j in range(m):
                 if table[j, size] < -_TOLERANCE and (
                     entering < 0
-                    or (resting[j] < resting[entering] if stalling else table[j, size] < table[entering, size])
+                    or (
+                        resting[j] < resting[entering] if stalling else table[j, size] < table[entering, size]
+                    )
                 ):
                     entering = j
             if entering < 0:

@@ -18,7 +18,10 @@ from stratcore.tables.table import Table, name_key
 def _criteria(table: Table, options: CriteriaSource, key: str | None, notes: list[str]) -> list[str]:
     if options.criteria:
         # An export's lasting name for an indicator is kept, since it also finds next year's column.
-        names = [name if name_key(name) != name_key(table.find(name)) else table.find(name) for name in options.criteria]
+        names = [
+            name if name_key(name) != name_key(table.find(name)) else table.find(name)
+            for name in options.criteria
+        ]
         if len({table.find(name) for name in names}) < len(names):
             raise InputError(f"criteria: {listed(names, 20)} name one column twice.")
         return names
@@ -31,11 +34,17 @@ def _criteria(table: Table, options: CriteriaSource, key: str | None, notes: lis
     passed |= {name: "empty" for name, column in table.columns.items() if column.null_count == len(table)}
     names = [name for name in numeric if name not in passed]
     if not names:
-        raise InputError(f"{table.source} has no numeric column to score on, among {listed(table.names, 10)}. Name them with --criteria.")
+        raise InputError(
+            f"{table.source} has no numeric column to score on, among {listed(table.names, 10)}. Name them with --criteria."
+        )
     if all(NUMBER_LIKE.match(name) and not re.fullmatch(r"(19|20)\d\d", name) for name in names):
-        raise InputError(f"{table.source}, row {table.reading.get('header_row')} holds numbers, not column names. Add a header.")
+        raise InputError(
+            f"{table.source}, row {table.reading.get('header_row')} holds numbers, not column names. Add a header."
+        )
     if passed:
-        notes.append("Not used as criteria: " + ", ".join(f"{name!r} ({why})" for name, why in passed.items()) + ".")
+        notes.append(
+            "Not used as criteria: " + ", ".join(f"{name!r} ({why})" for name, why in passed.items()) + "."
+        )
     return names
 
 
@@ -55,7 +64,11 @@ def _ids(table: Table, options: CriteriaSource, key: str | None) -> pd.Series:
 def _descriptions(table: Table, key: str | None) -> dict[str, pd.Series]:
     """The title and the official quartile, to show beside the results."""
     export, found = export_of(table), {}
-    titles = [export.label] if export else [name for name in table.names if re.search("(title|name)$", name_key(name))]
+    titles = (
+        [export.label]
+        if export
+        else [name for name in table.names if re.search("(title|name)$", name_key(name))]
+    )
     if titles and (title := table.find(titles[0])) != key:
         found["label"] = table.text(title)
         if export:
@@ -74,21 +87,32 @@ def _year_that_separates(tables: list[Table], options: CriteriaSource, key: str 
     years = [name for name in table.names[:200] if "year" in name.casefold() and is_year(table, name)]
     if not years or key is None:
         return ""
-    keys = pd.concat([pd.DataFrame({"id": _ids(t, options, key), "year": t.text(t.find(years[0]))}) for t in tables])
+    keys = pd.concat(
+        [pd.DataFrame({"id": _ids(t, options, key), "year": t.text(t.find(years[0]))}) for t in tables]
+    )
     return years[0] if keys["id"].duplicated().mean() > 0.2 and not keys.duplicated().any() else ""
 
 
-def read_criteria(options: CriteriaSource, may_group: bool = True) -> tuple[pd.DataFrame, Facts]:
-    """A row for each object: id, group, label, quartile, file, row, then the criteria."""
+def read_criteria(
+    options: CriteriaSource, may_group: bool = True, keep_names: bool = False
+) -> tuple[pd.DataFrame, Facts]:
+    """A row for each object: id, group, label, quartile, file, row, then the criteria.
+
+    Criteria take the file's spelling, or with `keep_names` that of the options.
+    """
     if not options.file:
         raise InputError("file: name the table to read.")
     tables, facts = open_tables(options.file, options), Facts()
     key = tables[0].find(options.id) if options.id else find_id(tables[0])
     if key is None:
         if len(tables) > 1:
-            raise InputError(f"{tables[0].source} has no column that identifies its rows. Name one with --id.")
-        facts.notes.append("No column identifies the rows, so their row numbers are the IDs. --id names a column.")
-    criteria = _criteria(tables[0], options, key, facts.notes)
+            raise InputError(
+                f"{tables[0].source} has no column that identifies its rows. Name one with --id."
+            )
+        facts.notes.append(
+            "No column identifies the rows, so their row numbers are the IDs. --id names a column."
+        )
+    criteria = options.criteria if keep_names else _criteria(tables[0], options, key, facts.notes)
     by = options.by or (_year_that_separates(tables, options, key) if may_group else "")
     if by and not options.by:
         facts.notes.append(f"Objects recur once in each {by!r}, so each is stratified on its own.")
@@ -112,7 +136,9 @@ def read_criteria(options: CriteriaSource, may_group: bool = True) -> tuple[pd.D
         if not export_of(tables[0]):
             repeated &= ~frame.duplicated([*same, "file"])
         if repeated.any():
-            facts.notes.append(f"{counted(int(repeated.sum()), 'row')} repeated an ID with the same values, and counted once.")
+            facts.notes.append(
+                f"{counted(int(repeated.sum()), 'row')} repeated an ID with the same values, and counted once."
+            )
             frame = frame[~repeated].reset_index(drop=True)
     facts.columns = {"id": [key or "row"], "criteria": criteria, "by": [by] * bool(by)}
     facts.record(tables, "criteria")

@@ -1,6 +1,7 @@
 """What ingesting gives: typed tables that remember where each row came from."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -31,18 +32,32 @@ class Facts:
 
     def record(self, tables: list[Table], role: str) -> None:
         self.inputs += [{"role": role, **table.reading} for table in tables]
-        self.notes += [note for table in tables for note in table.notes if note not in self.notes]
+        # Notes go into reports, which get passed around, so they name files but not their folders.
+        notes = [
+            note.replace(table.source, PurePath(table.source).name)
+            for table in tables
+            for note in table.notes
+        ]
+        self.notes = list(dict.fromkeys(self.notes + notes))
 
 
 def origins(table: Table, ids: pd.Series) -> dict[str, Any]:
-    return {"id": ids, "file": pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.source]), "row": table.rows}
+    return {
+        "id": ids,
+        "file": pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.source]),
+        "row": table.rows,
+    }
 
 
 def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True).astype({"file": "category"})
+    return (
+        frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True).astype({"file": "category"})
+    )
 
 
-def add_ruled_columns(columns: dict[str, Any], table: Table, rules: Rules, names: list[str], into: str, facts: Facts) -> None:
+def add_ruled_columns(
+    columns: dict[str, Any], table: Table, rules: Rules, names: list[str], into: str, facts: Facts
+) -> None:
     """Store the columns that the user's rules name, so that the rules can be checked on the Parquet."""
     for wanted in names:
         name = table.find(wanted)
@@ -51,7 +66,9 @@ def add_ruled_columns(columns: dict[str, Any], table: Table, rules: Rules, names
         if stored not in columns and rules.ruled_columns[wanted]:
             columns[stored] = table.numbers(name)
         elif stored not in columns:
-            columns[stored] = table.categories(name, None) if as_text else typed_column(table, name, lenient=True)
+            columns[stored] = (
+                table.categories(name, None) if as_text else typed_column(table, name, lenient=True)
+            )
 
 
 def users_columns(stored: pd.DataFrame, names: list[str]) -> pd.DataFrame:

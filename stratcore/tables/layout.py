@@ -14,7 +14,10 @@ from stratcore.tables.grid import Grid
 from stratcore.tables.numbers import NUMBER_LIKE, is_missing, mostly_numbers
 
 _LOOKED_AT = 60
-_REMARK = re.compile(r"^(#|\*|```|©|\(c\)|(copyright|source|notes?|retrieved|generated|exported|downloaded)\b)|https?://|: |\.$", re.I)
+_REMARK = re.compile(
+    r"^(#|\*|```|©|\(c\)|(copyright|source|notes?|retrieved|generated|exported|downloaded)\b)|https?://|: |\.$",
+    re.I,
+)
 _UNIT = re.compile(r"^$|^[(\[#]|^units?$|^-$", re.I)
 
 
@@ -43,11 +46,20 @@ def _find_header(head: list[list[str]], numeric: list[int]) -> int:
     """The first full row, unless it has gaps or repeats and the next full row reads as names."""
     widest = max(map(_filled, head))
     used = [j for j in range(len(head[0])) if any(row[j] for row in head)]
-    full = [k for k, row in enumerate(head) if _filled(row) + (not row[used[0]]) >= 0.75 * widest and _filled(row) >= min(2, widest)]
+    full = [
+        k
+        for k, row in enumerate(head)
+        if _filled(row) + (not row[used[0]]) >= 0.75 * widest and _filled(row) >= min(2, widest)
+    ]
     header = full[0]
     for below in full[1:]:
         names = [head[header][j] for j in used[1:]]
-        flawed = len(set(names)) < len(names) or not all(names) or below > header + 1 or _REMARK.search(head[header][0])
+        flawed = (
+            len(set(names)) < len(names)
+            or not all(names)
+            or below > header + 1
+            or _REMARK.search(head[header][0])
+        )
         caption = len(head[header][0]) > 0 and head[header][0].endswith(":")
         if not ((flawed or caption) and _all_words(head[below], numeric)) or head[below][0].startswith("#q2"):
             break
@@ -98,7 +110,12 @@ def _footer_length(grid: Grid, rows: Ints, numeric: list[int], width: int) -> in
         text = next(filter(None, line))
         after_gap = rows[-count - 1] < row - 1
         short = grid.widths is not None and grid.widths[row] < width and len(text.split()) > 3
-        if after_gap or short or (_REMARK.search(text) and (len(text.split()) > 3 or not text.endswith("."))) or (0 in numeric and line[0]):
+        if (
+            after_gap
+            or short
+            or (_REMARK.search(text) and (len(text.split()) > 3 or not text.endswith(".")))
+            or (0 in numeric and line[0])
+        ):
             length = count
     return length
 
@@ -109,16 +126,24 @@ def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
     if not any(map(any, head)) or header_row > len(head):
         raise InputError(f"{name} has no header in its first rows. Name the header's row with --header-row.")
     sample = [row for row in head if _filled(row) > 1] or head
-    numeric = [j for j, cells in enumerate(zip(*sample[len(sample) // 3 :], strict=True)) if mostly_numbers(list(cells))]
+    numeric = [
+        j
+        for j, cells in enumerate(zip(*sample[len(sample) // 3 :], strict=True))
+        if mostly_numbers(list(cells))
+    ]
     header = header_row - 1 if header_row else _find_header(head, numeric)
     layout = Layout(header + 1, _names(grid, head, header), np.arange(header + 1, len(grid)))
-    layout.rows = np.setdiff1d(layout.rows, _rows_to_skip(grid, layout.rows, head[header]), assume_unique=True)
+    layout.rows = np.setdiff1d(
+        layout.rows, _rows_to_skip(grid, layout.rows, head[header]), assume_unique=True
+    )
 
     if len(layout.rows) and layout.rows[0] < len(head):
         below = head[layout.rows[0]]
         named = [j for j, column in enumerate(layout.names) if column and j not in numeric][:1] or [0]
         wordless = numeric and not any(NUMBER_LIKE.match(below[j]) for j in numeric)
-        if below[0].startswith("#q2:types") or (wordless and _UNIT.search(below[named[0]]) and _UNIT.search(below[0])):
+        if below[0].startswith("#q2:types") or (
+            wordless and _UNIT.search(below[named[0]]) and _UNIT.search(below[0])
+        ):
             layout.categorical = [j for j, cell in enumerate(below) if cell.lower() == "categorical"]
             layout.notes.append(f"{name}, row {layout.rows[0] + 1} was read as units or types, not as data.")
             layout.rows = layout.rows[1:]
@@ -128,7 +153,9 @@ def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
     width = max(j for j, column in enumerate(layout.names) if column) + 1 if any(layout.names) else 0
     if footer := _footer_length(grid, layout.rows, numeric, width):
         text = next(filter(None, grid.cells(layout.rows[-footer], 1)[0]))
-        layout.notes.append(f"{name}, from row {layout.rows[-footer] + 1} ({text[:60]!r}), was read as a footer.")
+        layout.notes.append(
+            f"{name}, from row {layout.rows[-footer] + 1} ({text[:60]!r}), was read as a footer."
+        )
         layout.rows = layout.rows[:-footer]
     if grid.widths is not None:
         _check_widths(grid, grid.widths, layout, name, width, ragged)
@@ -147,7 +174,11 @@ def _check_widths(grid: Grid, widths: Ints, layout: Layout, name: str, named: in
     if bad.any():
         k = int(bad.argmax())
         cut_off = k == len(own) - 1 and own[k] < named
-        remedy = "The file looks cut off: download it again." if cut_off else "Quote text that holds the separator, and give every row every field."
+        remedy = (
+            "The file looks cut off: download it again."
+            if cut_off
+            else "Quote text that holds the separator, and give every row every field."
+        )
         raise InputError(
             f"{name}, row {layout.rows[k] + 1}: {own[k]} fields, where the header in row {layout.header_row} has "
             f"{declared}, split at {grid.reading['separator']!r}. {remedy}"

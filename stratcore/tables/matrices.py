@@ -47,7 +47,11 @@ def _phylip(source: Source, text: str, encoding: str) -> Matrix:
     n, lines = int(count), [line for line in body.splitlines() if line.strip()]
     check_memory(n)
     # Names may hold spaces where tabs separate. A long row may go on over several lines.
-    tokens = [token.strip() for line in lines for token in (line.strip().split("\t") if "\t" in line else line.split())]
+    tokens = [
+        token.strip()
+        for line in lines
+        for token in (line.strip().split("\t") if "\t" in line else line.split())
+    ]
     shapes = {n * n: np.full(n, n), n * (n - 1) // 2: np.arange(n), n * (n + 1) // 2: np.arange(n) + 1}
     if len(tokens) - n not in shapes:
         raise InputError(
@@ -67,14 +71,34 @@ def _phylip(source: Source, text: str, encoding: str) -> Matrix:
         raise InputError(f"{source.name}, row {row!r}: {tokens[at]!r} {error.problem}") from None
     values = np.full((n, n), np.nan)
     values[np.arange(n) < lengths[:, None]] = numbers
-    reading = {"format": "PHYLIP", "encoding": encoding, "file": source.name, "sha256": source.sha256, "rows": n}
-    return Matrix(pd.Series([tokens[k] for k in starts], dtype="str"), _mirrored(values), np.arange(n) + 2, reading)
+    reading = {
+        "format": "PHYLIP",
+        "encoding": encoding,
+        "file": source.name,
+        "sha256": source.sha256,
+        "rows": n,
+    }
+    return Matrix(
+        pd.Series([tokens[k] for k in starts], dtype="str"), _mirrored(values), np.arange(n) + 2, reading
+    )
 
 
 def _pairs(table: Table, value: int) -> Matrix:
-    if table.reading["format"] == "text" and NUMBER_LIKE.match(table.headers[value]):  # mothur writes no header
-        table.cells = [pa.chunked_array([[top], *rest.chunks], pa.string()) for top, rest in zip(table.headers, table.cells, strict=True)]
-        table = Table(table.source, ["", "", ""], table.cells, np.append(table.rows[0] - 1, table.rows), table.reading, table.decimal)
+    if table.reading["format"] == "text" and NUMBER_LIKE.match(
+        table.headers[value]
+    ):  # mothur writes no header
+        table.cells = [
+            pa.chunked_array([[top], *rest.chunks], pa.string())
+            for top, rest in zip(table.headers, table.cells, strict=True)
+        ]
+        table = Table(
+            table.source,
+            ["", "", ""],
+            table.cells,
+            np.append(table.rows[0] - 1, table.rows),
+            table.reading,
+            table.decimal,
+        )
     name = table.names[value]
     ends = [table.text(other) for other in table.names if other != name]
     codes, ids = pd.factorize(pd.concat(ends), sort=True, use_na_sentinel=False)
@@ -98,16 +122,30 @@ def _pairs(table: Table, value: int) -> Matrix:
 
 def _labelled(table: Table) -> Matrix:
     headers, names = pd.Index(table.headers, dtype="str"), table.names
-    if len(names) == len(table) and headers.is_unique and all(map(table.is_numeric, names[:1])) and all(headers):
-        return Matrix(pd.Series(headers), _mirrored(np.column_stack(table.many_numbers(names))), table.rows, table.reading)
-    key = next((name for name in (names[0], names[-1]) if table.text(name).isin(headers).mean() > 0.5), names[0])
+    if (
+        len(names) == len(table)
+        and headers.is_unique
+        and all(map(table.is_numeric, names[:1]))
+        and all(headers)
+    ):
+        return Matrix(
+            pd.Series(headers),
+            _mirrored(np.column_stack(table.many_numbers(names))),
+            table.rows,
+            table.reading,
+        )
+    key = next(
+        (name for name in (names[0], names[-1]) if table.text(name).isin(headers).mean() > 0.5), names[0]
+    )
     ids = table.text(key)
     if (repeated := np.flatnonzero(ids.duplicated() | ids.isna())).size:
         raise table.error(key, repeated, "is a repeated or missing ID. Give each row its own.")
     columns, rows = pd.Index([name for name in names if name != key], dtype="str"), pd.Index(ids)
     absent, spare = rows[~rows.isin(columns)], columns[~columns.isin(rows)]
     if near := near_miss(absent, spare):
-        raise InputError(f"{table.source} has the row {near[0]!r} and the column {near[1]!r}. They differ by {near[2]}. Label them alike.")
+        raise InputError(
+            f"{table.source} has the row {near[0]!r} and the column {near[1]!r}. They differ by {near[2]}. Label them alike."
+        )
     if len(absent) or any(map(table.is_numeric, spare)):
         raise InputError(
             f"{table.source} is not a square matrix: it has {len(rows):,} rows and {len(columns):,} columns, and "
@@ -119,7 +157,9 @@ def _labelled(table: Table) -> Matrix:
 
 def _npy(path: str, ids: pd.Series | None) -> Matrix:
     if ids is None:
-        raise InputError(f"{path} has no labels. Give --matrix-ids FILE with one ID a line, or --matrix-ids predictors if its rows follow theirs.")
+        raise InputError(
+            f"{path} has no labels. Give --matrix-ids FILE with one ID a line, or --matrix-ids predictors if its rows follow theirs."
+        )
     source = fetch(path) if is_address(path) else None
     name = source.name if source else path
     try:
@@ -127,9 +167,16 @@ def _npy(path: str, ids: pd.Series | None) -> Matrix:
     except (ValueError, EOFError, OSError) as error:
         raise InputError(f"{name} is not a whole .npy array of numbers ({error}). Save it again.") from None
     if getattr(values, "shape", None) != (len(ids), len(ids)) or values.dtype.kind not in "fiu":
-        raise InputError(f"{name} must be a square array of numbers with a row for each of the {len(ids):,} IDs.")
+        raise InputError(
+            f"{name} must be a square array of numbers with a row for each of the {len(ids):,} IDs."
+        )
     with io.BytesIO(source.stored) if source else open(path, "rb") as file:
-        reading = {"format": "npy", "file": name, "sha256": hashlib.file_digest(file, "sha256").hexdigest(), "rows": len(ids)}
+        reading = {
+            "format": "npy",
+            "file": name,
+            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
+            "rows": len(ids),
+        }
     reading["ids_sha256"] = hashlib.sha256("\n".join(ids.fillna("")).encode()).hexdigest()
     return Matrix(ids.reset_index(drop=True), as_matrix(values), np.arange(len(ids)) + 1, reading)
 

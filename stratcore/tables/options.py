@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from stratcore.options import Levels, MeasureOptions, Names, Options, Pairs, Share
 
+LOCATIONS = ("file", "response", "distances", "predictors", "costs", "matrix_ids", "model", "rerun", "store")
+"""The options that hold a path or an address."""
 _WHERE = "a path, an HTTP(S) address, or a pattern such as exports/*.csv"
 
 
@@ -22,7 +24,9 @@ class ReadOptions(Options):
 class Rules(Options):
     min_rows: int = Field(0, ge=0, description="Refuse an input with fewer rows, such as a cut-off download.")
     min_value: Annotated[dict[str, float], Pairs] = Field({}, description="Least value allowed in a column.")
-    max_value: Annotated[dict[str, float], Pairs] = Field({}, description="Greatest value allowed in a column.")
+    max_value: Annotated[dict[str, float], Pairs] = Field(
+        {}, description="Greatest value allowed in a column."
+    )
     allowed: Levels = Field({}, description="The only values allowed in a column, separated by commas.")
     max_missing: Annotated[dict[str, Share], Pairs] = Field(
         {}, description="Greatest share of a column, from 0 to 1, that may be missing."
@@ -35,16 +39,26 @@ class Rules(Options):
         return as_text | dict.fromkeys([*self.min_value, *self.max_value], True)
 
 
-class CriteriaColumns(Options):
+class NamedFile(Options):
     file: str = Field("", description=f"The table of objects and criteria: {_WHERE}.")
     id: str = Field("", description="Column that identifies each row. Empty: find it.")
+
+
+class CriteriaColumns(NamedFile):
     criteria: Names = Field(
-        [], description="Columns to score on. Empty: an export's usual indicators, or all numbers but ranks, IDs and years."
+        [],
+        description="Columns to score on. Empty: an export's usual indicators, or all numbers but ranks, IDs and years.",
     )
-    by: str = Field("", description="Stratify within each value of this column. For several files, source names the file.")
+    by: str = Field(
+        "", description="Stratify within each value of this column. For several files, source names the file."
+    )
 
 
 class CriteriaSource(Rules, ReadOptions, CriteriaColumns):
+    pass
+
+
+class NewObjects(Rules, ReadOptions, NamedFile):
     pass
 
 
@@ -55,19 +69,29 @@ class TreeColumns(Options):
     id: str = Field("", description="Column that identifies each case. Empty: find it.")
     use: Names = Field([], description="Predictors to split on. Empty: all.")
     ignore: Names = Field([], description="Columns that are not predictors.")
-    columns: Names = Field([], description="The response's columns, by name or as FIRST:LAST. Empty: find them.")
-    categorical: Names = Field([], description="Columns whose values are categories, even if they are numbers.")
-    ordered: Levels = Field({}, description="An ordered column's categories, lowest first, separated by commas.")
+    columns: Names = Field(
+        [], description="The response's columns, by name or as FIRST:LAST. Empty: find them."
+    )
+    categorical: Names = Field(
+        [], description="Columns whose values are categories, even if they are numbers."
+    )
+    ordered: Levels = Field(
+        {}, description="An ordered column's categories, lowest first, separated by commas."
+    )
     weight: str = Field("", description="Column of the predictors that holds case weights.")
     block: str = Field("", description="Column that groups repeated measures, for folds and permutations.")
     permanova: Names = Field([], description="Columns of the predictors to test as groupings.")
     layout: Literal["auto", "wide", "transposed", "long", "spells"] = Field(
-        "auto", description="Shape of the response: cases in rows, in columns, a row a value, or a row a spell."
+        "auto",
+        description="Shape of the response: cases in rows, in columns, a row a value, or a row a spell.",
     )
-    blanks: Literal["missing", "zero"] = Field("missing", description="What an empty cell of the response means.")
+    blanks: Literal["missing", "zero"] = Field(
+        "missing", description="What an empty cell of the response means."
+    )
     costs: str = Field("", description="om: a labelled square table of substitution costs.")
     matrix_ids: str = Field(
-        "", description="For an .npy matrix: a file with one ID a line, or predictors if rows follow their order."
+        "",
+        description="For an .npy matrix: a file with one ID a line, or predictors if rows follow their order.",
     )
 
     @model_validator(mode="after")

@@ -32,7 +32,15 @@ def _from_grid(grid: Grid, source: Source, options: ReadOptions, ragged: bool) -
     layout = find_layout(grid, source.name, options.header_row, ragged)
     headers = [" ".join(unicodedata.normalize("NFC", name).split()) for name in layout.names]
     reading = grid.reading | {"header_row": layout.header_row}
-    table = Table(source.name, headers, grid.columns, np.arange(1, len(grid) + 1), reading, _MARKS[options.decimal], notes=layout.notes)
+    table = Table(
+        source.name,
+        headers,
+        grid.columns,
+        np.arange(1, len(grid) + 1),
+        reading,
+        _MARKS[options.decimal],
+        notes=layout.notes,
+    )
     table.categorical = {headers[j] for j in layout.categorical}
     table.keep_rows(layout.rows)
     used = [j for j, column in enumerate(table.cells) if headers[j] or column.null_count < len(table)]
@@ -50,11 +58,20 @@ def _drop_totals(table: Table) -> None:
     for name in table.names:
         if name != label and last[name] and table.is_numeric(name):
             values = table.numbers(name)
-            if values[-1] and np.isclose([np.nansum(values[:-1]), np.nanmean(values[:-1])], values[-1], rtol=2e-3).any():
-                table.notes.append(f"{table.source}, row {table.rows[-1]} ({last[label]!r}) sums up the others and was left out.")
+            if (
+                values[-1]
+                and np.isclose([np.nansum(values[:-1]), np.nanmean(values[:-1])], values[-1], rtol=2e-3).any()
+            ):
+                table.notes.append(
+                    f"{table.source}, row {table.rows[-1]} ({last[label]!r}) sums up the others and was left out."
+                )
                 table.keep_rows(np.arange(len(table) - 1))
                 return _drop_totals(table)
-    raise table.error(label, np.array([len(table) - 1]), "may be a row of totals, though it does not add up. Delete it, or move it up if it is data.")
+    raise table.error(
+        label,
+        np.array([len(table) - 1]),
+        "may be a row of totals, though it does not add up. Delete it, or move it up if it is data.",
+    )
 
 
 def _from_arrow(source: Source, options: ReadOptions, kind: str) -> Table:
@@ -62,20 +79,28 @@ def _from_arrow(source: Source, options: ReadOptions, kind: str) -> Table:
         if kind == "parquet":
             file = pq.ParquetFile(pa.BufferReader(source.data))
             if file.metadata.num_rows * file.metadata.num_columns > MOST_BYTES // 4:
-                raise InputError(f"{source.name} has more than {MOST_BYTES // 4:,} cells. Keep only the columns you need.")
+                raise InputError(
+                    f"{source.name} has more than {MOST_BYTES // 4:,} cells. Keep only the columns you need."
+                )
             data = file.read()
         else:
             data = pyarrow.json.read_json(io.BytesIO(decoded(source, options)[0].encode()))
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{source.name} is damaged, cut off or not {kind} ({error}). Export it again.") from None
+        raise InputError(
+            f"{source.name} is damaged, cut off or not {kind} ({error}). Export it again."
+        ) from None
     if not data.num_rows or not data.num_columns:
         raise InputError(f"{source.name} has no rows of data. Export it again.")
     # pandas stores its index last, and it is the likeliest ID.
     index = json.loads((data.schema.metadata or {}).get(b"pandas", b"{}")).get("index_columns", [])
     order = sorted(range(data.num_columns), key=lambda j: data.column_names[j] not in index)
-    headers = ["" if data.column_names[j].startswith("__index_level") else data.column_names[j] for j in order]
+    headers = [
+        "" if data.column_names[j].startswith("__index_level") else data.column_names[j] for j in order
+    ]
     rows = np.arange(1, data.num_rows + 1)
-    return Table(source.name, headers, [data.column(j) for j in order], rows, {"format": kind}, _MARKS[options.decimal])
+    return Table(
+        source.name, headers, [data.column(j) for j in order], rows, {"format": kind}, _MARKS[options.decimal]
+    )
 
 
 def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
@@ -118,7 +143,9 @@ def read_table(location: object, id: str = "", **options: Any) -> pd.DataFrame:
     tables, frames = open_tables(str(location), ReadOptions.checked(**options)), []
     for table, label in zip(tables, source_labels(tables), strict=True):
         key = table.find(id) if id else find_id(table)
-        frame = pd.DataFrame({name: typed_column(table, name, lenient=True) for name in table.names if name != key})
+        frame = pd.DataFrame(
+            {name: typed_column(table, name, lenient=True) for name in table.names if name != key}
+        )
         if len(tables) > 1:
             frame[SOURCE_COLUMN] = label
         frames.append(frame.set_axis(pd.Index(table.text(key) if key else table.rows.astype(str))))

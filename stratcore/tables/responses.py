@@ -90,7 +90,9 @@ def _orientation(table: Table, options: TreeSource, key: str | None, ids: pd.Ind
     in_columns = _overlap(pd.Index([name for name in table.names if name != best], dtype="str"), known)
     if options.layout == "auto" and in_columns == in_rows[best] > 0 and not named:
         _refuse_square(table, best)
-        raise InputError(f"{table.source} has the cases' IDs on both its rows and its columns. Add --layout wide or --layout transposed.")
+        raise InputError(
+            f"{table.source} has the cases' IDs on both its rows and its columns. Add --layout wide or --layout transposed."
+        )
     if options.layout == "transposed" or (options.layout == "auto" and in_columns > in_rows[best]):
         return candidates[0], True
     return best if in_rows[best] else candidates[0], False
@@ -98,16 +100,24 @@ def _orientation(table: Table, options: TreeSource, key: str | None, ids: pd.Ind
 
 def _refuse_square(table: Table, key: str) -> None:
     ids = table.text(key)
-    if len(table.names) == len(table) + 1 and ids.is_unique and set(loosely(pd.Index(ids))) <= set(loosely(pd.Index(table.names))):
+    if (
+        len(table.names) == len(table) + 1
+        and ids.is_unique
+        and set(loosely(pd.Index(ids))) <= set(loosely(pd.Index(table.names)))
+    ):
         first = table.numbers(next(name for name in table.names if name != key))
         across = [table.numbers(name)[0] for name in table.names if name != key]
         if np.allclose(first, across, rtol=1e-2, equal_nan=True) or np.isnan(across[1:]).all():
-            raise InputError(f"{table.source} is a square matrix of dissimilarities, not a table of cases. Give it as --distances.")
+            raise InputError(
+                f"{table.source} is a square matrix of dissimilarities, not a table of cases. Give it as --distances."
+            )
 
 
 def _from_mothur(table: Table) -> list[str]:
     """The bookkeeping columns of a .shared file."""
-    if [name_key(name) for name in table.names[:2]] != ["label", "group"] or not name_key(table.names[2]).startswith("num"):
+    if [name_key(name) for name in table.names[:2]] != ["label", "group"] or not name_key(
+        table.names[2]
+    ).startswith("num"):
         return []
     if (labels := table.text(table.names[0]).unique()).size > 1:
         raise InputError(f"{table.source} holds OTUs at the cut-offs {listed(labels)}. Keep the rows of one.")
@@ -116,58 +126,85 @@ def _from_mothur(table: Table) -> list[str]:
 
 def _measured(table: Table, names: list[str], options: TreeSource) -> list[str]:
     """Leave out text, such as a taxonomy, and a column of row totals."""
-    text = [name for name in names if not table.is_numeric(name) and table.columns[name].null_count < len(table)]
+    text = [
+        name for name in names if not table.is_numeric(name) and table.columns[name].null_count < len(table)
+    ]
     text = [name for name in text if table.categories(name, None).notna().any()]
     names = [name for name in names if name not in text]
     if text:
         table.notes.append(f"{table.source}: {listed(text)} left out of the response for not being numbers.")
     for name in names:
         if re.fullmatch("(row|grand)?(totals?|sums?)", name_key(name)):
-            table.notes.append(f"{table.source}: {name!r} left out of the response as a total. --columns can name it.")
+            table.notes.append(
+                f"{table.source}: {name!r} left out of the response as a total. --columns can name it."
+            )
             return [other for other in names if other != name]
     return names
 
 
-def read_response(table: Table, options: TreeSource, predictors: Table, key: str | None, ids: pd.Index) -> ResponseTable:
+def read_response(
+    table: Table, options: TreeSource, predictors: Table, key: str | None, ids: pd.Index
+) -> ResponseTable:
     """`key` and `ids` are the predictors' ID column and IDs."""
     kind, shared = kind_of(options.metric), predictors.source == table.source
     bookkeeping = _from_mothur(table) if len(table.names) > 3 else []
     label, transposed = (table.names[1], False) if bookkeeping else _orientation(table, options, key, ids)
     labels = table.text(label)
-    names = _chosen_columns(table, options.columns) or [name for name in table.names if name not in (label, *bookkeeping)]
+    names = _chosen_columns(table, options.columns) or [
+        name for name in table.names if name not in (label, *bookkeeping)
+    ]
     if not options.columns and not transposed:
         other_roles = [*options.use, *options.ignore, *options.permanova, options.weight, options.block]
         taken = set(map(name_key, other_roles if shared else predictors.names))
         if left_out := [name for name in names if name_key(name) in taken]:
             names = [name for name in names if name not in left_out]
-            table.notes += [f"{table.source}: {listed(left_out)} left out of the response for being predictors."] * (not shared)
+            table.notes += [
+                f"{table.source}: {listed(left_out)} left out of the response for being predictors."
+            ] * (not shared)
 
     layout = options.layout
     if layout == "auto":
-        few_ids = labels.nunique() < 0.8 * len(labels) and (len(names) <= 5 or kind == "states") and kind != "mixed"
+        few_ids = (
+            labels.nunique() < 0.8 * len(labels) and (len(names) <= 5 or kind == "states") and kind != "mixed"
+        )
         spells = kind == "states" and len(names) > 2
         layout = "transposed" if transposed else "wide" if not few_ids else "spells" if spells else "long"
     table.reading["layout"] = layout
     if layout in ("long", "spells"):
-        frame, rows = from_spells(table, label, names) if layout == "spells" else from_long(table, label, names, kind)
+        frame, rows = (
+            from_spells(table, label, names) if layout == "spells" else from_long(table, label, names, kind)
+        )
         return ResponseTable(frame, rows, names, layout)
 
     if not options.columns:
         if shared and kind == "states":
             names = _state_run(table, names)
-            table.notes.append(f"The sequences were taken to run from {names[0]!r} to {names[-1]!r}. --columns FIRST:LAST sets them.")
+            table.notes.append(
+                f"The sequences were taken to run from {names[0]!r} to {names[-1]!r}. --columns FIRST:LAST sets them."
+            )
         elif shared and not options.use:
-            raise InputError(f"{table.source} holds both response and predictors. Name the response with --columns FIRST:LAST.")
+            raise InputError(
+                f"{table.source} holds both response and predictors. Name the response with --columns FIRST:LAST."
+            )
         elif kind in ("abundances", "series"):
             names = _measured(table, names, options)
     if not names:
-        raise InputError(f"{table.source} has no columns to measure by {options.metric}. Check --metric and --columns.")
+        raise InputError(
+            f"{table.source} has no columns to measure by {options.metric}. Check --metric and --columns."
+        )
     if kind in ("abundances", "series"):
         _refuse_square(table, label)
         values = np.column_stack(table.many_numbers(names))
-        frame = pd.DataFrame(np.where(np.isnan(values), 0, values) if options.blanks == "zero" else values, columns=names)
+        frame = pd.DataFrame(
+            np.where(np.isnan(values), 0, values) if options.blanks == "zero" else values, columns=names
+        )
     else:
-        frame = pd.DataFrame({name: table.categories(name) if kind == "states" else declared_column(table, name, options) for name in names})
+        frame = pd.DataFrame(
+            {
+                name: table.categories(name) if kind == "states" else declared_column(table, name, options)
+                for name in names
+            }
+        )
     frame = frame.set_axis(pd.Index(labels))
     if transposed:
         if (bad := np.flatnonzero(labels.duplicated() | labels.isna())).size:

@@ -12,8 +12,33 @@ from stratcore.tables.table import Table, name_key
 
 _ID = re.compile(r"(source|sample|site|plot|case|object|feature|otu|row|record)?(id|identifier)|samplename")
 _LIKELY_ID = re.compile(r"name|sample|site|plot|core|station|case|quadrat|releve")
-_NO_MEASURE = {"id", "ids", "identifier", "code", "issn", "eissn", "isbn", "doi", "pmid", "zip", "postcode", "unnamed"}
-_PLACINGS = {"rank", "ranking", "ranks", "rk", "position", "place", "rang", "strata", "stratum", "quartile", "tier"}
+_NO_MEASURE = {
+    "id",
+    "ids",
+    "identifier",
+    "code",
+    "issn",
+    "eissn",
+    "isbn",
+    "doi",
+    "pmid",
+    "zip",
+    "postcode",
+    "unnamed",
+}
+_PLACINGS = {
+    "rank",
+    "ranking",
+    "ranks",
+    "rk",
+    "position",
+    "place",
+    "rang",
+    "strata",
+    "stratum",
+    "quartile",
+    "tier",
+}
 _YEARS = {"year", "yr", "jahr", "année", "annee", "año", "ano", "anno"}
 
 
@@ -23,15 +48,24 @@ def _words(name: str) -> set[str]:
 
 def _whole_numbers(table: Table, name: str) -> np.ndarray | None:
     """The first cells, if they are all plain whole numbers."""
-    cells = [str(cell).strip().removesuffix(".0") for cell in table.columns[name].slice(0, 2_000).drop_null().to_pylist()]
-    return np.array(cells, float) if cells and all(cell.isascii() and cell.isdigit() for cell in cells) else None
+    cells = [
+        str(cell).strip().removesuffix(".0")
+        for cell in table.columns[name].slice(0, 2_000).drop_null().to_pylist()
+    ]
+    return (
+        np.array(cells, float) if cells and all(cell.isascii() and cell.isdigit() for cell in cells) else None
+    )
 
 
 def is_year(table: Table, name: str) -> bool:
     if name_key(name) in _YEARS:
         return True
     values = _whole_numbers(table, name)
-    return values is not None and values.min() >= (1000 if _words(name) & _YEARS else 1900) and values.max() <= 2100
+    return (
+        values is not None
+        and values.min() >= (1000 if _words(name) & _YEARS else 1900)
+        and values.max() <= 2100
+    )
 
 
 def why_no_criterion(table: Table, name: str) -> str | None:
@@ -39,7 +73,11 @@ def why_no_criterion(table: Table, name: str) -> str | None:
     words, whole = _words(name), _whole_numbers(table, name)
     if table.is_unnamed(name):
         return "unnamed"
-    if _ID.fullmatch(name_key(name)) or words & _NO_MEASURE or name_key(name) in ("no", "nr", "#", "number", "index"):
+    if (
+        _ID.fullmatch(name_key(name))
+        or words & _NO_MEASURE
+        or name_key(name) in ("no", "nr", "#", "number", "index")
+    ):
         return "an ID"
     if words & _PLACINGS and not {"scimago", "page", "eigen"} & words:
         return "a rank"
@@ -48,7 +86,10 @@ def why_no_criterion(table: Table, name: str) -> str | None:
     if whole is not None and len(whole) >= 5:
         ordered = np.sort(whole)
         # Ranks 1, 2, 2, 4 and row numbers: each value is one more than the count below it.
-        if len(np.unique(whole)) > len(whole) / 2 and (ordered - min(ordered[0], 1) == np.searchsorted(ordered, ordered)).all():
+        if (
+            len(np.unique(whole)) > len(whole) / 2
+            and (ordered - min(ordered[0], 1) == np.searchsorted(ordered, ordered)).all()
+        ):
             return "a rank or row number"
     return None
 
@@ -61,7 +102,9 @@ def id_candidates(table: Table) -> list[str]:
     def varied(name: str) -> bool:
         """Mostly distinct, so that an ID with a few repeats is reported and not passed over."""
         cells = table.columns[name].slice(0, 5_000)
-        keys = zip(cells.to_pylist(), *(table.columns[y].slice(0, 5_000).to_pylist() for y in years[:1]), strict=True)
+        keys = zip(
+            cells.to_pylist(), *(table.columns[y].slice(0, 5_000).to_pylist() for y in years[:1]), strict=True
+        )
         return not pa.types.is_nested(cells.type) and 2 * len(set(keys)) > len(cells) > 2 * cells.null_count
 
     named = [name for name in names if _ID.fullmatch(name_key(name))]

@@ -39,7 +39,9 @@ def locate(location: str) -> list[str]:
         return [location]
     path = os.path.expanduser(location)
     if os.path.isdir(path):
-        raise InputError(f"{location} is a folder. Name a file, or a pattern such as '{Path(location) / '*.csv'}'.")
+        raise InputError(
+            f"{location} is a folder. Name a file, or a pattern such as '{Path(location) / '*.csv'}'."
+        )
     if os.path.exists(path):
         return [path]
     folder, pattern = os.path.split(path)
@@ -74,7 +76,9 @@ class Source:
             try:
                 data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES + 1)
             except (EOFError, OSError, zlib.error) as error:
-                raise InputError(f"{self.name} is a damaged or cut-off gzip file ({error}). Download it again.") from None
+                raise InputError(
+                    f"{self.name} is a damaged or cut-off gzip file ({error}). Download it again."
+                ) from None
             _check_size(self.name, len(data))
         if not data or data.isspace():
             raise InputError(f"{self.name} is empty. Export or download it again.")
@@ -83,7 +87,9 @@ class Source:
 
 def _check_size(name: str, size: int) -> None:
     if size > MOST_BYTES:
-        raise InputError(f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Keep only the columns you need.")
+        raise InputError(
+            f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Keep only the columns you need."
+        )
 
 
 def fetch(location: str) -> Source:
@@ -94,7 +100,9 @@ def fetch(location: str) -> Source:
         _check_size(name, os.path.getsize(location))
         return Source(name, Path(location).read_bytes())
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
+        raise InputError(
+            f"{name} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from None
     except OSError as error:
         raise TransientError(f"{name} could not be read: {error.strerror}.") from None
 

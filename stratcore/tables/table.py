@@ -15,7 +15,14 @@ import pyarrow.compute as pc
 
 from stratcore.compute import Floats, Ints, in_threads
 from stratcore.errors import InputError, suggestion
-from stratcore.tables.numbers import MISSING, CellError, Convention, marks_shown, mostly_numbers, parse_numbers
+from stratcore.tables.numbers import (
+    MISSING,
+    CellError,
+    Convention,
+    marks_shown,
+    mostly_numbers,
+    parse_numbers,
+)
 
 
 def name_key(name: str) -> str:
@@ -36,7 +43,11 @@ def _is_text(column: pa.ChunkedArray) -> bool:
 
 
 def _is_number(column: pa.ChunkedArray) -> bool:
-    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
+    return (
+        pa.types.is_integer(column.type)
+        or pa.types.is_floating(column.type)
+        or pa.types.is_decimal(column.type)
+    )
 
 
 @dataclass(repr=False, eq=False)
@@ -93,7 +104,9 @@ class Table:
         """Up to `most` filled cells, from the start, the middle and the end."""
         filled = column.drop_null() if column.null_count else column
         starts = (0,) if len(filled) <= most else (0, len(filled) // 2, len(filled) - most // 3)
-        return [cell.strip() for start in starts for cell in filled.slice(start, most // len(starts)).to_pylist()]
+        return [
+            cell.strip() for start in starts for cell in filled.slice(start, most // len(starts)).to_pylist()
+        ]
 
     def _numeric(self, column: pa.ChunkedArray) -> bool:
         if not _is_text(column):
@@ -140,13 +153,17 @@ class Table:
         try:
             return column if _is_text(column) else pc.cast(column, pa.string())
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            raise InputError(f"{self.source}, column {name!r} holds {column.type}, not plain values. Leave it out.") from None
+            raise InputError(
+                f"{self.source}, column {name!r} holds {column.type}, not plain values. Leave it out."
+            ) from None
 
     def text(self, name: str) -> pd.Series:
         """As typed, less outer spaces. Only an empty cell is missing, so NA and 007 are IDs like any other."""
         cells = pc.utf8_trim_whitespace(self._as_strings(name))
         if not pc.all(pc.string_is_ascii(cells)).as_py():
-            cells = pa.array([cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())
+            cells = pa.array(
+                [cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string()
+            )
         if pc.any(empty := pc.equal(cells, "")).as_py():
             cells = pc.if_else(empty, None, cells)
         return pd.Series(pd.array(cells, dtype="str"), name=name)
@@ -158,24 +175,37 @@ class Table:
         if len(levels) > 10_000:
             return cells
         codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)  # among these, NA is a place
-        cells = cells.mask(cells.isin([] if codes and len(levels) > 2 else [x for x in levels if x.lower() in MISSING]))
+        cells = cells.mask(
+            cells.isin([] if codes and len(levels) > 2 else [x for x in levels if x.lower() in MISSING])
+        )
         counts = cells.value_counts()
-        folded = {level: " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".") for level in counts.index}
+        folded = {
+            level: " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+            for level in counts.index
+        }
         repeats = Counter(folded.values())
         alike = [level for level, key in folded.items() if repeats[key] > 1 and len(key) > 2]
         if alike and remedy is not None and 2 * len(counts) <= len(cells) + 2:
             usual = next(level for level in alike if folded[level] == folded[alike[-1]])
-            raise self.error(name, np.flatnonzero(cells == alike[-1]), f"looks like {usual!r}. Spell them alike. {remedy}".strip())
+            raise self.error(
+                name,
+                np.flatnonzero(cells == alike[-1]),
+                f"looks like {usual!r}. Spell them alike. {remedy}".strip(),
+            )
         return cells
 
     def error(self, name: str, positions: Ints, problem: str) -> InputError:
         value = self.columns[name][int(positions[0])].as_py()
         others = f" (1 of {len(positions):,} in this column)" if len(positions) > 1 else ""
         shown = "the empty cell" if value is None else repr(str(value)[:80])
-        return InputError(f"{self.source}, column {name!r}, row {self.rows[positions[0]]}: {shown}{others} {problem}")
+        return InputError(
+            f"{self.source}, column {name!r}, row {self.rows[positions[0]]}: {shown}{others} {problem}"
+        )
 
     def keep_rows(self, kept: Ints) -> None:
         unbroken = len(kept) and kept[-1] - kept[0] == len(kept) - 1
-        self.cells = [column.slice(kept[0], len(kept)) if unbroken else column.take(kept) for column in self.cells]
+        self.cells = [
+            column.slice(kept[0], len(kept)) if unbroken else column.take(kept) for column in self.cells
+        ]
         self.rows = self.rows[kept]
         self.__dict__.pop("columns", None)

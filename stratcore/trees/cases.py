@@ -68,14 +68,21 @@ def per_case(given: pd.Series | str, what: str, predictors: pd.DataFrame) -> pd.
         raise InputError(f"{what}: the predictors have no column {given!r}.")
     if not isinstance(given, str | pd.Series):
         raise InputError(f"{what}: give a Series indexed by ID, or the name of a column of the predictors.")
-    values = predictors[given] if isinstance(given, str) else given.set_axis(given.index.astype("str")).reindex(predictors.index.astype("str"))
+    values = (
+        predictors[given]
+        if isinstance(given, str)
+        else given.set_axis(given.index.astype("str")).reindex(predictors.index.astype("str"))
+    )
     if values.isna().any():
         raise InputError(f"{what}: the cases {listed(values.index[values.isna()])} have none. Fill them in.")
     return values
 
 
 def join(
-    response: Dissimilarity | pd.DataFrame, predictors: pd.DataFrame, weights: PerCase = None, blocks: PerCase = None
+    response: Dissimilarity | pd.DataFrame,
+    predictors: pd.DataFrame,
+    weights: PerCase = None,
+    blocks: PerCase = None,
 ) -> Cases:
     if not isinstance(response, Dissimilarity):
         response = Dissimilarity.from_matrix(response)
@@ -91,7 +98,11 @@ def join(
         at, frame, sizes = at[sizes > 0], frame[sizes > 0], sizes[sizes > 0]
     if len(at) < 3:
         raise InputError(f"The analysis needs 3 cases or more, and there are {len(at)}.")
-    codes = None if blocks is None else pd.factorize(per_case(blocks, "blocks", frame).astype("str"), sort=True)[0]
+    codes = (
+        None
+        if blocks is None
+        else pd.factorize(per_case(blocks, "blocks", frame).astype("str"), sort=True)[0]
+    )
 
     frame = frame.drop(columns=[name for name in (weights, blocks) if isinstance(name, str)])
     if labels := [name for name, column in frame.items() if identifies_rows(column)]:

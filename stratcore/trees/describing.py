@@ -24,7 +24,9 @@ def _node_means(x: np.ndarray, cases: Cases, model: TreeModel, leaf: Ints) -> Fl
 
     def means(values: np.ndarray) -> Floats:
         points = np.ascontiguousarray(values, float)
-        return pooled_upwards(*group_means(points, cases.at, cases.weights, leaf, len(model.parent)), model)[0]
+        return pooled_upwards(*group_means(points, cases.at, cases.weights, leaf, len(model.parent)), model)[
+            0
+        ]
 
     missing = np.isnan(x)
     if not missing.any():
@@ -36,8 +38,14 @@ def _node_means(x: np.ndarray, cases: Cases, model: TreeModel, leaf: Ints) -> Fl
 def _variables(response: Response) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Names, values and measured values. A sequence's variables are its times spent in each state."""
     if response.kind != "states":
-        return response.variables, response.values, response.values if response.measured is None else response.measured
-    spent = np.column_stack([(response.values == k).sum(axis=1) for k in range(len(response.states))]).astype(float)
+        return (
+            response.variables,
+            response.values,
+            response.values if response.measured is None else response.measured,
+        )
+    spent = np.column_stack([(response.values == k).sum(axis=1) for k in range(len(response.states))]).astype(
+        float
+    )
     return list(response.states), spent, spent
 
 
@@ -51,7 +59,17 @@ def profiles(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
         means = _node_means(values, cases, model, leaf)[model.is_leaf]
         leaves, position = np.indices(means.shape).reshape(2, -1)
         variable = pd.Index(response.variables)[position]
-        parts.append(pd.DataFrame({"leaf": leaves + 1, "position": position, "variable": variable, "state": state, "value": means.ravel()}))
+        parts.append(
+            pd.DataFrame(
+                {
+                    "leaf": leaves + 1,
+                    "position": position,
+                    "variable": variable,
+                    "state": state,
+                    "value": means.ravel(),
+                }
+            )
+        )
     return pd.concat(parts, ignore_index=True)
 
 
@@ -84,13 +102,23 @@ def runners_up(grower: Grower, model: TreeModel, leaf: Ints) -> pd.DataFrame:
     for node in _described_splits(model):
         cases = np.flatnonzero((leaf >= node) & (leaf < model.end[node]))
         columns, tie = grower.design.columns.of(cases), grower.tie(model.sum_of_squares[node])
-        found = search(grower.geometry, grower.geometry.sums(cases, columns), cases, columns, grower.least, tie)
+        found = search(
+            grower.geometry, grower.geometry.sums(cases, columns), cases, columns, grower.least, tie
+        )
         for rank in range(1, _RUNNERS_UP + 2):
             if (best := grower.best(found, tie)) is None:
                 break
             split, _ = grower.rule(found, best, cases, columns)
             predictor = model.predictors[split.predictor]
-            rows.append((node + 1, rank, predictor.name, split.in_words(predictor, True), found.gains[best] / grower.total))
+            rows.append(
+                (
+                    node + 1,
+                    rank,
+                    predictor.name,
+                    split.in_words(predictor, True),
+                    found.gains[best] / grower.total,
+                )
+            )
             found.gains[grower.design.owners == split.predictor] = 0
     return pd.DataFrame(rows, columns=["node", "rank", "predictor", "condition", "r2"])
 
@@ -99,11 +127,15 @@ def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.Data
     """Dufrêne and Legendre's IndVal, with Benjamini-Hochberg adjusted permutation p."""
     response, count = cases.dissimilarity.response, int(leaf_number.max())
     if response is None or response.kind != "abundances" or count < 2:
-        return pd.DataFrame(columns=["variable", "leaf", "specificity", "fidelity", "indval", "p", "adjusted_p"])
+        return pd.DataFrame(
+            columns=["variable", "leaf", "specificity", "fidelity", "indval", "p", "adjusted_p"]
+        )
 
     def parts(x: Floats, present: Floats, at: Ints, weights: Floats, group: Ints) -> tuple[Floats, Floats]:
         means = group_means(x, at, weights, group, count)[0]
-        return means / np.maximum(means.sum(axis=0), 1e-300), group_means(present, at, weights, group, count)[0]
+        return means / np.maximum(means.sum(axis=0), 1e-300), group_means(present, at, weights, group, count)[
+            0
+        ]
 
     x, group = response.values, leaf_number - 1
     present = (x > 0).astype(float)
@@ -113,11 +145,17 @@ def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.Data
     sample = cases.sample(_TESTED_CASES)
     tested = x[cases.at[sample]], present[cases.at[sample]], np.arange(len(sample)), cases.weights[sample]
     observed = np.multiply(*parts(*tested, group[sample])).max(axis=0)
-    shuffler = cases.shuffler(sample, Columns(np.empty((0, len(sample)), np.int64), group[sample][None], np.array([0, count])))
+    shuffler = cases.shuffler(
+        sample, Columns(np.empty((0, len(sample)), np.int64), group[sample][None], np.array([0, count]))
+    )
 
     def reaching(batch: slice) -> Ints:
-        shuffled = shuffler.shuffled(np.random.default_rng([options.seed, batch.start]), batch.stop - batch.start)
-        return np.sum([np.multiply(*parts(*tested, g)).max(axis=0) >= observed - 1e-12 for g in shuffled.levels], axis=0)
+        shuffled = shuffler.shuffled(
+            np.random.default_rng([options.seed, batch.start]), batch.stop - batch.start
+        )
+        return np.sum(
+            [np.multiply(*parts(*tested, g)).max(axis=0) >= observed - 1e-12 for g in shuffled.levels], axis=0
+        )
 
     reached = np.sum(in_threads(reaching, spans(options.permutations, 50), tested[0].size > 20_000), axis=0)
     table = pd.DataFrame(

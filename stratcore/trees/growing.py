@@ -60,7 +60,9 @@ class Grower:
         rows, leaf = [], np.zeros(len(self.everyone), np.int64)
         while waiting:
             node, number = waiting.pop(), len(rows)
-            split, gain, p, children = self._split(node, number) if self._may_split(node) else (None, 0.0, np.nan, [])
+            split, gain, p, children = (
+                self._split(node, number) if self._may_split(node) else (None, 0.0, np.nan, [])
+            )
             splits.append(split)
             rows.append((node.parent, node.depth, node.weight, node.sum_of_squares, gain, p))
             waiting += reversed(children)
@@ -108,8 +110,12 @@ class Grower:
         """Repeats the whole search on each permutation, since the split was the best of many."""
 
         def gains(shuffled: Columns) -> Floats:
-            return search(self.geometry, self.geometry.sums(cases, shuffled), cases, shuffled, self.least, tie).gains
+            return search(
+                self.geometry, self.geometry.sums(cases, shuffled), cases, shuffled, self.least, tie
+            ).gains
 
         options = self.options
         shuffler = self.cases.shuffler(cases, columns)
-        return p_value(gains, gain - tie, shuffler, options.permutations, [options.seed, number], options.alpha)
+        return p_value(
+            gains, gain - tie, shuffler, options.permutations, [options.seed, number], options.alpha
+        )

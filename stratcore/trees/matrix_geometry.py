@@ -74,7 +74,13 @@ def _accumulate(
 
 @kernel
 def _products(
-    sums: Floats, weights: Floats, sorted_keys: Ints, levels: Ints, level_starts: Ints, prefixes: Floats, pairs: Floats
+    sums: Floats,
+    weights: Floats,
+    sorted_keys: Ints,
+    levels: Ints,
+    level_starts: Ints,
+    prefixes: Floats,
+    pairs: Floats,
 ) -> None:
     n, whole, all_pairs = len(weights), 0.0, 0.0
     for i in range(n):
@@ -155,12 +161,22 @@ class MatrixGeometry:
     def _sums_over(self, rows: Ints, cases: Ints, columns: Columns) -> Floats:
         n, starts = len(cases), columns.level_starts
         out = np.zeros((1 + len(columns.ranks) + starts[-1] - len(columns.levels), n))
-        node = self._readable, self.at[cases], self.weights[cases], columns.keys.astype(float), columns.levels, starts
+        node = (
+            self._readable,
+            self.at[cases],
+            self.weights[cases],
+            columns.keys.astype(float),
+            columns.levels,
+            starts,
+        )
         threaded = len(rows) * n * (3 + len(columns.ranks) + len(columns.levels)) > 2_000_000
         # Threads own columns, so their number cannot change a sum.
         pieces = thread_count() * -(-n // (2048 * thread_count())) if threaded else 1
         for block in spans(len(rows), self._rows_at_once):
-            in_threads(lambda s, b=block: _accumulate(*node, rows[b], s.start, s.stop, out), spans(n, -(-n // pieces)))  # type: ignore[misc]
+            in_threads(
+                lambda s, b=block: _accumulate(*node, rows[b], s.start, s.stop, out),
+                spans(n, -(-n // pieces)),
+            )  # type: ignore[misc]
             release_pages(self.matrix)
         return out
 
@@ -181,10 +197,20 @@ class MatrixGeometry:
 
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         prefixes, pairs = columns.empty_products()
-        _products(sums, self.weights[cases], columns.sorted_keys, columns.levels, columns.level_starts, prefixes, pairs)
+        _products(
+            sums,
+            self.weights[cases],
+            columns.sorted_keys,
+            columns.levels,
+            columns.level_starts,
+            prefixes,
+            pairs,
+        )
         return prefixes, pairs
 
-    def path_errors(self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays) -> Floats:
+    def path_errors(
+        self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays
+    ) -> Floats:
         out = np.zeros((len(test), nodes.depth.max() + 1))
         known = self._readable, self.at[train], self.weights[train], train_leaf
         shape = nodes.parent, nodes.depth, nodes.weight, nodes.sum_of_squares

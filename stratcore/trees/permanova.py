@@ -29,18 +29,28 @@ def analyse_grouping(cases: Cases, grouping: pd.Series, options: TreeOptions) ->
     columns = Design(labels.astype("str").to_frame()).columns
     geometry, everyone, groups = cases.geometry, np.arange(len(labels)), int(columns.level_starts[-1])
     if not 2 <= groups < len(labels):
-        raise InputError(f"PERMANOVA needs two groups or more, and a group with two cases. {grouping.name!r} has {groups}.")
+        raise InputError(
+            f"PERMANOVA needs two groups or more, and a group with two cases. {grouping.name!r} has {groups}."
+        )
 
     def between(shuffled: Columns) -> Floats:
         _, pairs = geometry.products(geometry.sums(everyone, shuffled), everyone, shuffled)
         sizes = np.array([np.bincount(levels, cases.weights, groups) for levels in shuffled.levels])
         return (np.diagonal(pairs, axis1=1, axis2=2) / sizes).sum(axis=1)
 
-    total = float(cases.weights @ geometry.from_centre(geometry.sums(everyone, Columns.none(len(labels))), everyone))
+    total = float(
+        cases.weights @ geometry.from_centre(geometry.sums(everyone, Columns.none(len(labels))), everyone)
+    )
     if total <= 0:
         raise InputError("All the dissimilarities are 0, so there is nothing to explain.")
     observed = float(between(columns)[0])
-    p = p_value(between, observed - 1e-10 * total, cases.shuffler(everyone, columns), options.permutations, [options.seed])
+    p = p_value(
+        between,
+        observed - 1e-10 * total,
+        cases.shuffler(everyone, columns),
+        options.permutations,
+        [options.seed],
+    )
     within = (total - observed) / (len(labels) - groups)
     pseudo_f = observed / (groups - 1) / within if within > 0 else np.inf
     return Permanova(groups, pseudo_f, observed / total, p, options.permutations)
@@ -58,4 +68,6 @@ def permanova(
     """Test whether the groups, given by ID, differ in location."""
     name = str(groups.name or "groups")
     cases = join(dissimilarity, groups.astype("category").to_frame(name), weights, blocks)
-    return analyse_grouping(cases, cases.frame[name], TreeOptions.checked(permutations=permutations, seed=seed))
+    return analyse_grouping(
+        cases, cases.frame[name], TreeOptions.checked(permutations=permutations, seed=seed)
+    )

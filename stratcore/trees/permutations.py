@@ -28,7 +28,9 @@ class Shuffler:
         if self.blocks is None:
             within = random.permuted(np.tile(self.by_id, (count, 1)), axis=1)[:, self.place]
         else:
-            within = self.by_id[np.argsort(self.blocks[self.by_id] + random.random((count, n)), axis=1)][:, self.place]
+            within = self.by_id[np.argsort(self.blocks[self.by_id] + random.random((count, n)), axis=1)][
+                :, self.place
+            ]
             between = random.permuted(np.tile(self.first_of_block, (count, 1)), axis=1)[:, self.blocks]
 
         def permute(table: Ints) -> Ints:
@@ -39,7 +41,9 @@ class Shuffler:
             return moved.reshape(-1, n)
 
         widths = np.repeat(np.diff(self.columns.level_starts), count)
-        return Columns(permute(self.columns.ranks), permute(self.columns.levels), np.append(0, np.cumsum(widths)))
+        return Columns(
+            permute(self.columns.ranks), permute(self.columns.levels), np.append(0, np.cumsum(widths))
+        )
 
 
 def p_value(

@@ -32,7 +32,9 @@ class Predictor:
     def of(cls, column: pd.Series) -> "Predictor":
         name = str(column.name)
         if pd.api.types.is_datetime64_any_dtype(column):
-            raise InputError(f"Predictor {name!r} holds dates. Turn it into a number, such as the day of the year.")
+            raise InputError(
+                f"Predictor {name!r} holds dates. Turn it into a number, such as the day of the year."
+            )
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
             return cls(name, "ordered", [str(level) for level in column.cat.categories])
         if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):

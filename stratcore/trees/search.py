@@ -124,11 +124,15 @@ class Candidates:
         return self.sides[candidate - len(self.cuts)][columns.levels[candidate - len(self.cuts)]]
 
 
-def search(geometry: Geometry, sums: Floats, cases: Ints, columns: Columns, least: float, tie: float) -> Candidates:
+def search(
+    geometry: Geometry, sums: Floats, cases: Ints, columns: Columns, least: float, tie: float
+) -> Candidates:
     """Gains within `tie` of each other are equal, and the first is kept."""
     prefixes, pairs = geometry.products(sums, cases, columns)
     weights, ordered = geometry.weights[cases], len(prefixes)
-    found = Candidates(np.zeros(ordered + len(pairs)), np.zeros(ordered, np.int64), np.zeros(pairs.shape[:2], bool))
+    found = Candidates(
+        np.zeros(ordered + len(pairs)), np.zeros(ordered, np.int64), np.zeros(pairs.shape[:2], bool)
+    )
     if ordered:
         _best_thresholds(prefixes, columns.sorted_keys, weights, least, tie, found.gains, found.cuts)
     if len(pairs):

@@ -1,0 +1,94 @@
+"""Runs jobs once, on the configured Prefect server or on the embedded one."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from stratcore.errors import InputError
+from stratcore.flows import embedded
+from stratcore.flows.jobs import Job, Outcome
+from stratcore.tables.sources import without_secrets
+
+
+@contextmanager
+def connected(port: int = 0, with_ui: bool = False) -> Iterator[embedded.Server | None]:
+    """Point Prefect at a server. Yields the embedded one, or None if the user has their own."""
+    with ExitStack() as stack:
+        # Started before Prefect loads, which is the only way to learn of a server set in a profile.
+        early = stack.enter_context(ExitStack())
+        server = (
+            None if os.environ.get("PREFECT_API_URL") or with_ui else early.enter_context(embedded.started())
+        )
+        from prefect import get_client, settings
+
+        from stratcore.flows import ownership, pipelines  # noqa: F401  (loaded while the server starts)
+
+        if configured := settings.get_current_settings().api.url:
+            early.close()
+            server = None
+            if (problem := get_client(sync_client=True).api_healthcheck()) is not None:
+                raise InputError(
+                    f"The Prefect server at {without_secrets(configured)} does not answer ({type(problem).__name__}). "
+                    "Start it, or unset PREFECT_API_URL to use an embedded one."
+                )
+        else:
+            server = server or stack.enter_context(embedded.started(port, with_ui))
+            updates = {getattr(settings, key): value for key, value in server.client_settings.items()}
+            stack.enter_context(
+                settings.temporary_settings(updates, restore_defaults={settings.PREFECT_API_KEY})
+            )
+            server.wait_until_ready()
+            stack.callback(send_records)
+        if server or with_ui:
+            with get_client(sync_client=True) as client:
+                ownership.end_abandoned_runs(client)
+        yield server
+
+
+def send_records() -> None:
+    """Logs and events leave from background threads."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in (APILogWorker, EventsWorker):
+        worker.drain_all(timeout=30)
+
+
+def _wait_until_recorded(task_runs: set[Any]) -> None:
+    """The server writes task runs some time after it hears of them, so it must not be stopped yet."""
+    from prefect import get_client
+    from prefect.client.schemas.filters import TaskRunFilter
+
+    deadline = time.monotonic() + 30
+    with get_client(sync_client=True) as client:
+        while task_runs and time.monotonic() < deadline:
+            asked = TaskRunFilter.model_validate({"id": {"any_": list(task_runs)[:200]}})
+            task_runs -= {
+                run.id
+                for run in client.read_task_runs(task_run_filter=asked)
+                if run.state and run.state.is_final()
+            }
+            time.sleep(0.02 * bool(task_runs))
+
+
+def run_jobs(jobs: list[Job], show: Callable[[str], None] = lambda _: None) -> Iterator[Outcome | InputError]:
+    """A refused job does not stop the others."""
+    with connected() as server:
+        from stratcore.flows.pipelines import FLOWS
+        from stratcore.tasks.steps import Watcher, watcher
+
+        listener = Watcher(show)
+        token = watcher.set(listener)
+        try:
+            for job in jobs:
+                try:
+                    yield FLOWS[job.flow].with_options(flow_run_name=job.published_as)(job)
+                except InputError as error:
+                    yield error
+        finally:
+            watcher.reset(token)
+            if server and server.process:
+                send_records()
+                _wait_until_recorded(listener.task_runs)

@@ -1,0 +1,84 @@
+"""A report's opening as plain text and as Markdown."""
+
+import base64
+import re
+import textwrap
+from pathlib import Path
+
+from stratcore.reports.blocks import Block, Report, Table
+
+_WIDTH = 110
+_MOST_CAUTIONS = 12
+
+
+def _cautions(report: Report) -> list[str]:
+    more = len(report.cautions) - _MOST_CAUTIONS
+    return report.cautions[:_MOST_CAUTIONS] + [f"{more:,} more notes are in notes.parquet."] * (more > 0)
+
+
+def _wrapped(text: str, bullet: str = "") -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+
+
+def _plain_table(table: Table) -> str:
+    rows = [
+        list(map(str, table.frame.columns)),
+        *([" ".join(cell.split()) for cell in row] for row in table.rows),
+    ]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            (cell.rjust if right else cell.ljust)(width)
+            for cell, width, right in zip(row, widths, table.numeric, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
+    return "\n".join([*lines, *filter(None, [table.omitted])])
+
+
+def blocks_as_plain_text(blocks: list[Block]) -> str:
+    parts = []
+    for block in blocks:
+        if isinstance(block, str):
+            parts.append(_wrapped(block))
+        elif isinstance(block, list) and block:
+            parts.append("\n".join(_wrapped(item, "- ") for item in block))
+        elif isinstance(block, Table) and block.rows:
+            parts.append(_plain_table(block))
+    return "\n\n".join(parts)
+
+
+def as_plain_text(report: Report) -> str:
+    finding = "\n".join(map(_wrapped, report.finding))
+    return f"{report.title}\n{finding}\n\n{blocks_as_plain_text([*report.overview, _cautions(report)])}"
+
+
+def escape_markdown(text: str) -> str:
+    """Character references, so that no text can become a link, an image, a tag or a table cell."""
+    return re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
+
+
+def as_markdown(report: Report, path: Path) -> str:
+    from stratcore.reports.figures import export
+
+    parts = [f"# {escape_markdown(report.title)}", " ".join(map(escape_markdown, report.finding))]
+    if report.picture:
+        parts.append(
+            f"![{report.picture.name}](data:image/png;base64,{base64.b64encode(export(report.picture.figure, 'png', dpi=90)).decode()})"
+        )
+    for table in report.overview:
+        if isinstance(table, Table) and table.rows:
+            header, *rows = (
+                "| " + " | ".join(escape_markdown(str(cell)) for cell in row) + " |"
+                for row in [table.frame.columns, *table.rows]
+            )
+            parts += ["\n".join([header, "|" + "---|" * len(table.frame.columns), *rows]), table.omitted]
+    parts.append("\n".join(f"- {escape_markdown(caution)}" for caution in _cautions(report)))
+    return "\n\n".join(filter(None, [*parts, f"Full report: {escape_markdown(str(path / 'report.html'))}"]))

@@ -1,0 +1,36 @@
+"""What a result was made from: its inputs, options and code."""
+
+import hashlib
+import json
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import stratcore
+
+_COMPUTING = ("stratcore", "numpy", "numba", "scipy", "pandas", "pyarrow", "moocore", "scikit-learn")
+
+
+@cache
+def package_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {
+        name: version(name) for name in (*_COMPUTING, "prefect", "great-expectations")
+    }
+
+
+@cache
+def code_checksum() -> str:
+    """Of our own source, since a checkout changes without a new release number."""
+    root, digest = Path(stratcore.__file__).parent, hashlib.sha256()
+    for path in sorted([*root.glob("*.py"), *root.glob("*/*.py"), *root.glob("*/*.html")]):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def fingerprint(inputs: list[dict[str, Any]], options: dict[str, Any]) -> str:
+    """Equal for two runs that must give the same tables. A file's folder plays no part."""
+    read = [entry | {"file": Path(entry["file"]).name} for entry in inputs]
+    made_from = [read, options, code_checksum(), [package_versions()[name] for name in _COMPUTING]]
+    return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
