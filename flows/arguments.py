@@ -19,19 +19,7 @@ _EXAMPLES = {
 }
 _METAVARS = {
     **dict.fromkeys(
-        [
-            "id",
-            "by",
-            "criteria",
-            "minimize",
-            "use",
-            "ignore",
-            "columns",
-            "categorical",
-            "weight",
-            "block",
-            "permanova",
-        ],
+        ["id", "by", "criteria", "minimize", "use", "ignore", "columns", "categorical", "weight", "block", "permanova"],
         "COL",
     ),
     **dict.fromkeys(["response", "distances", "predictors", "costs", "matrix_ids"], "FILE"),
@@ -44,10 +32,7 @@ _METAVARS = {
 def _add_flags(parser: argparse.ArgumentParser, *jobs: type[Job], without: tuple[str, ...] = ()) -> None:
     """Values stay text. The model converts and checks them."""
     fields = {
-        key: job.model_fields[key]
-        for job in jobs
-        for key in job.in_form_order()
-        if key not in ("rerun", *without)
+        key: job.model_fields[key] for job in jobs for key in job.in_form_order() if key not in ("rerun", *without)
     }
     for key, field in fields.items():
         kind, about = field.annotation, (field.description or "").replace("%", "%%")
@@ -60,15 +45,9 @@ def _add_flags(parser: argparse.ArgumentParser, *jobs: type[Job], without: tuple
             repeats = get_origin(kind) in (list, dict)
             item: Any = get_args(kind)[0] if get_origin(kind) is list else kind
             about += f" One of: {', '.join(get_args(item))}." if get_origin(item) is Literal else ""
-            about += (
-                " Repeat for several." if repeats else f" Default: {field.default}." if field.default else ""
-            )
+            about += " Repeat for several." if repeats else f" Default: {field.default}." if field.default else ""
             usual = (
-                "COL=N"
-                if get_origin(kind) is dict
-                else "NAME"
-                if item is str or get_origin(item) is Literal
-                else "N"
+                "COL=N" if get_origin(kind) is dict else "NAME" if item is str or get_origin(item) is Literal else "N"
             )
             parser.add_argument(
                 flag, action="append" if repeats else "store", metavar=_METAVARS.get(key, usual), help=about
@@ -110,9 +89,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--job", action="append", default=[], metavar="NAME", help="Run only this job. Repeat for several."
     )
-    serve = command(
-        "serve", "Serve the Prefect UI, and run jobs on their schedules and from its forms.", "[JOBS.toml]"
-    )
+    serve = command("serve", "Serve the Prefect UI, and run jobs on their schedules and from its forms.", "[JOBS.toml]")
     serve.add_argument("jobs", nargs="?", default=None, metavar="JOBS.toml")
     serve.add_argument(
         "--port", type=int, default=4200, help="Port of the embedded server, on loopback. Default: 4200."
@@ -124,34 +101,20 @@ def parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="Register for this pool's workers on your own server, and exit.",
     )
-    rerun = command(
-        "rerun", "Run a stored version again from its stored input, and compare the tables.", "VERSION"
-    )
+    rerun = command("rerun", "Run a stored version again from its stored input, and compare the tables.", "VERSION")
     rerun.add_argument("version", metavar="VERSION", help="A path such as store/cities/v0001.")
-    rerun.add_argument(
-        "--name", default="", help="Name to publish under. Default: the version's, with -rerun."
-    )
+    rerun.add_argument("--name", default="", help="Name to publish under. Default: the version's, with -rerun.")
     for sub in (run, serve, rerun):
-        sub.add_argument(
-            "--store", default="", metavar="DIR", help="Publish here, in place of the usual store."
-        )
+        sub.add_argument("--store", default="", metavar="DIR", help="Publish here, in place of the usual store.")
 
-    versions = command(
-        "versions", "List, verify, promote, roll back or prune versions.", "[NAME]", logs=False
-    )
+    versions = command("versions", "List, verify, promote, roll back or prune versions.", "[NAME]", logs=False)
     versions.add_argument("name", nargs="?", default="", metavar="NAME")
     action = versions.add_mutually_exclusive_group()
     action.add_argument("--verify", action="store_true", default=False, help="Check every file's checksum.")
     action.add_argument("--promote", default="", metavar="VERSION", help="Make this version latest.")
+    action.add_argument("--rollback", action="store_true", default=False, help="Make the version before latest latest.")
     action.add_argument(
-        "--rollback", action="store_true", default=False, help="Make the version before latest latest."
-    )
-    action.add_argument(
-        "--prune",
-        type=int,
-        default=None,
-        metavar="KEEP",
-        help="Delete all but the newest KEEP versions and latest.",
+        "--prune", type=int, default=None, metavar="KEEP", help="Delete all but the newest KEEP versions and latest."
     )
     diff = command(
         "diff",
@@ -160,9 +123,7 @@ def parser() -> argparse.ArgumentParser:
         logs=False,
     )
     diff.add_argument("versions", nargs="+", metavar="NAME_OR_VERSION")
-    diff.add_argument(
-        "--output", default="", metavar="DIR", help="Also write the tables of changes here, as Parquet."
-    )
+    diff.add_argument("--output", default="", metavar="DIR", help="Also write the tables of changes here, as Parquet.")
     for sub in (versions, diff):
         sub.add_argument("--store", default="store", metavar="DIR", help="Default: store.")
     return main

@@ -41,9 +41,7 @@ def _summary(outcome: Outcome) -> str:
         "held": f"Held for review: {shown}",
         "unchanged": f"Input, options and code are unchanged, so no new version was published: {shown}",
     }
-    return (
-        f"{as_plain_text(report_on(version))}\n\n{endings[outcome.status]}\nReport: {shown / 'report.html'}"
-    )
+    return f"{as_plain_text(report_on(version))}\n\n{endings[outcome.status]}\nReport: {shown / 'report.html'}"
 
 
 def _run(jobs: str, job: list[str], store: str) -> list[Outcome | InputError]:
@@ -68,17 +66,9 @@ def _rerun(version: str, name: str, store: str) -> list[Outcome | InputError]:
 
     stored = open_version(version)
     check_has_model(stored)
-    where = {
-        "name": name or f"{stored.manifest['name'][:70]}-rerun",
-        "store": store or stored.path.parent.parent,
-    }
+    where = {"name": name or f"{stored.manifest['name'][:70]}-rerun", "store": store or stored.path.parent.parent}
     (outcome,) = _run_all(
-        [
-            job_for(
-                stored.manifest["prefect"]["flow"],
-                stored.manifest["options"] | where | {"rerun": stored.path},
-            )
-        ]
+        [job_for(stored.manifest["prefect"]["flow"], stored.manifest["options"] | where | {"rerun": stored.path})]
     )
     if isinstance(outcome, Outcome):
         from stratcore.store.changes import differing_tables

@@ -31,6 +31,10 @@ def _form_schema(job: type[Job]) -> dict[str, Any]:
         fields[key] = fields.pop(key) | {"position": position}
         for choice in fields[key].get("anyOf", []):
             choice["title"] = choice.get("const", "a number")
+        if isinstance(values := fields[key].get("additionalProperties"), dict):
+            example = '["a", "b"]' if values.get("type") == "array" else "0.5"
+            fields[key]["description"] += f' Write it like {{"column": {example}}}.'
+    schema["definitions"][job.__name__]["required"] = [key for key in ("file", "model") if key in fields]
     return schema
 
 
@@ -68,9 +72,7 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
     digests = {key: _digest(value) for key, value in parameters.items()}
     edited = existing.parameters.get("job", {}) if existing else {}
     parameters |= {
-        key: edited[key]
-        for key in digests
-        if key in edited and before.get("job", {}).get(key) == digests[key]
+        key: edited[key] for key in digests if key in edited and before.get("job", {}).get(key) == digests[key]
     }
 
     settings: dict[str, Any] = {
@@ -80,9 +82,7 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
         "parameter_openapi_schema": _form_schema(type(entry.job)),
         "work_pool_name": work_pool,
     }
-    identifier = (
-        existing.id if existing else client.create_deployment(client.create_flow(flow), name, **settings)
-    )
+    identifier = existing.id if existing else client.create_deployment(client.create_flow(flow), name, **settings)
     if existing:
         client.update_deployment(identifier, DeploymentUpdate(**settings))
     if before.get("retired"):
@@ -111,12 +111,8 @@ def register_all(
                 f"There is no work pool {work_pool!r}. Run: prefect work-pool create {work_pool} --type process"
             ) from None
     identifiers = [_register(client, entry.job.name, entry, origin, work_pool) for entry in entries]
-    identifiers += [
-        _register(client, FORM, Entry(job(store=store), {}), "", work_pool) for job in JOBS.values()
-    ]
-    for other in client.read_deployments(
-        flow_filter=FlowFilter.model_validate({"name": {"any_": list(JOBS)}})
-    ):
+    identifiers += [_register(client, FORM, Entry(job(store=store), {}), "", work_pool) for job in JOBS.values()]
+    for other in client.read_deployments(flow_filter=FlowFilter.model_validate({"name": {"any_": list(JOBS)}})):
         if (
             other.id not in identifiers
             and not other.paused

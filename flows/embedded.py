@@ -82,9 +82,7 @@ def _environment(port: int, with_ui: bool) -> dict[str, str]:
         "API_AUTH_STRING": password(),
     }
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
-    return (
-        inherited | {f"PREFECT_{key}": str(value) for key, value in settings.items()} | {"DO_NOT_TRACK": "1"}
-    )
+    return inherited | {f"PREFECT_{key}": str(value) for key, value in settings.items()} | {"DO_NOT_TRACK": "1"}
 
 
 def serving() -> Server | None:
@@ -102,9 +100,7 @@ def started(port: int = 0, with_ui: bool = False) -> Iterator[Server]:
     for key in ("NO_PROXY", "no_proxy"):  # a proxy must never see the password
         os.environ[key] = ",".join(
             dict.fromkeys(
-                filter(
-                    None, [*os.environ.get(key, os.environ.get(key.swapcase(), "")).split(","), "127.0.0.1"]
-                )
+                filter(None, [*os.environ.get(key, os.environ.get(key.swapcase(), "")).split(","), "127.0.0.1"])
             )
         )
     if server := serving():

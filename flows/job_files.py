@@ -28,9 +28,7 @@ class Timing(Options):
         try:
             return cron and CronSchedule(cron=cron).cron
         except ValueError:
-            raise ValueError(
-                f"{cron!r} is not a cron schedule. Write five fields, as in '0 6 * * 1'."
-            ) from None
+            raise ValueError(f"{cron!r} is not a cron schedule. Write five fields, as in '0 6 * * 1'.") from None
 
     @field_validator("timezone")
     @classmethod
@@ -68,9 +66,7 @@ def _entry(given: dict[str, Any], defaults: dict[str, Any], folder: Path, with_t
         raise InputError(
             f"{'flow' if given.get('name') else 'name'}: every job needs a name, and a flow among {', '.join(JOBS)}."
         )
-    values = {
-        key: _anchored(key, value, folder) for key, value in ({"store": "store"} | defaults | given).items()
-    }
+    values = {key: _anchored(key, value, folder) for key, value in ({"store": "store"} | defaults | given).items()}
     timing = {key: values.pop(key) for key in Timing.model_fields if key in values}
     if with_timing:
         Timing.checked(**timing)
@@ -91,7 +87,7 @@ def read_job_file(path: Path, store: str = "", with_timing: bool = True) -> list
         for key in document
         if key not in ("store", "timezone")
     ]
-    defaults = {key: document[key] for key in ("store", "timezone") if key in document}
+    defaults: dict[str, Any] = {key: document[key] for key in ("store", "timezone") if key in document}
     override = {"store": str(Path(store).absolute())} if store else {}
     entries: dict[str, Entry] = {}
     for number, given in enumerate(jobs, start=1):
@@ -100,9 +96,7 @@ def read_job_file(path: Path, store: str = "", with_timing: bool = True) -> list
             if entries.setdefault(entry.job.name.casefold(), entry) is not entry:
                 raise InputError("name: an earlier job has the same one.")
         except InputError as error:
-            problems += [
-                f"{path}, job {given.get('name', number)!r}: {line}" for line in str(error).splitlines()
-            ]
+            problems += [f"{path}, job {given.get('name', number)!r}: {line}" for line in str(error).splitlines()]
     if problems:
         raise InputError("\n".join(problems))
     return list(entries.values())

@@ -44,6 +44,12 @@ class Job(Options):
             cls.model_fields, key=lambda key: FIRST.index(key) if key in FIRST else len(FIRST) + (key in rare)
         )
 
+    @field_validator(*LOCATIONS, "name", mode="before", check_fields=False)
+    @classmethod
+    def _without_stray_line_ends(cls, value: Any) -> Any:
+        """The form's boxes take Enter as text."""
+        return value.strip("\r\n") if isinstance(value, str) else value
+
     @field_validator("name")
     @classmethod
     def _name_stays_in_the_store(cls, name: str) -> str:
@@ -69,15 +75,13 @@ class Job(Options):
 
     def deciding(self) -> dict[str, Any]:
         """The options that can change the tables."""
-        return {
-            key: value for key, value in self.recorded().items() if key not in (*LOCATIONS, "max_drift")
-        } | {"flow": self.flow}
+        return {key: value for key, value in self.recorded().items() if key not in (*LOCATIONS, "max_drift")} | {
+            "flow": self.flow
+        }
 
 
 class Clustered(Options):
-    dask: str = Field(
-        "", description="Address of a Dask scheduler whose workers see the store. Empty: run here."
-    )
+    dask: str = Field("", description="Address of a Dask scheduler whose workers see the store. Empty: run here.")
 
 
 class Recurring(Clustered):
@@ -111,9 +115,7 @@ class CompareJob(Job, StrataOptions, CriteriaSource):
     @model_validator(mode="after")
     def _options_fit_the_method(self) -> Self:
         if self.by or self.method != "linstrat":
-            raise ValueError(
-                "compare takes one ungrouped table, and its methods from `methods`. Remove by and method."
-            )
+            raise ValueError("compare takes one ungrouped table, and its methods from `methods`. Remove by and method.")
         return self
 
 
@@ -130,9 +132,7 @@ class ExperimentJob(Clustered, Job, ExperimentOptions):
 
 
 class StoredModel(Options):
-    model: str = Field(
-        "", description="The stored version to use: a name in the store, NAME/v0002, or a path."
-    )
+    model: str = Field("", description="The stored version to use: a name in the store, NAME/v0002, or a path.")
 
 
 class AssignJob(Job, NewObjects, StoredModel):
@@ -153,10 +153,7 @@ def job_for(flow: str, options: dict[str, Any]) -> Job:
     if flow not in JOBS:
         raise InputError(f"flow: there is no flow {flow!r}. {suggestion(flow, JOBS)}")
     job = JOBS[flow].checked(
-        **{
-            key: os.fspath(value) if isinstance(value, os.PathLike) else value
-            for key, value in options.items()
-        }
+        **{key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
     )
     if flow != "experiment" and not (job.main_input or options.get("rerun")):
         raise InputError(

@@ -32,12 +32,13 @@ from stratcore.tasks import assign as assigning
 from stratcore.tasks import experiment as experimenting
 from stratcore.tasks import ingest, strata, trees, validate
 from stratcore.tasks.publish import publish, show_in_ui
-from stratcore.tasks.steps import batched, run_batches
+from stratcore.tasks.steps import batched, finished, run_batches
 
 
 def _versioned(job: Job, read: Callable[[Draft], None], work: Callable[[Draft], None]) -> Outcome:
     """Read the input into a draft and, unless nothing has changed, do the work and publish it."""
     claim_current_run()
+    finished.set([])
     try:
         history = History(job.store, job.published_as)
         with drafting(history) as draft:
@@ -52,7 +53,9 @@ def _versioned(job: Job, read: Callable[[Draft], None], work: Callable[[Draft], 
                 read(draft)
             made_from = fingerprint(ingest.load_facts(draft).inputs, job.deciding())
             if newest and newest.manifest["fingerprint"] == made_from:
-                message = f"Input, options and code are unchanged since {newest.path.name}, so no new version was published."
+                message = (
+                    f"Input, options and code are unchanged since {newest.path.name}, so no new version was published."
+                )
                 get_run_logger().info(message)
                 show_in_ui(f"{message}\n\n{escape_markdown(str(newest.path))}", "Unchanged")
                 return Outcome(newest.path, "unchanged")
@@ -76,7 +79,7 @@ def stratify(job: StratifyJob) -> Outcome:
     def work(draft: Draft) -> None:
         validate.validate_criteria(job, draft, least_strata(job), job.normalize == "log")
         sizes = strata.normalize_criteria(job, draft)
-        shared = {"cluster": job.dask, "options": job, "draft": draft}
+        shared: dict[str, Any] = {"cluster": job.dask, "options": job, "draft": draft}
         seconds = sum(0.03 + size * 5e-6 for size in sizes.values())
         fitted = run_batches(
             strata.stratify_groups,
@@ -104,9 +107,7 @@ def _tree(job: TreeJob, baselines: bool) -> Outcome:
             # In one piece, a matrix that fits in memory computes each pair once and each distinct sequence once.
             whole = rows <= MOST_IN_MEMORY and (not job.dask or job.metric in SEQUENCE_METRICS)
             blocks = [range(rows)] if whole else batched(range(rows), rows**2 * 1e-8, job.dask)
-            run_batches(
-                trees.fill_matrix, [(block[0], block[-1] + 1) for block in blocks], job.dask, draft=draft
-            )
+            run_batches(trees.fill_matrix, [(block[0], block[-1] + 1) for block in blocks], job.dask, draft=draft)
         folds, seconds = trees.grow(job, draft)
         run_batches(trees.validate_folds, batched(folds, seconds, job.dask), job.dask, draft=draft)
         trees.evaluate_tree(draft, baselines)

@@ -16,10 +16,7 @@ def is_alive(known: str) -> bool:
     pid, started = map(int, known.split(":"))
     try:
         process = psutil.Process(pid)
-        return (
-            process.status() != psutil.STATUS_ZOMBIE
-            and abs(int(identity(process).split(":")[1]) - started) <= 2
-        )
+        return process.status() != psutil.STATUS_ZOMBIE and abs(int(identity(process).split(":")[1]) - started) <= 2
     except psutil.NoSuchProcess:
         return False
 

@@ -106,16 +106,16 @@ class Runner:
             elif run_id not in ended:
                 continue
             elif not state.is_final() and not state.is_scheduled():
-                message = f"The run's process ended with code {active.process.exitcode}. -9 often means that memory ran out."
+                message = (
+                    f"The run's process ended with code {active.process.exitcode}. -9 often means that memory ran out."
+                )
                 end_run(self.client, run_id, Crashed(message=message))
             self.active.pop(run_id).process.close()
 
     def _start_due(self) -> None:
         if len(self.active) >= self.limit:
             return
-        due = self.client.get_scheduled_flow_runs_for_deployments(
-            self.deployments, scheduled_before=datetime.now(UTC)
-        )
+        due = self.client.get_scheduled_flow_runs_for_deployments(self.deployments, scheduled_before=datetime.now(UTC))
         due.sort(key=lambda run: run.next_scheduled_start_time or datetime.now(UTC))
         newest = {(run.deployment_id, str(run.parameters)): run.id for run in due if run.auto_scheduled}
         for run in due:
@@ -128,11 +128,7 @@ class Runner:
 
     def _start(self, run: FlowRunResponse) -> None:
         job = run.parameters.get("job")
-        name = str(
-            [job.get(key) for key in ("store", "name", "file", "response")]
-            if isinstance(job, dict)
-            else run.id
-        )
+        name = str([job.get(key) for key in ("store", "name", "file", "response")] if isinstance(job, dict) else run.id)
         if run.id in self.active or any(active.name == name for active in self.active.values()):
             return  # it would only wait for the name's lock, and take a place meanwhile
         self.client.update_flow_run(run.id, infrastructure_pid=owner_mark())

@@ -18,9 +18,7 @@ def connected(port: int = 0, with_ui: bool = False) -> Iterator[embedded.Server 
     with ExitStack() as stack:
         # Started before Prefect loads, which is the only way to learn of a server set in a profile.
         early = stack.enter_context(ExitStack())
-        server = (
-            None if os.environ.get("PREFECT_API_URL") or with_ui else early.enter_context(embedded.started())
-        )
+        server = None if os.environ.get("PREFECT_API_URL") or with_ui else early.enter_context(embedded.started())
         from prefect import get_client, settings
 
         from stratcore.flows import ownership, pipelines  # noqa: F401  (loaded while the server starts)
@@ -36,9 +34,7 @@ def connected(port: int = 0, with_ui: bool = False) -> Iterator[embedded.Server 
         else:
             server = server or stack.enter_context(embedded.started(port, with_ui))
             updates = {getattr(settings, key): value for key, value in server.client_settings.items()}
-            stack.enter_context(
-                settings.temporary_settings(updates, restore_defaults={settings.PREFECT_API_KEY})
-            )
+            stack.enter_context(settings.temporary_settings(updates, restore_defaults={settings.PREFECT_API_KEY}))
             server.wait_until_ready()
             stack.callback(send_records)
         if server or with_ui:
@@ -66,9 +62,7 @@ def _wait_until_recorded(task_runs: set[Any]) -> None:
         while task_runs and time.monotonic() < deadline:
             asked = TaskRunFilter.model_validate({"id": {"any_": list(task_runs)[:200]}})
             task_runs -= {
-                run.id
-                for run in client.read_task_runs(task_run_filter=asked)
-                if run.state and run.state.is_final()
+                run.id for run in client.read_task_runs(task_run_filter=asked) if run.state and run.state.is_final()
             }
             time.sleep(0.02 * bool(task_runs))
 

@@ -21,10 +21,7 @@ def only_from_own_pages(app: Any) -> Any:
     async def guarded(scope: dict[str, Any], receive: Any, send: Any) -> None:
         headers = {name.decode(): value.decode("latin-1") for name, value in scope.get("headers", [])}
         host = headers.get("host", "")
-        own = host.partition(":")[0] in ("127.0.0.1", "localhost") and headers.get("origin") in (
-            None,
-            f"http://{host}",
-        )
+        own = host.partition(":")[0] in ("127.0.0.1", "localhost") and headers.get("origin") in (None, f"http://{host}")
         if own or scope["type"] == "lifespan":
             await app(scope, receive, send)
         elif scope["type"] == "websocket":

@@ -23,20 +23,12 @@ def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, 
         latest = history.latest()
         for version in map(history.open, history.numbers()):
             mark = (
-                "latest"
-                if latest and latest.number == version.number
-                else "held"
-                if version.manifest["held"]
-                else ""
+                "latest" if latest and latest.number == version.number else "held" if version.manifest["held"] else ""
             )
-            say(
-                f"{history.name}  {version.path.name}  {version.manifest['created']}  {version.kind}  {mark}".rstrip()
-            )
+            say(f"{history.name}  {version.path.name}  {version.manifest['created']}  {version.kind}  {mark}".rstrip())
             faults += version.faults() if verify else []
     if faults:
-        raise InputError(
-            "\n".join([*faults, f"{counted(len(faults), 'file')} failed. Restore from a backup."])
-        )
+        raise InputError("\n".join([*faults, f"{counted(len(faults), 'file')} failed. Restore from a backup."]))
     if verify:
         say("Every checksum matches.")
 
@@ -62,8 +54,6 @@ def diff(versions: list[str], store: str, output: str) -> None:
     if output:
         Path(output).mkdir(parents=True, exist_ok=True)
         if (Path(output) / "manifest.json").exists():
-            raise InputError(
-                f"{output} is a published version, which never changes. Choose another --output."
-            )
+            raise InputError(f"{output} is a published version, which never changes. Choose another --output.")
         for schema, frame in tables.items():
             pq.write_table(schema.conform(frame, new.number), Path(output) / f"{schema.name}.parquet")

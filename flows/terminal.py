@@ -12,11 +12,7 @@ _PATIENCE_SECONDS = 20
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """Control characters in users' text are shown, not obeyed."""
-    print(
-        re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text),
-        file=stream,
-        flush=True,
-    )
+    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text), file=stream, flush=True)
 
 
 @contextmanager
@@ -27,9 +23,7 @@ def progress() -> Iterator[Callable[[str], None]]:
     def show(step: str) -> None:
         elapsed = time.monotonic() - start
         if sys.stderr.isatty():
-            print(
-                "\r\x1b[K" + f"{elapsed:3.0f} s  {step} ..." * bool(step), end="", file=sys.stderr, flush=True
-            )
+            print("\r\x1b[K" + f"{elapsed:3.0f} s  {step} ..." * bool(step), end="", file=sys.stderr, flush=True)
         elif step and elapsed > _PATIENCE_SECONDS:
             say(f"{elapsed:.0f} s  {step}", sys.stderr)
 

@@ -11,7 +11,5 @@ from stratcore.reports.figures import as_svg
 with single_threaded():
     criteria, _ = stratcore.generate_strata(40, 2)
     as_svg(stratcore.stratify(criteria).plot())
-    stratcore.grow_tree(
-        stratcore.dissimilarity(criteria.abs()), criteria.assign(side=criteria["x1"] > 1), repeats=1
-    )
+    stratcore.grow_tree(stratcore.dissimilarity(criteria.abs()), criteria.assign(side=criteria["x1"] > 1), repeats=1)
 gc.freeze()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -24,21 +24,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _thread = threading.local()
 
 
+_COMPILED: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use. Kernels release the GIL, so plain threads run them side by side."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return cast(Function, numba.njit(**_COMPILED)(function))
 
 
 def vector_kernel(function: Function) -> Function:
     """A kernel that may reorder sums to use SIMD. It must never see NaN."""
-    relaxed = {"reassoc", "contract", "nnan", "nsz"}
-    return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=relaxed)(
-        function
-    )
+    return cast(Function, numba.njit(**_COMPILED, fastmath={"reassoc", "contract", "nnan", "nsz"})(function))
 
 
 def thread_count() -> int:
-    return 1 if getattr(_thread, "alone", False) else numba.config.NUMBA_NUM_THREADS
+    return 1 if getattr(_thread, "alone", False) else _THREADS
 
 
 def _work_alone() -> None:
@@ -47,7 +48,7 @@ def _work_alone() -> None:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "stratcore", initializer=_work_alone)
+    return ThreadPoolExecutor(_THREADS, "stratcore", initializer=_work_alone)
 
 
 @cache

@@ -32,10 +32,7 @@ def numeric_matrix(frame: pd.DataFrame) -> Floats:
     """The frame's numbers, a row for each case. Missing cells are NaN."""
     if all(pd.api.types.is_numeric_dtype(dtype) for dtype in set(frame.dtypes)):
         values = np.ascontiguousarray(frame.to_numpy(float, na_value=np.nan))
-        if (
-            max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0))
-            <= LARGEST_NUMBER
-        ):
+        if max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0)) <= LARGEST_NUMBER:
             return values
     return np.column_stack([finite_or_missing(column) for _, column in frame.items()])
 

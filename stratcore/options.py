@@ -125,9 +125,7 @@ class StabilityOptions(Options):
     bootstrap: Annotated[int, Field(ge=0, le=100_000)] | Literal["auto"] = Field(
         "auto", description="Bootstrap draws. auto is 200, and fewer past 50,000 objects. 0: none."
     )
-    sensitivity: bool = Field(
-        True, description="Refit without each criterion and under other normalizations."
-    )
+    sensitivity: bool = Field(True, description="Refit without each criterion and under other normalizations.")
 
 
 class ExperimentOptions(Options):

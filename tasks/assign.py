@@ -20,17 +20,13 @@ from stratcore.trees.predictors import MISSING
 def _read_for_tree(source: NewObjects, version: Version) -> tuple[pd.DataFrame, Facts]:
     model = tree_model(version)
     used = [model.predictors[j] for j in model.used]
-    options = TreeSource(
-        **source.model_dump(include=set(NewObjects.model_fields) - {"file"}), predictors=source.file
-    )
+    options = TreeSource(**source.model_dump(include=set(NewObjects.model_fields) - {"file"}), predictors=source.file)
     frame, facts = read_new_cases(
         options, {p.name: p.kind == "numeric" for p in used}, version.manifest["columns"]["id"][0]
     )
     values = users_columns(frame, [p.name for p in used])
     for predictor in used:
-        if predictor.levels and (
-            unseen := set(values[predictor.name].fillna(MISSING)) - {*predictor.levels, MISSING}
-        ):
+        if predictor.levels and (unseen := set(values[predictor.name].fillna(MISSING)) - {*predictor.levels, MISSING}):
             facts.notes.append(
                 f"The tree never saw {predictor.name!r} as {sorted(unseen)[:5]}. Such cases go with the larger side."
             )
@@ -65,6 +61,4 @@ def assign_objects(model: Path, draft: Draft) -> None:
         draft.write(schemas.ASSIGNMENTS, route_cases(version, predictors).reset_index())
     else:
         stored = draft.read("input")
-        draft.write(
-            schemas.ASSIGNMENTS, stored.filter(["id", "group", "label"]).join(place_objects(version, stored))
-        )
+        draft.write(schemas.ASSIGNMENTS, stored.filter(["id", "group", "label"]).join(place_objects(version, stored)))

@@ -12,17 +12,13 @@ from stratcore.tasks.steps import step
 
 
 @step("experiment cells")
-def run_cells(
-    batch: Sequence[Cell], options: ExperimentOptions, draft: Draft, on_cluster: bool = False
-) -> None:
+def run_cells(batch: Sequence[Cell], options: ExperimentOptions, draft: Draft, on_cluster: bool = False) -> None:
     for cell in batch:
         run_cell(cell, options).to_parquet(draft.scratch(f"{cell.varied}-{cell.step}.parquet"))
 
 
 @step("evaluate")
 def evaluate_experiment(options: ExperimentOptions, draft: Draft) -> None:
-    draws = pd.concat(
-        pd.read_parquet(draft.scratch(f"{cell.varied}-{cell.step}.parquet")) for cell in cells(options)
-    )
+    draws = pd.concat(pd.read_parquet(draft.scratch(f"{cell.varied}-{cell.step}.parquet")) for cell in cells(options))
     draft.write(schemas.DRAWS, draws)
     draft.write(schemas.ACCURACY, summarize(draws))

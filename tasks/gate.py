@@ -60,21 +60,15 @@ class Suite:
         self.checks.append(Check(about, kind(**target, **limits), column, explain))
 
     def expect_rows(
-        self,
-        about: str,
-        kind: Any,
-        values: Any,
-        fault: Callable[[int], str],
-        column: str | None = None,
-        **limits: Any,
+        self, about: str, kind: Any, values: Any, fault: Callable[[int], str], column: str | None = None, **limits: Any
     ) -> None:
         """`fault` describes the row at a position."""
 
         def explain(result: dict[str, Any]) -> str:
             count = result["unexpected_count"]
-            return fault(
-                result["partial_unexpected_index_list"][0]
-            ) + f" ({count:,} rows fail this check.)" * (count > 1)
+            return fault(result["partial_unexpected_index_list"][0]) + f" ({count:,} rows fail this check.)" * (
+                count > 1
+            )
 
         self.expect(about, kind, values, explain, column, **limits)
 
@@ -91,8 +85,7 @@ def results_of(suite: Suite) -> list[dict[str, Any]]:
     for number, check in enumerate(suite.checks):
         check.expectation.meta = {"number": number}
     outcome = batch.validate(
-        gx.ExpectationSuite(suite.name, [check.expectation for check in suite.checks]),
-        result_format="SUMMARY",
+        gx.ExpectationSuite(suite.name, [check.expectation for check in suite.checks]), result_format="SUMMARY"
     )
     by_number = {result.expectation_config.meta["number"]: result for result in outcome.results}  # type: ignore[union-attr]
 
@@ -121,7 +114,5 @@ def enforce(suites: list[Suite], draft: Draft) -> None:
     if messages := results["message"].dropna().tolist():
         kept = draft.keep_validation()
         raise InputError(
-            "\n".join(
-                ["Validation failed, so nothing was published.", *messages[:10], f"All results: {kept}"]
-            )
+            "\n".join(["Validation failed, so nothing was published.", *messages[:10], f"All results: {kept}"])
         )

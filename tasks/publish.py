@@ -45,8 +45,7 @@ def publish(draft: Draft, kind: str, options: dict[str, Any], fingerprint: str, 
     drafted = Version(draft.path, manifest)
     found = draft.load("notes") if draft.scratch("notes.json").exists() else []
     draft.write(
-        schemas.NOTES,
-        pd.DataFrame([*((None, note) for note in facts.notes), *found], columns=["group", "note"]),
+        schemas.NOTES, pd.DataFrame([*((None, note) for note in facts.notes), *found], columns=["group", "note"])
     )
 
     drift = None

@@ -5,9 +5,9 @@ from contextlib import ExitStack, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
-from prefect import Task, task
+from prefect import task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
@@ -29,24 +29,32 @@ class Watcher:
 
 
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+finished: ContextVar[list[Any]] = ContextVar("finished")
+"""The states of the current flow run's steps."""
 
 
-def step(name: str, **settings: Any) -> Callable[[Callable[Parameters, Result]], Task[Parameters, Result]]:
-    """A task that is never cached, since the same path may hold new bytes, and whose result is never stored."""
+class Step(Generic[Parameters, Result]):
+    """A Prefect task that follows the one called before it, so that the UI draws the flow as a chain."""
 
-    def decorate(function: Callable[Parameters, Result]) -> Task[Parameters, Result]:
+    def __init__(self, function: Callable[Parameters, Result], name: str, **settings: Any) -> None:
         @wraps(function)
-        def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        def run(*args: Any, **kwargs: Any) -> Result:
             _announce(name)
             # A Dask worker runs one task on each of its cores.
             with single_threaded() if kwargs.get("on_cluster") else nullcontext():
                 return function(*args, **kwargs)
 
-        return task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, **settings)(
-            run
-        )
+        # Never cached, since the same path may hold new bytes.
+        self.task: Any = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, **settings)(run)
 
-    return decorate
+    def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        earlier = finished.get([])
+        earlier.append(self.task(*args, **kwargs, wait_for=earlier[-1:], return_state=True))
+        return cast(Result, earlier[-1].result())
+
+
+def step(name: str, **settings: Any) -> Callable[[Callable[Parameters, Result]], Step[Parameters, Result]]:
+    return lambda function: Step(function, name, **settings)
 
 
 def _announce(name: str) -> None:
@@ -61,25 +69,23 @@ def batched(items: Sequence[Item], seconds: float, cluster: str) -> list[Sequenc
     return [items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)]
 
 
-def run_batches(work: Task[..., Result], batches: Sequence[Any], cluster: str, **shared: Any) -> list[Result]:
+def run_batches(work: Step[..., Result], batches: Sequence[Any], cluster: str, **shared: Any) -> list[Result]:
     """Call `work` with each batch. The results do not depend on where that happens."""
     with ExitStack() as stack:
         if cluster and batches:
             runner = stack.enter_context(_dask_runner(cluster))
-            futures = [
-                runner.submit(work, {"batch": batch, "on_cluster": True, **shared}) for batch in batches
-            ]
+            futures = [runner.submit(work.task, {"batch": batch, "on_cluster": True, **shared}) for batch in batches]
             pending = (future.result() for future in futures)
         else:
             pending = (work(batch=batch, **shared) for batch in batches)
         if len(batches) < 2:
             return list(pending)
-        bar, results = cast(Any, create_progress_artifact(0, description=work.name)), []
+        bar, results = cast(Any, create_progress_artifact(0, description=work.task.name)), []
         for result in pending:
             results.append(result)
             update_progress_artifact(bar, 100 * len(results) / len(batches))
             if listener := watcher.get():
-                listener.show(f"{work.name}: {len(results)} of {len(batches)} batches")
+                listener.show(f"{work.task.name}: {len(results)} of {len(batches)} batches")
         return results
 
 
@@ -87,7 +93,5 @@ def _dask_runner(address: str) -> Any:
     try:
         from prefect_dask import DaskTaskRunner
     except ImportError:
-        raise InputError(
-            'dask: prefect-dask is not installed. Run: pip install ".[dask]" in the checkout.'
-        ) from None
+        raise InputError('dask: prefect-dask is not installed. Run: pip install ".[dask]" in the checkout.') from None
     return DaskTaskRunner(address=address)

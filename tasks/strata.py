@@ -76,17 +76,13 @@ def normalize_criteria(options: StrataOptions, draft: Draft) -> dict[int, int]:
 
 
 @step("stratify")
-def stratify_groups(
-    batch: Sequence[int], options: StrataOptions, draft: Draft, on_cluster: bool = False
-) -> list[int]:
+def stratify_groups(batch: Sequence[int], options: StrataOptions, draft: Draft, on_cluster: bool = False) -> list[int]:
     """Returns the groups that were fitted."""
     groups, options, fitted = load_groups(draft)[1], _with_exact_names(options, draft), []
     for index in batch:
         objects = groups[index].objects
         try:
-            fit = fit_objects(
-                objects, options, scaling_from_data(draft.load(f"scaling-{index}"), objects.values)
-            )
+            fit = fit_objects(objects, options, scaling_from_data(draft.load(f"scaling-{index}"), objects.values))
             draft.save(f"fit-{index}", {"model": fit.model.to_data()})
             fitted.append(index)
         except InputError as error:
@@ -96,22 +92,15 @@ def stratify_groups(
 
 def _load_fit(index: int, options: StrataOptions, draft: Draft) -> Stratification:
     objects = load_groups(draft)[1][index].objects
-    return Stratification(
-        objects, StrataModel.from_data(draft.load(f"fit-{index}")["model"], objects.values), options
-    )
+    return Stratification(objects, StrataModel.from_data(draft.load(f"fit-{index}")["model"], objects.values), options)
 
 
-def planned_draws(
-    sizes: dict[int, int], method: str, stability: StabilityOptions
-) -> list[tuple[int, int, int]]:
+def planned_draws(sizes: dict[int, int], method: str, stability: StabilityOptions) -> list[tuple[int, int, int]]:
     """(group, first draw, end) in runs of ten draws."""
     counts = {
-        k: usual_draws(method, n) if stability.bootstrap == "auto" else stability.bootstrap
-        for k, n in sizes.items()
+        k: usual_draws(method, n) if stability.bootstrap == "auto" else stability.bootstrap for k, n in sizes.items()
     }
-    return [
-        (k, first, min(first + 10, count)) for k, count in counts.items() for first in range(0, count, 10)
-    ]
+    return [(k, first, min(first + 10, count)) for k, count in counts.items() for first in range(0, count, 10)]
 
 
 @step("bootstrap")
@@ -122,9 +111,7 @@ def bootstrap_groups(
     for index in dict.fromkeys(group for group, _, _ in batch):
         own = [draws for group, *draws in batch if group == index]
         drawn = resample(_load_fit(index, options, draft).model, options, range(own[0][0], own[-1][1]))
-        np.savez(
-            draft.scratch(f"draws-{index}-{own[0][0]:06d}.npz"), weights=drawn.weights, counts=drawn.counts
-        )
+        np.savez(draft.scratch(f"draws-{index}-{own[0][0]:06d}.npz"), weights=drawn.weights, counts=drawn.counts)
 
 
 def _load_draws(index: int, draft: Draft) -> Bootstrap | None:
@@ -137,14 +124,10 @@ def _load_draws(index: int, draft: Draft) -> Bootstrap | None:
 
 
 @step("sensitivity")
-def refit_groups(
-    batch: Sequence[int], options: StrataOptions, draft: Draft, on_cluster: bool = False
-) -> None:
+def refit_groups(batch: Sequence[int], options: StrataOptions, draft: Draft, on_cluster: bool = False) -> None:
     for index in batch:
         table = _load_fit(index, _with_exact_names(options, draft), draft).sensitivity()
-        draft.save(
-            f"sensitivity-{index}", table.assign(group=load_groups(draft)[1][index].name).to_dict("records")
-        )
+        draft.save(f"sensitivity-{index}", table.assign(group=load_groups(draft)[1][index].name).to_dict("records"))
 
 
 @step("evaluate")
@@ -181,9 +164,7 @@ def evaluate_strata(options: StrataOptions, draft: Draft) -> None:
 def compare_on_table(options: StrataOptions, methods: list[Method], draft: Draft) -> None:
     described, (group,) = load_groups(draft)
     comparison = compare_objects(group.objects, _with_exact_names(options, draft), methods)
-    for schema, frames in strata_tables.comparison_tables(
-        comparison, described.filter(["id", "label"])
-    ).items():
+    for schema, frames in strata_tables.comparison_tables(comparison, described.filter(["id", "label"])).items():
         draft.write(schema, frames)
     notes = [f"{method}: {note}" for method, fit in comparison.fits.items() for note in fit.notes]
     if unplaced := len(group.objects.reasons):

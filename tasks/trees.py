@@ -54,8 +54,7 @@ def load_cases(draft: Draft) -> Joined:
         responded, values = draft.read_matrix("distances")
         measured = Dissimilarity.from_matrix(values, responded)
     weights, blocks = (
-        users_columns(stored, names).iloc[:, 0] if names else None
-        for names in (columns["weight"], columns["block"])
+        users_columns(stored, names).iloc[:, 0] if names else None for names in (columns["weight"], columns["block"])
     )
     cases = join(measured, users_columns(stored, columns["predictors"]), weights, blocks)
     return Joined(cases, responded, users_columns(stored, columns["permanova"]))
@@ -114,16 +113,11 @@ def validate_folds(batch: Sequence[Fold], draft: Draft, on_cluster: bool = False
 @step("evaluate")
 def evaluate_tree(draft: Draft, baselines: bool) -> None:
     tree, joined = load_tree(draft), load_cases(draft)
-    tree.fold_moments = [
-        np.load(draft.scratch(f"fold-{fold.repeat}-{fold.number}.npy")) for fold in tree.folds
-    ]
+    tree.fold_moments = [np.load(draft.scratch(f"fold-{fold.repeat}-{fold.number}.npy")) for fold in tree.folds]
     for schema, frame in tree_tables(tree, joined.responded, joined.groupings.index).items():
         draft.write(schema, frame)
     tests = [
-        {
-            "grouping": name,
-            **asdict(analyse_grouping(tree.cases, column.loc[tree.cases.ids], tree.grower.options)),
-        }
+        {"grouping": name, **asdict(analyse_grouping(tree.cases, column.loc[tree.cases.ids], tree.grower.options))}
         for name, column in joined.groupings.items()
     ]
     draft.write(schemas.PERMANOVA, pd.DataFrame(tests))

@@ -54,12 +54,7 @@ def _expect_within(suite: Suite, names: list[str], about: str, remedy: str, low:
 
     limits = {key: limit for key, limit in (("min_value", low), ("max_value", high)) if np.isfinite(limit)}
     suite.expect_rows(
-        about,
-        gxe.ExpectColumnValuesToBeBetween,
-        worst,
-        fault,
-        names[0] if len(names) == 1 else None,
-        **limits,
+        about, gxe.ExpectColumnValuesToBeBetween, worst, fault, names[0] if len(names) == 1 else None, **limits
     )
 
 
@@ -76,9 +71,7 @@ def _expect_filled(suite: Suite, names: list[str], about: str, remedy: str) -> N
         return f"{suite.place(at, names[missing[at].argmax()])} (ID {suite.table['id'].iloc[at]!r}): the value is missing. {remedy}"
 
     if names:
-        suite.expect_rows(
-            about, gxe.ExpectColumnValuesToNotBeNull, np.where(missing.any(axis=1), np.nan, 0), fault
-        )
+        suite.expect_rows(about, gxe.ExpectColumnValuesToNotBeNull, np.where(missing.any(axis=1), np.nan, 0), fault)
 
 
 def _expect_rules(suite: Suite, rules: Rules, facts: Facts) -> None:
@@ -122,12 +115,7 @@ def _expect_column_rules(suite: Suite, rules: Rules, name: str, cells: pd.Series
         )
         problem = fault(f"is not among {listed(rules.allowed[name], 10)}")
         suite.expect_rows(
-            "values are among those allowed",
-            gxe.ExpectColumnValuesToBeInSet,
-            values,
-            problem,
-            shown,
-            value_set=allowed,
+            "values are among those allowed", gxe.ExpectColumnValuesToBeInSet, values, problem, shown, value_set=allowed
         )
     if name in rules.max_missing:
         most = rules.max_missing[name]
@@ -150,15 +138,9 @@ def validate_criteria(rules: Rules, draft: Draft, n_strata: int, logged: bool) -
     if n_strata:
         values = table[list(map(stored_name, criteria))]
         gaps = values.isna().sum()
-        hint = (
-            f" Column {gaps.idxmax()!r} is missing in {gaps.max():,} of {len(table):,} rows."
-            if gaps.any()
-            else ""
-        )
+        hint = f" Column {gaps.idxmax()!r} is missing in {gaps.max():,} of {len(table):,} rows." if gaps.any() else ""
         signature = (
-            (pd.util.hash_pandas_object(values, index=False) // 4096)
-            .astype(float)
-            .where(values.notna().all(axis=1))
+            (pd.util.hash_pandas_object(values, index=False) // 4096).astype(float).where(values.notna().all(axis=1))
         )
         suite.expect(
             f"{n_strata} complete rows differ", gxe.ExpectColumnUniqueValueCountToBeBetween, signature.to_numpy(),
@@ -189,9 +171,7 @@ def _expect_dissimilarities(suite: Suite, ids: pd.Index, matrix: np.ndarray) -> 
         def fault(at: int, name: str = name, problem: str = problem) -> str:
             return f"{suite.place(at, ids[rows[f'{name}_at'].iloc[at]])} (ID {ids[at]!r}): {problem}"
 
-        suite.expect_rows(
-            about[name], gxe.ExpectColumnValuesToBeBetween, rows[name].to_numpy(), fault, max_value=limit
-        )
+        suite.expect_rows(about[name], gxe.ExpectColumnValuesToBeBetween, rows[name].to_numpy(), fault, max_value=limit)
 
 
 def _predictor_suite(rules: Rules, draft: Draft, facts: Facts) -> Suite:
@@ -199,9 +179,7 @@ def _predictor_suite(rules: Rules, draft: Draft, facts: Facts) -> Suite:
     _expect_finite(suite, facts.columns["predictors"] + weight)
     _expect_within(suite, weight, "no weight is negative", "is a negative weight. Correct it.", 0, np.inf)
     needed = weight + facts.columns["block"] + facts.columns["permanova"]
-    _expect_filled(
-        suite, needed, "weights, blocks and groupings are complete", "Fill it in, or remove the case."
-    )
+    _expect_filled(suite, needed, "weights, blocks and groupings are complete", "Fill it in, or remove the case.")
     _expect_rules(suite, rules, facts)
     return suite
 
@@ -219,10 +197,7 @@ def validate_tree_inputs(source: TreeSource, draft: Draft) -> None:
         _expect_finite(response, names)
         if not allows_missing(source):
             _expect_filled(
-                response,
-                names,
-                "no value is missing",
-                "Fill it in. If empty cells mean none, add --blanks zero.",
+                response, names, "no value is missing", "Fill it in. If empty cells mean none, add --blanks zero."
             )
         if needs_abundances(source):
             remedy = "is a negative abundance. Correct it, or use --metric euclidean."

@@ -4,6 +4,8 @@ An empty sample is at 0 from another empty one. Bounded measures put it at 1 fro
 and Hellinger, chord and chi-square put it at the origin.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stratcore.compute import Floats, vector_kernel
@@ -19,7 +21,7 @@ def _relative(x: Floats) -> Floats:
     return _over(x, x.sum(axis=1, keepdims=True))
 
 
-TRANSFORMS = {
+TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {
     "none": lambda x: x,
     "log": np.log1p,
     "sqrt": np.sqrt,

@@ -10,9 +10,7 @@ from stratcore.frames import finite_or_missing
 
 
 @vector_kernel
-def _gower_terms(
-    rows: Floats, columns: Floats, known_rows: Floats, known_columns: Floats, out: Floats
-) -> None:
+def _gower_terms(rows: Floats, columns: Floats, known_rows: Floats, known_columns: Floats, out: Floats) -> None:
     for i in range(len(rows)):
         total = out[i]
         for s in range(rows.shape[1]):

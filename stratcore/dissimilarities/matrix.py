@@ -113,9 +113,7 @@ class Dissimilarity:
         return pd.DataFrame(self.values, self.ids, self.ids, copy=False)
 
     @classmethod
-    def from_matrix(
-        cls, matrix: pd.DataFrame | np.ndarray, ids: Sequence[object] | None = None
-    ) -> "Dissimilarity":
+    def from_matrix(cls, matrix: pd.DataFrame | np.ndarray, ids: Sequence[object] | None = None) -> "Dissimilarity":
         """Check a square matrix. A frame's columns are matched to its rows by label."""
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
             raise InputError(f"A dissimilarity matrix must be square, and this one has shape {matrix.shape}.")
@@ -142,9 +140,7 @@ class Dissimilarity:
         exact = not (rows["asymmetry"].any() or rows["diagonal"].any() or rows["negative"].any())
         if exact:
             return cls(labels, stored=values)
-        return cls(
-            labels, tiler=lambda: lambda a, b: np.maximum((values[a, b] + values[b, a].T) / 2, 0, dtype=float)
-        )
+        return cls(labels, tiler=lambda: lambda a, b: np.maximum((values[a, b] + values[b, a].T) / 2, 0, dtype=float))
 
 
 def as_matrix(values: np.ndarray) -> np.ndarray:
@@ -203,10 +199,7 @@ def matrix_limits(rows: pd.DataFrame) -> dict[str, tuple[float, str]]:
         "unusable": (0.0, "the dissimilarity is missing or infinite. Give every pair a finite value."),
         "negative": (1e-6 * largest, "the dissimilarity is negative. Give values of 0 or more."),
         "diagonal": (1e-6 * largest, "the diagonal is not 0. If these are similarities, convert them first."),
-        "asymmetry": (
-            ROUNDING * largest,
-            "the value differs from its mirror image. Make the matrix symmetric.",
-        ),
+        "asymmetry": (ROUNDING * largest, "the value differs from its mirror image. Make the matrix symmetric."),
     }
 
 

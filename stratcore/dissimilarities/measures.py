@@ -35,7 +35,7 @@ def measure(frame: pd.DataFrame, options: MeasureOptions, costs: pd.DataFrame | 
     if metric in SEQUENCE_METRICS:
         result.response = sequences.encode(frame, options)
         result.tiler = partial(sequences.sequence_measure, result.response, options, costs)
-        if (blank := frame.isna().all(axis=1).to_numpy()).any():
+        if (blank := (result.response.values < 0).all(axis=1)).any():
             result.notes.append(f"The sequences {listed(frame.index[blank])} have no states at all.")
         return result
     if metric == "gower":
@@ -46,9 +46,7 @@ def measure(frame: pd.DataFrame, options: MeasureOptions, costs: pd.DataFrame | 
 
     given = numeric_matrix(frame)
     if not allows_missing(options):
-        refuse_cells(
-            frame, np.isnan(given), "the value is missing. Fill it in; write 0 for an absent species."
-        )
+        refuse_cells(frame, np.isnan(given), "the value is missing. Fill it in; write 0 for an absent species.")
     if needs_abundances(options):
         refuse_cells(frame, given < 0, "an abundance cannot be negative. Correct it, or use euclidean.")
     x = communities.TRANSFORMS[options.transform](given)

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from stratcore.compute import Floats, Ints, vector_kernel
 from stratcore.dissimilarities.matrix import MOST_IN_MEMORY, Dissimilarity, Response, Tile
@@ -19,29 +20,37 @@ def _natural(text: str) -> list[str | int]:
     return [int(part) if k % 2 else part.casefold() for k, part in enumerate(re.split(r"(\d+)", text))]
 
 
+def _gaps_kept(known: np.ndarray, options: MeasureOptions) -> np.ndarray:
+    started, unfinished = known.cumsum(axis=1) > 0, known[:, ::-1].cumsum(axis=1)[:, ::-1] > 0
+    return ~known & (
+        (~started & unfinished & (options.leading_gaps == "state"))
+        | (started & unfinished & (options.interior_gaps == "state"))
+        | (~unfinished & (options.trailing_gaps == "state"))
+    )
+
+
+def _all_cells(frame: pd.DataFrame) -> pd.Series:
+    """Column after column. Text stays in Arrow, where it needs no Python objects."""
+    if all(isinstance(dtype, pd.StringDtype) for dtype in frame.dtypes):
+        columns = [pa.array(column.array) for _, column in frame.items()]
+        return pa.chunked_array([chunk for cells in columns for chunk in getattr(cells, "chunks", [cells])]).to_pandas()
+    return pd.Series(frame.to_numpy(object).ravel("F"), dtype=object)
+
+
 def encode(frame: pd.DataFrame, options: MeasureOptions) -> Response:
     """States as codes in their own time positions, with -1 for gaps that are dropped."""
-    codes, found = pd.factorize(frame.to_numpy(object).ravel())
+    codes, found = _all_cells(frame).factorize()
     # A column with a gap turns whole numbers into floats, and 1.0 is the state 1.
-    names = [
-        str(int(state)) if isinstance(state, float) and state.is_integer() else str(state) for state in found
-    ]
+    names = [str(int(state)) if isinstance(state, float) and state.is_integer() else str(state) for state in found]
     states = sorted(set(names), key=lambda name: (_natural(name), name))
     if len(states) > MOST_STATES:
         raise InputError(
             f"The sequences have {len(states):,} states, such as {listed(states, 3)}, and the limit is "
             f"{MOST_STATES}. Name the state columns with --columns, or use dtw for numeric series."
         )
-    codes = np.array([*map(states.index, names), -1])[codes].reshape(frame.shape)
-    known = codes >= 0
-    started, unfinished = known.cumsum(axis=1) > 0, known[:, ::-1].cumsum(axis=1)[:, ::-1] > 0
-    kept_gap = ~known & (
-        (~started & unfinished & (options.leading_gaps == "state"))
-        | (started & unfinished & (options.interior_gaps == "state"))
-        | (~unfinished & (options.trailing_gaps == "state"))
-    )
-    if kept_gap.any():
-        codes[kept_gap] = len(states)
+    codes = np.array([*map(states.index, names), -1])[codes].reshape(frame.shape[::-1]).T.copy()
+    if (codes < 0).any() and (kept := _gaps_kept(codes >= 0, options)).any():
+        codes[kept] = len(states)
         states.append(GAP)
     return Response("states", [str(name) for name in frame.columns], codes, states=states)
 
@@ -61,9 +70,7 @@ def _substitution_costs(response: Response, options: MeasureOptions, supplied: p
     elif by_rates:
         before, after = codes[:, :-1].ravel(), codes[:, 1:].ravel()
         seen = (np.minimum(before, after) >= 0) & (np.maximum(before, after) < len(real))
-        moves = np.bincount(before[seen] * len(real) + after[seen], minlength=len(real) ** 2).reshape(
-            len(real), -1
-        )
+        moves = np.bincount(before[seen] * len(real) + after[seen], minlength=len(real) ** 2).reshape(len(real), -1)
         rates = moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)
         costs[: len(real), : len(real)] -= rates + rates.T
     np.fill_diagonal(costs, 0)
@@ -71,9 +78,7 @@ def _substitution_costs(response: Response, options: MeasureOptions, supplied: p
 
 
 @vector_kernel
-def _align(
-    rows: Ints, row_lengths: Ints, columns: Ints, column_lengths: Ints, savings: Floats, out: Floats
-) -> None:
+def _align(rows: Ints, row_lengths: Ints, columns: Ints, column_lengths: Ints, savings: Floats, out: Floats) -> None:
     """The most that substitutions can save over deleting one sequence and inserting the other."""
     width = columns.shape[1]
     profile = np.empty((len(savings), width * LANES))
@@ -89,9 +94,7 @@ def _align(
             for t in range(longest):
                 for lane in range(LANES):
                     inside = lane < lanes and t < column_lengths[first + lane]
-                    profile[state, t * LANES + lane] = (
-                        savings[state, columns[first + lane, t]] if inside else 0.0
-                    )
+                    profile[state, t * LANES + lane] = savings[state, columns[first + lane, t]] if inside else 0.0
         for i in range(len(rows)):
             done = 0
             if depth > 1 and i:
@@ -113,6 +116,35 @@ def _align(
 
 
 @vector_kernel
+def _common_lengths(rows: Ints, row_lengths: Ints, columns: Ints, n_states: int, out: Floats) -> None:
+    """Longest common subsequences, 62 positions to a word (Crochemore and others' bit-parallel method)."""
+    count, words, full = len(columns), -(-columns.shape[1] // 62), (1 << 62) - 1
+    places = np.zeros((n_states, words, count), np.int64)
+    for j in range(count):
+        for t in range(columns.shape[1]):
+            if columns[j, t] >= 0:
+                places[columns[j, t], t // 62, j] |= 1 << (t % 62)
+    unmatched, carry = np.empty((words, count), np.int64), np.empty(count, np.int64)
+    for i in range(len(rows)):
+        for w in range(words):
+            for j in range(count):
+                unmatched[w, j] = full
+        for t in range(row_lengths[i]):
+            for w in range(words):
+                bits, same, carried = unmatched[w], places[rows[i, t], w], 1 if w else 0
+                for j in range(count):
+                    total = bits[j] + (bits[j] & same[j]) + (carry[j] & carried)
+                    bits[j], carry[j] = (total | (bits[j] & ~same[j])) & full, np.uint64(total) >> np.uint64(62)
+        for j in range(count):
+            out[i, j] = 0.0
+            for w in range(words):
+                x = full ^ unmatched[w, j]
+                x -= (x >> 1) & 0x5555555555555555
+                x = (x & 0x3333333333333333) + ((x >> 2) & 0x3333333333333333)
+                out[i, j] += (((x + (x >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101) >> 56
+
+
+@vector_kernel
 def _mismatches(rows: np.ndarray, columns: np.ndarray, out: Floats) -> None:
     count = np.empty(columns.shape[1], np.int32)
     for i in range(len(rows)):
@@ -128,30 +160,42 @@ def _mismatches(rows: np.ndarray, columns: np.ndarray, out: Floats) -> None:
 
 def _tile_of(packed: Ints, metric: str, indel: float, costs: Floats) -> Tile:
     lengths, narrow = (packed >= 0).sum(axis=1), packed.astype(np.int16)
+    never_substitutes = (costs + 2 * indel * np.eye(len(costs)) >= 2 * indel).all()
 
     def tile(rows: slice, columns: slice) -> Floats:
         out = np.empty((rows.stop - rows.start, columns.stop - columns.start))
         if metric == "hamming":
             _mismatches(narrow[rows], narrow[columns].T.copy(), out)
             return out
-        _align(packed[rows], lengths[rows], packed[columns], lengths[columns], 2 * indel - costs, out)
         rebuilt = indel * (lengths[rows, None] + lengths[columns])
+        if never_substitutes:
+            _common_lengths(packed[rows], lengths[rows], packed[columns], len(costs), out)
+            out *= 2 * indel
+        else:
+            _align(packed[rows], lengths[rows], packed[columns], lengths[columns], 2 * indel - costs, out)
         return np.where(out < rebuilt * (1 - 1e-13), rebuilt - out, 0)
 
     return tile
 
 
 def sequence_measure(response: Response, options: MeasureOptions, costs: pd.DataFrame | None) -> Tile:
-    codes = response.values
-    packed = np.take_along_axis(codes, np.argsort(codes < 0, axis=1, kind="stable"), axis=1)
+    packed = response.values
+    if (packed < 0).any():
+        packed = np.take_along_axis(packed, np.argsort(packed < 0, axis=1, kind="stable"), axis=1)
     if options.metric == "om":
         indel, table = options.indel, _substitution_costs(response, options, costs)
     else:
         indel, table = 1.0, 2 - 2 * np.eye(len(response.states))
+    if options.metric == "hamming":  # too cheap for the search for copies to pay
+        return _tile_of(packed, options.metric, indel, table)
     as_bytes = np.ascontiguousarray((packed + 1).astype(">u2")).view(f"V{2 * packed.shape[1]}").ravel()
     _, first, copy_of = np.unique(as_bytes, return_index=True, return_inverse=True)
-    if len(first) > MOST_IN_MEMORY or options.metric == "hamming":
+    if len(first) > MOST_IN_MEMORY:
         return _tile_of(packed, options.metric, indel, table)
     tile = _tile_of(packed[first], options.metric, indel, table)
     distinct = Dissimilarity(pd.RangeIndex(len(first)), tiler=lambda: tile).values
-    return lambda rows, columns: distinct[copy_of[rows, None], copy_of[columns]]
+
+    def looked_up(rows: slice, columns: slice) -> Floats:
+        return distinct.ravel().take(copy_of[rows, None] * len(first) + copy_of[columns])
+
+    return looked_up

@@ -13,9 +13,7 @@ _FAR = 1e300
 
 
 @vector_kernel
-def _warp(
-    rows: Floats, row_lengths: Ints, columns: Floats, column_lengths: Ints, window: int, out: Floats
-) -> None:
+def _warp(rows: Floats, row_lengths: Ints, columns: Floats, column_lengths: Ints, window: int, out: Floats) -> None:
     width = columns.shape[1]
     others, table = np.zeros(width * LANES), np.empty((2, (width + 1) * LANES))
     for first in range(0, len(columns), LANES):
@@ -37,9 +35,7 @@ def _warp(
                     best = up if up < best else best
                     current[ahead] = (left if left < best else best) + (value - others[cell]) ** 2
             for lane in range(lanes):
-                out[i, first + lane] = np.sqrt(
-                    table[row_lengths[i] % 2, column_lengths[first + lane] * LANES + lane]
-                )
+                out[i, first + lane] = np.sqrt(table[row_lengths[i] % 2, column_lengths[first + lane] * LANES + lane])
 
 
 def dynamic_time_warping(x: Floats, ids: pd.Index, window: int) -> Tile:
@@ -62,8 +58,6 @@ def dynamic_time_warping(x: Floats, ids: pd.Index, window: int) -> Tile:
 def correlation_distance(x: Floats, ids: pd.Index) -> Tile:
     """One less Pearson's correlation."""
     if (flat := np.ptp(x, axis=1) == 0).any():
-        raise InputError(
-            f"The series {listed(ids[flat])} never change, so they have no correlation. Use dtw."
-        )
+        raise InputError(f"The series {listed(ids[flat])} never change, so they have no correlation. Use dtw.")
     centred = x - x.mean(axis=1, keepdims=True)
     return squared_euclidean(centred / (np.sqrt(2) * np.linalg.norm(centred, axis=1, keepdims=True)))

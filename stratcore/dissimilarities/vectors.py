@@ -66,9 +66,7 @@ def manhattan(x: Floats) -> Tile:
 
 
 @vector_kernel
-def _from_products(
-    rows: Floats, columns: Floats, row_norms: Floats, column_norms: Floats, out: Floats
-) -> None:
+def _from_products(rows: Floats, columns: Floats, row_norms: Floats, column_norms: Floats, out: Floats) -> None:
     for i in range(len(rows)):
         row, doubtful = out[i], 0
         for j in range(len(row)):

@@ -48,8 +48,7 @@ class Table:
     @cached_property
     def rows(self) -> list[list[str]]:
         return [
-            [number(cell) for cell in row]
-            for row in self.frame.head(self.most).astype(object).itertuples(index=False)
+            [number(cell) for cell in row] for row in self.frame.head(self.most).astype(object).itertuples(index=False)
         ]
 
     @property

@@ -104,9 +104,7 @@ def label(text: object, width: int = 40, lines: int = 1) -> str:
     width = max(4, width * len(printable) // max(1, breadth(printable)))
     parts = textwrap.wrap(printable, width) if lines > 1 else [printable]
     rest = " ".join(parts[lines - 1 :])
-    return "\n".join([*parts[: lines - 1], rest if len(rest) <= width else rest[: width - 1] + "…"]).rstrip(
-        "\n"
-    )
+    return "\n".join([*parts[: lines - 1], rest if len(rest) <= width else rest[: width - 1] + "…"]).rstrip("\n")
 
 
 def breadth(text: str) -> int:
@@ -133,7 +131,7 @@ def bars(names: list[str], values: np.ndarray, axis: str, ends: np.ndarray | Non
     ax.barh(places, values, 0.65, color="#56B4E9")
     if ends is not None and np.isfinite(ends).any():
         ax.hlines(places, ends[0], ends[1], color=INK, linewidth=1.3)
-    for place, value in zip(places, values, strict=True):
+    for place, value in enumerate(values):
         ax.text(1.02, place, f"{value:.3f}", transform=ax.get_yaxis_transform(), va="center")
     ax.set_yticks(places, [label(name) for name in names])
     ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=axis)

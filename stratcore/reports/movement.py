@@ -28,9 +28,7 @@ def movement(tables: dict[str, pd.DataFrame]) -> list[Block]:
         )
     if "changes" in tables:
         directions = changes["change"].value_counts()
-        distance = (
-            "" if pd.isna(drift["distance"]) else f" The Kemeny-Snell distance is {drift['distance']:.4f}."
-        )
+        distance = "" if pd.isna(drift["distance"]) else f" The Kemeny-Snell distance is {drift['distance']:.4f}."
         blocks.append(
             f"{counted(directions.get('rose', 0), 'object')} rose and {directions.get('fell', 0):,} fell.{distance}"
         )
@@ -38,9 +36,7 @@ def movement(tables: dict[str, pd.DataFrame]) -> list[Block]:
             "best", kind="stable"
         )
         columns = {"Change": "change", "From": "previous_stratum", "To": "stratum", "Cause": "cause"}
-        moves = pd.DataFrame(
-            {"Object": names_of(changes)} | {title: changes[name] for title, name in columns.items()}
-        )
+        moves = pd.DataFrame({"Object": names_of(changes)} | {title: changes[name] for title, name in columns.items()})
         weights = tables["weight_changes"]
         weights = weights.loc[weights["shift"].abs().sort_values(ascending=False, kind="stable").index]
         shifts = pd.DataFrame(
@@ -62,8 +58,4 @@ def movement(tables: dict[str, pd.DataFrame]) -> list[Block]:
 
 def stored_movement(version: Version) -> list[Block]:
     names = ["changes", "weight_changes"] if version.kind == "stratify" else ["leaf_changes", "rule_changes"]
-    return (
-        movement({name: version.table(name) for name in ["drift", *names]})
-        if len(version.table("drift"))
-        else []
-    )
+    return movement({name: version.table(name) for name in ["drift", *names]}) if len(version.table("drift")) else []

@@ -13,20 +13,14 @@ def compare_report(version: Version) -> Report:
     ran, skipped = methods[methods["reason"].isna()], methods.dropna(subset="reason")
     order = list(ran["method"])
     distances = (
-        version.table("method_distances")
-        .pivot(index="method", columns="other", values="distance")
-        .loc[order, order]
+        version.table("method_distances").pivot(index="method", columns="other", values="distance").loc[order, order]
     )
     long = version.table("method_strata")
-    strata = pd.DataFrame(long["stratum"].to_numpy(float).reshape(len(order), -1).T, columns=order).astype(
-        "Int64"
-    )
+    strata = pd.DataFrame(long["stratum"].to_numpy(float).reshape(len(order), -1).T, columns=order).astype("Int64")
     placed, closest = strata.dropna(), ran.nsmallest(1, "coherence").iloc[0]
 
     def details() -> list[Section]:
-        coherence = version.table("coherence").pivot(index="criterion", columns="method", values="distance")[
-            order
-        ]
+        coherence = version.table("coherence").pivot(index="criterion", columns="method", values="distance")[order]
         listing = pd.concat([names_of(long.head(len(strata))).rename("Object"), strata], axis=1)
         return [
             (
@@ -50,11 +44,7 @@ def compare_report(version: Version) -> Report:
         [
             Table(
                 pd.DataFrame(
-                    {
-                        "Method": ran["method"],
-                        "Sizes, best first": ran["sizes"],
-                        "Coherence": fixed(ran["coherence"]),
-                    }
+                    {"Method": ran["method"], "Sizes, best first": ran["sizes"], "Coherence": fixed(ran["coherence"])}
                 ),
                 "Coherence is a distance: less is closer.",
             )
@@ -92,21 +82,15 @@ def experiment_report(version: Version) -> Report:
         list,
         "Tables came from Orlov and Mirkin's generator, with 300 objects, 5 equally weighted criteria, equal strata at 0.3, 0.5 and 0.8, "
         f"thickness 0.05 and spread 1, one property varying at a time. All methods saw the same {version.manifest['options']['draws']} draws of each setting.",
-        Picture(
-            "accuracy", lambda: strata_plots.accuracy_curves(accuracy), "Mean accuracy with its 95% interval."
-        ),
+        Picture("accuracy", lambda: strata_plots.accuracy_curves(accuracy), "Mean accuracy with its 95% interval."),
     )
 
 
 def assign_report(version: Version) -> Report:
     rows = version.table("assignments")
-    target, model = (
-        "leaf" if rows["leaf"].notna().any() else "stratum",
-        version.manifest["inputs"][-1]["file"],
-    )
+    target, model = ("leaf" if rows["leaf"].notna().any() else "stratum", version.manifest["inputs"][-1]["file"])
     listing = pd.DataFrame(
-        {"Object": names_of(rows)}
-        | {name.capitalize(): rows[name] for name in ("group", target, "score", "rule")}
+        {"Object": names_of(rows)} | {name.capitalize(): rows[name] for name in ("group", target, "score", "rule")}
     )
     listing, unplaced = listing.dropna(axis=1, how="all"), rows.dropna(subset="reason")
     return Report(

@@ -52,9 +52,7 @@ def _searchable(search: Search) -> dict[str, Any]:
         columns = []
         for _, cells in frame.items():
             numeric = pd.api.types.is_numeric_dtype(cells)
-            codes, found = pd.factorize(
-                cells.round(4) if numeric else cells.str.slice(0, 200), use_na_sentinel=False
-            )
+            codes, found = pd.factorize(cells.round(4) if numeric else cells.str.slice(0, 200), use_na_sentinel=False)
             texts = ["" if pd.isna(value) else value for value in found.tolist()]
             repeats = 2 * len(texts) < len(codes)
             columns.append(
@@ -78,25 +76,16 @@ def _record(version: Version, report: Report) -> list[Section]:
         report.cautions[:60],
     ]
     checked = pd.DataFrame(
-        {
-            "Table": checks["table"],
-            "Column": checks["column"],
-            "Expectation": checks["check"],
-            "Met": checks["success"],
-        }
+        {"Table": checks["table"], "Column": checks["column"], "Expectation": checks["check"], "Met": checks["success"]}
     )
     # A report gets passed around, so it names files but not their folders.
-    options = {
-        key: Path(value).name if key in LOCATIONS else value for key, value in manifest["options"].items()
-    }
+    options = {key: Path(value).name if key in LOCATIONS else value for key, value in manifest["options"].items()}
     settings = [
         f"{key} = {json.dumps(value, ensure_ascii=False)}"
         for key, value in options.items()
         if value not in ("", [], {})
     ]
-    files = [
-        f"{Path(entry['file']).name}, SHA-256 {entry['sha256'][:16]}" for entry in manifest["inputs"][:30]
-    ]
+    files = [f"{Path(entry['file']).name}, SHA-256 {entry['sha256'][:16]}" for entry in manifest["inputs"]]
     software = (
         f" The analysis used stratcore {manifest['packages']['stratcore']} with seed {manifest['seed']}."
         if manifest["seed"] is not None
@@ -105,7 +94,7 @@ def _record(version: Version, report: Report) -> list[Section]:
     return [
         ("What was excluded, and notes", left_out if manifest["inputs"] else []),
         ("Validation", [Table(checked, most=60)]),
-        ("Methods", [report.method + software, f"Settings: {'; '.join(settings)}.", files]),
+        ("Methods", [report.method + software, f"Settings: {'; '.join(settings)}.", list(dict.fromkeys(files))[:30]]),
     ]
 
 
@@ -122,19 +111,13 @@ def write_report(version: Version) -> Report:
         for title, blocks in [("", opening), *report.details(), *_record(version, report)]
     ]
     drawings = {
-        block.name: as_svg(block.figure)
-        for _, blocks in sections
-        for block in blocks
-        if isinstance(block, Picture)
+        block.name: as_svg(block.figure) for _, blocks in sections for block in blocks if isinstance(block, Picture)
     }
     for name, svg in drawings.items():
         (version.path / "figures").mkdir(exist_ok=True)
         (version.path / "figures" / f"{name}.svg").write_text(svg, "utf-8")
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("stratcore.reports", "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=jinja2.PackageLoader("stratcore.reports", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     page = environment.get_template("page.html").render(
         report=report, sections=sections, drawings=drawings, created=version.manifest["created"][:10],

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -21,14 +22,11 @@ from stratcore.reports.figures import (
 )
 
 _DOTS = 1_500
+_SCATTER_SIZE = (4.8, 4.2)
 
 
 def _evenly(values: np.ndarray, most: int) -> np.ndarray:
-    return (
-        values[np.unique(np.linspace(0, len(values) - 1, most).round().astype(int))]
-        if len(values)
-        else values
-    )
+    return values[np.unique(np.linspace(0, len(values) - 1, most).round().astype(int))] if len(values) else values
 
 
 @styled
@@ -41,9 +39,7 @@ def score_bands(placed: pd.DataFrame, boundaries: pd.DataFrame) -> Figure:
     if stretched := high > 5 * core:
         ax.set_xscale("asinh", linear_width=core / 2)
         steps = [
-            10.0**power * digit
-            for power in range(int(np.log10(core)) - 1, int(np.log10(high)) + 1)
-            for digit in (1, 3)
+            10.0**power * digit for power in range(int(np.log10(core)) - 1, int(np.log10(high)) + 1) for digit in (1, 3)
         ]
         ax.set_xticks([0, *(step for step in steps if core / 4 <= step <= high)])
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -65,15 +61,29 @@ def score_bands(placed: pd.DataFrame, boundaries: pd.DataFrame) -> Figure:
         ax.text(1.02, k, leaders, transform=ax.get_yaxis_transform(), va="center", fontsize=8.5)
     ax.vlines(cuts, -0.5, count - 0.5, color=FAINT, linewidth=0.8)
     ax.text(1.02, 1.02, "Leaders", transform=ax.transAxes, fontweight="bold")
-    ax.set_yticks(range(count), [f"Stratum {k + 1}\n{size:,}" for k, size in enumerate(boundaries["size"])])
+    ax.set_yticks(range(count), [f"Stratum {k + 1}\nn = {size:,}" for k, size in enumerate(boundaries["size"])])
     ax.set(ylim=(count - 0.5, -0.5), xlabel="Score (the high end is compressed)" if stretched else "Score")
     return figure
+
+
+def _name_points(ax: Axes, inches: np.ndarray, names: list[str]) -> None:
+    """Put each name on the first side of its point where it touches nothing, or else leave it out."""
+    taken = [(x, y, 0.04) for x, y in inches]
+    for (x, y), name in zip(inches, names, strict=True):
+        half = 0.033 * breadth(name)
+        for u, v in ((x - half - 0.06, y), (x + half + 0.06, y), (x, y - 0.13), (x, y + 0.13)):
+            clear = all(abs(u - a) > half + room or abs(v - b) > 0.12 for a, b, room in taken)
+            if clear and half < u < _SCATTER_SIZE[0] - half:
+                taken.append((u, v, half))
+                u, v = u / _SCATTER_SIZE[0], v / _SCATTER_SIZE[1]
+                ax.text(u, v, name, transform=ax.transAxes, ha="center", va="center", fontsize=7.5)
+                break
 
 
 @styled
 def two_criteria(points: pd.DataFrame, weights: pd.Series, boundaries: pd.DataFrame) -> Figure:
     """`points` has x, y, stratum and name, normalized so that the boundaries are straight."""
-    figure, ax = axes(4.8, 4.2)
+    figure, ax = axes(*_SCATTER_SIZE)
     colours, shown = ordered_colours(len(boundaries)), points.iloc[_evenly(np.arange(len(points)), _DOTS)]
     dots = [
         ax.plot(own["x"], own["y"], "o", color=colours[k], markersize=5 if len(points) < 300 else 2)[0]
@@ -86,32 +96,11 @@ def two_criteria(points: pd.DataFrame, weights: pd.Series, boundaries: pd.DataFr
     for cut in boundaries["lower_boundary"].dropna():
         foot = np.array([a, b]) * cut / (a * a + b * b)
         ax.axline(tuple(foot), tuple(foot + np.array([-b, a]) * (right - left)), color=FAINT, linewidth=1)
-    taken: list[tuple[float, float, float]] = []
-    for point in points.itertuples() if len(points) <= 20 else []:
-        name = label(point.name, 16)
-        x, y, half = (
-            4.8 * (point.x - left) / (right - left),
-            4.2 * (point.y - bottom) / (top - bottom),
-            0.033 * breadth(name),
-        )
-        for lift in (0.11, -0.13):
-            if all(abs(x - u) > half + room or abs(y + lift - v) > 0.14 for u, v, room in taken):
-                taken.append((x, y + lift, half))
-                ax.text(
-                    x / 4.8,
-                    (y + lift) / 4.2,
-                    name,
-                    transform=ax.transAxes,
-                    ha="center",
-                    va="center",
-                    fontsize=7.5,
-                )
-                break
+    if len(points) <= 20:
+        inches = (points[["x", "y"]].to_numpy() - (left, bottom)) / (right - left, top - bottom) * _SCATTER_SIZE
+        _name_points(ax, inches, [label(name, 16) for name in points["name"]])
     ax.set(
-        xlim=(left, right),
-        ylim=(bottom, top),
-        xlabel=label(weights.index[0], 60),
-        ylabel=label(weights.index[1], 50),
+        xlim=(left, right), ylim=(bottom, top), xlabel=label(weights.index[0], 60), ylabel=label(weights.index[1], 50)
     )
     side_legend(ax, dots, [f"Stratum {k + 1}" for k in range(len(colours))])
     return figure
@@ -142,16 +131,10 @@ def group_overview(sizes: pd.DataFrame, weights: pd.DataFrame) -> Figure:
         for column, colour in reversed(list(zip(shares, colours, strict=True))):
             ax.hlines(range(len(shares)), 0, ends[column], color=colour, linewidth=12)
         ax.set(xlim=(0, 1), ylim=(len(shares) - 0.5, -0.5), xlabel=axis)
-        ax.set_yticks(
-            *(([], []) if place else (range(len(shares)), [label(name, 46) for name in shares.index]))
-        )
+        ax.set_yticks(*(([], []) if place else (range(len(shares)), [label(name, 46) for name in shares.index])))
         names = [label(name, 34) if place else f"Stratum {name}" for name in shares][:20]
         ax.legend(
-            [Patch(color=colour) for colour in colours[:20]],
-            names,
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            fontsize=8,
+            [Patch(color=colour) for colour in colours[:20]], names, loc="lower left", bbox_to_anchor=(0, 1), fontsize=8
         )
     return figure
 
@@ -193,7 +176,5 @@ def accuracy_curves(accuracy: pd.DataFrame) -> Figure:
         levels = own.drop_duplicates("step")
         ax.set_xticks(levels["step"].to_numpy(float), levels["level"])
         ax.set(ylim=(0, 1.03), xlabel=name.capitalize(), ylabel="" if k % 2 else "Accuracy")
-    figure.legend(
-        [Line2D([], [], **look) for look in looks], methods, loc="lower left", bbox_to_anchor=(0, 1), ncols=5
-    )
+    figure.legend([Line2D([], [], **look) for look in looks], methods, loc="lower left", bbox_to_anchor=(0, 1), ncols=5)
     return figure

@@ -7,18 +7,7 @@ import pandas as pd
 
 from stratcore.errors import counted
 from stratcore.reports import strata_plots
-from stratcore.reports.blocks import (
-    Block,
-    Picture,
-    Report,
-    Search,
-    Section,
-    Table,
-    fixed,
-    in_a_row,
-    names_of,
-    number,
-)
+from stratcore.reports.blocks import Block, Picture, Report, Search, Section, Table, fixed, in_a_row, names_of, number
 from stratcore.reports.figures import bars
 from stratcore.reports.movement import stored_movement
 from stratcore.store.versions import Version
@@ -49,7 +38,7 @@ class _Stored:
 def _short_groups(groups: pd.Series) -> pd.Series:
     """File names less the words that they all start with."""
     names = groups.dropna().unique()
-    shared = os.path.commonprefix(list(names)).rpartition(" - ")
+    shared = os.path.commonprefix(list(names)).rpartition(" - ")  # noqa: RUF071  (names, not paths)
     return groups.str.slice(len(shared[0] + shared[1])) if len(names) > 1 and shared[1] else groups
 
 
@@ -118,25 +107,16 @@ def _single_overview(stored: _Stored) -> list[Block]:
 
 
 def _grouped_overview(stored: _Stored) -> list[Block]:
-    sizes = stored.boundaries.groupby("group")["size"].agg(
-        lambda sizes: " / ".join(f"{size:,}" for size in sizes)
-    )
+    sizes = stored.boundaries.groupby("group")["size"].agg(lambda sizes: " / ".join(f"{size:,}" for size in sizes))
     best = stored.strata[stored.strata["rank"] == 1].drop_duplicates("group").set_index("group")["name"]
     table = pd.DataFrame({"Strata, best first": sizes, "Leader": best}).reindex(stored.fits["group"].dropna())
     return [
-        Table(
-            table.fillna({"Strata, best first": "not stratified"}).reset_index(names="Group"),
-            most=_GROUPS_DRAWN,
-        )
+        Table(table.fillna({"Strata, best first": "not stratified"}).reset_index(names="Group"), most=_GROUPS_DRAWN)
     ]
 
 
 def _group_picture(stored: _Stored) -> Picture:
-    sizes = (
-        stored.boundaries.pivot(index="group", columns="stratum", values="size")
-        .astype(float)
-        .head(_GROUPS_DRAWN)
-    )
+    sizes = stored.boundaries.pivot(index="group", columns="stratum", values="size").astype(float).head(_GROUPS_DRAWN)
     weights = stored.weights.pivot(index="group", columns="criterion", values="weight").loc[
         sizes.index, stored.weights["criterion"].unique()
     ]
@@ -154,9 +134,7 @@ def _scatter(stored: _Stored) -> list[Block]:
     x, y = stored.version.table("contributions", ["normalized"])["normalized"].to_numpy().reshape(2, -1)
     points = stored.strata.dropna(subset="stratum").assign(x=x, y=y)
     caption = "The objects on the two criteria, as normalized. The weights set the slope of the parallel boundaries."
-    return [
-        Picture("scatter", lambda: strata_plots.two_criteria(points, weights, stored.boundaries), caption)
-    ]
+    return [Picture("scatter", lambda: strata_plots.two_criteria(points, weights, stored.boundaries), caption)]
 
 
 def _single_details(stored: _Stored) -> list[Section]:
@@ -174,10 +152,7 @@ def _single_details(stored: _Stored) -> list[Section]:
         )
 
     profiles, evidence = version.table("profiles"), version.table("evidence")
-    cells = [
-        f"{number(row.median)} ({number(row.minimum)} to {number(row.maximum)})"
-        for row in profiles.itertuples()
-    ]
+    cells = [f"{number(row.median)} ({number(row.minimum)} to {number(row.maximum)})" for row in profiles.itertuples()]
 
     def by_stratum(values: object, title: str) -> pd.DataFrame:
         table = (
@@ -187,9 +162,7 @@ def _single_details(stored: _Stored) -> list[Section]:
         )
         return table.dropna(axis=1, how="all").add_prefix(title).reset_index(names="Criterion")
 
-    described: list[Block] = [
-        Table(by_stratum(cells, "Stratum "), "Median and range, in the input's units.", 50)
-    ]
+    described: list[Block] = [Table(by_stratum(cells, "Stratum "), "Median and range, in the input's units.", 50)]
     if profiles["boundary"].notna().any():
         described.append(
             Table(
@@ -208,16 +181,9 @@ def _single_details(stored: _Stored) -> list[Section]:
             )
         ]
     refits = version.table("sensitivity")
-    changes = (
-        refits["change"].map({"drop": "Without ", "normalize": "Normalized by "}).astype("str")
-        + refits["what"]
-    )
+    changes = refits["change"].map({"drop": "Without ", "normalize": "Normalized by "}).astype("str") + refits["what"]
     refitted = pd.DataFrame(
-        {
-            "Refit": changes,
-            "Objects that move": refits["moved"],
-            "Kemeny-Snell distance": fixed(refits["distance"]),
-        }
+        {"Refit": changes, "Objects that move": refits["moved"], "Kemeny-Snell distance": fixed(refits["distance"])}
     )
     return [
         ("Weights", drawn),
@@ -231,12 +197,12 @@ def _borderline(stored: _Stored) -> list[Block]:
     strata = stored.strata.dropna(subset="stratum")
     if strata["draw_share"].notna().any():
         doubtful = strata[strata["draw_share"] < 0.8]
-        text = f"{len(doubtful):,} of {len(strata):,} objects kept their stratum in fewer than 80% of the bootstrap draws."
+        text = (
+            f"{len(doubtful):,} of {len(strata):,} objects kept their stratum in fewer than 80% of the bootstrap draws."
+        )
         shown = doubtful.nsmallest(15, "draw_share")
     else:
-        edges = strata.merge(stored.boundaries, "left", ["group", "stratum"])[
-            ["lower_boundary", "upper_boundary"]
-        ]
+        edges = strata.merge(stored.boundaries, "left", ["group", "stratum"])[["lower_boundary", "upper_boundary"]]
         gaps = edges.sub(strata["score"].to_numpy(), axis=0).abs().min(axis=1).set_axis(strata.index)
         text, shown = "The objects nearest a boundary.", strata.loc[gaps.dropna().nsmallest(15).index]
     return [text, Table(_listing(shown))]
@@ -261,11 +227,7 @@ def _shared_details(stored: _Stored) -> list[Section]:
     strata, fits = stored.strata, stored.fits.dropna(subset="objective")
     rated = strata.dropna(subset=["stratum", "quartile"])
     crossed = (
-        rated.groupby(["stratum", "quartile"])
-        .size()
-        .unstack(fill_value=0)
-        .iloc[:, :12]
-        .reset_index(names="Stratum")
+        rated.groupby(["stratum", "quartile"]).size().unstack(fill_value=0).iloc[:, :12].reset_index(names="Stratum")
     )
     certificate = pd.DataFrame(
         {
@@ -286,10 +248,7 @@ def _shared_details(stored: _Stored) -> list[Section]:
             [*_proof(fits), Table(certificate.dropna(axis=1, how="all"), about, _GROUPS_DRAWN)],
         ),
         ("Movement since the last version", stored_movement(stored.version)),
-        (
-            "Find an object",
-            [Search(_listing(strata.sort_values(["rank", "group"], kind="stable")), "strata.parquet")],
-        ),
+        ("Find an object", [Search(_listing(strata.sort_values(["rank", "group"], kind="stable")), "strata.parquet")]),
     ]
 
 
@@ -306,19 +265,12 @@ def _method(version: Version, criteria: list[str]) -> str:
         "range": "scaled to the range 0 to 1",
         "none": "used as given",
     }
-    scalings |= {
-        "log": f"transformed by log(1 + x) and {usual}",
-        "rank": f"replaced by mid-ranks and {usual}",
-    }
+    scalings |= {"log": f"transformed by log(1 + x) and {usual}", "rank": f"replaced by mid-ranks and {usual}"}
     scaling = "ranked" if options["method"] == "borda" else scalings[options["normalize"]]
     cut = ", and scores were cut by exact one-dimensional k-means" * (
         options["method"] not in ("mixture", "pareto", "linstrat")
     )
-    count = (
-        "chosen by the BIC of a Gaussian mixture"
-        if options["strata"] == "auto"
-        else f"set to {options['strata']}"
-    )
+    count = "chosen by the BIC of a Gaussian mixture" if options["strata"] == "auto" else f"set to {options['strata']}"
     within = "".join(f" within each {column}" for column in version.manifest["columns"]["by"])
     minimized = f" Less was taken as better for {in_a_row(options['minimize'])}." * bool(options["minimize"])
     return f"The criteria {in_a_row(criteria)} were {scaling}{within}.{minimized} {_METHODS[options['method']]}{cut}. The number of strata was {count}."
@@ -342,13 +294,9 @@ def strata_report(version: Version) -> Report:
     else:
         finding = _single_finding(stored)
         caption = "Each band is a stratum and each dot an object, up to 1,500 of them."
-        picture = Picture(
-            "strata", lambda: strata_plots.score_bands(stored.strata, stored.boundaries), caption
-        )
+        picture = Picture("strata", lambda: strata_plots.score_bands(stored.strata, stored.boundaries), caption)
     unplaced = stored.strata.dropna(subset="reason")
-    finding += _proof(fitted) + [f"{counted(len(unplaced), 'object')} could not be placed."] * bool(
-        len(unplaced)
-    )
+    finding += _proof(fitted) + [f"{counted(len(unplaced), 'object')} could not be placed."] * bool(len(unplaced))
     return Report(
         "Stratification",
         finding,

@@ -28,10 +28,7 @@ def _wrapped(text: str, bullet: str = "") -> str:
 
 
 def _plain_table(table: Table) -> str:
-    rows = [
-        list(map(str, table.frame.columns)),
-        *([" ".join(cell.split()) for cell in row] for row in table.rows),
-    ]
+    rows = [list(map(str, table.frame.columns)), *([" ".join(cell.split()) for cell in row] for row in table.rows)]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     lines = [
         "  ".join(
@@ -62,7 +59,9 @@ def as_plain_text(report: Report) -> str:
 
 def escape_markdown(text: str) -> str:
     """Character references, so that no text can become a link, an image, a tag or a table cell."""
-    return re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
+    # Addresses are linked even so, unless an invisible joiner interrupts them.
+    text = re.sub(r"(?i)(?=://|@|(?<=www)\.)", "\u2060", " ".join(text.split()))
+    return re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"&#{ord(found[0])};", text)
 
 
 def as_markdown(report: Report, path: Path) -> str:

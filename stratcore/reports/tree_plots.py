@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from stratcore.reports.blocks import number
 from stratcore.reports.figures import FAINT, INK, axes, breadth, distinct_colours, label, side_legend, styled
 
 MOST_LEAVES_DRAWN = 30
@@ -53,23 +54,18 @@ def _draw_profiles(
         if kind != "series":
             means = means[(means.max() - means.min() + 1e-6 * means.abs().max()).nlargest(8).index]
         low, high = min(0, means.min(axis=None)), max(0, means.max(axis=None))
-        heights = _PANEL_HEIGHT * (means - low) / (high - low or 1)
+        # One abundant species would flatten all the others.
+        heights = _PANEL_HEIGHT * ((means - low) / (high - low or 1)) ** (0.5 if kind == "abundances" else 1)
         if kind == "series":
             for leaf, row in heights.iterrows():
-                ax.plot(
-                    left + np.linspace(0, _PANEL_WIDTH, len(row)),
-                    floors[leaf] + row.to_numpy(),
-                    color="#0072B2",
-                )
+                ax.plot(left + np.linspace(0, _PANEL_WIDTH, len(row)), floors[leaf] + row.to_numpy(), color="#0072B2")
             return [], [], f"Mean from {span}, on a scale of {low:.3g} to {high:.3g}"
         names, zero = list(variables.iloc[means.columns]), -_PANEL_HEIGHT * low / (high - low or 1)
         for leaf, row in heights.fillna(zero).iterrows():
             for k, height in enumerate(row):
                 a, b = left + _PANEL_WIDTH * (k + np.array([0.1, 0.9])) / len(row)
-                shapes.append(
-                    np.array([(a, zero), (b, zero), (b, height), (a, height)]) + np.array([0, floors[leaf]])
-                )
-        scale = f"Leaf means, on a scale of {low:.3g} to {high:.3g}"
+                shapes.append(np.array([(a, zero), (b, zero), (b, height), (a, height)]) + np.array([0, floors[leaf]]))
+        scale = f"Leaf means, on a {'square-root ' * (kind == 'abundances')}scale of {number(low)} to {number(high)}"
     colours = distinct_colours(len(names))
     ax.add_collection(PolyCollection(shapes, facecolors=colours, linewidths=0))
     return colours, names, scale
@@ -80,7 +76,10 @@ def tree_drawing(nodes: pd.DataFrame, profiles: pd.DataFrame, kind: str | None) 
     """The root is on the left, and each leaf has a band of its own, so nothing can overlap. Units are inches."""
     drawn = _drawn_nodes(nodes)
     wrap = 26 if drawn["depth"].max() <= 3 else 18 if drawn["depth"].max() <= 6 else 13
-    texts = {node: label(condition or "all cases", wrap, 4) for node, condition in drawn["condition"].items()}
+    texts = {
+        node: label(condition or "all cases", min(48, max(wrap, len(condition) // 4 + 8)), 4)
+        for node, condition in drawn["condition"].items()
+    }
     tips = drawn.index[drawn["tip"]]
     y = dict(zip(tips, -_BAND * np.arange(len(tips)), strict=True))
     children = drawn.groupby("parent").groups
@@ -95,23 +94,16 @@ def tree_drawing(nodes: pd.DataFrame, profiles: pd.DataFrame, kind: str | None) 
     figure, ax = axes(left + _PANEL_WIDTH + 0.1, top - bottom)
     ax.set(xlim=(0, left + _PANEL_WIDTH + 0.1), ylim=(bottom, top))
     ax.set_axis_off()
-    lines, floors = [], {}
+    lines = []
+    floors: dict[int, float] = {}
     for node, row in drawn.iterrows():
         start = (0, y[1]) if node == 1 else (x[row["parent"]], y[row["parent"]])
         lines.append([start, (start[0], y[node]), (left - 0.08 if row["tip"] else x[node], y[node])])
         ax.text(start[0] + 0.07, y[node] + 0.04, texts[node], va="bottom", fontsize=8, color=INK)
         if row["tip"]:
-            title = (
-                "More leaves"
-                if pd.isna(row["leaf"])
-                else f"Leaf {row['leaf']}: medoid {label(row['medoid'], 14)}"
-            )
+            title = "More leaves" if pd.isna(row["leaf"]) else f"Leaf {row['leaf']}: medoid {label(row['medoid'], 14)}"
             ax.text(
-                left,
-                y[node] + (0.2 if kind else -0.04),
-                f"{title}, n = {row['size']:,}",
-                fontsize=8,
-                fontweight="bold",
+                left, y[node] + (0.2 if kind else -0.04), f"{title}, n = {row['size']:,}", fontsize=8, fontweight="bold"
             )
             floors |= {} if pd.isna(row["leaf"]) else {row["leaf"]: y[node] - 0.32}
     ax.add_collection(LineCollection(lines, colors=FAINT, linewidths=1.1))
@@ -142,13 +134,7 @@ def error_curve(curve: pd.DataFrame) -> Figure:
         *ax.plot(leaves, held, "o-", color="#0072B2", markersize=3.5),
         *ax.plot(leaves, curve["error"], "s--", color=FAINT, markersize=3),
         *ax.plot(
-            leaves[chosen],
-            held[chosen],
-            "o",
-            color="#D55E00",
-            markersize=11,
-            fillstyle="none",
-            markeredgewidth=2,
+            leaves[chosen], held[chosen], "o", color="#D55E00", markersize=11, fillstyle="none", markeredgewidth=2
         ),
     ]
     if leaves.max() > 40:
@@ -170,8 +156,8 @@ def ordination(leaves: pd.DataFrame) -> Figure:
     colours, size, dots = distinct_colours(7), 5 if len(leaves) < 300 else 3, []
     rest = leaves[~leaves["leaf"].isin(numbers)]
     ax.plot(rest["axis_1"], rest["axis_2"], ".", color="#cccccc")
-    for k, number in enumerate(numbers):
-        own = leaves[leaves["leaf"] == number]
+    for k, leaf in enumerate(numbers):
+        own = leaves[leaves["leaf"] == leaf]
         dots += ax.plot(
             own["axis_1"],
             own["axis_2"],
@@ -183,5 +169,5 @@ def ordination(leaves: pd.DataFrame) -> Figure:
         )
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel="Principal coordinate 1", ylabel="Principal coordinate 2")
-    side_legend(ax, dots, [f"Leaf {number}" for number in numbers])
+    side_legend(ax, dots, [f"Leaf {leaf}" for leaf in numbers])
     return figure

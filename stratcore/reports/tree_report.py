@@ -14,14 +14,11 @@ def _splits(version: Version, nodes: pd.DataFrame) -> pd.DataFrame:
     splits = nodes.dropna(subset="predictor").nlargest(30, "r2").sort_values("node").set_index("node")
     others = version.table("runners_up").query("rank in (2, 3)")
     others = (
-        (others["condition"] + " (" + fixed(others["r2"]).astype("str") + ")")
-        .groupby(others["node"])
-        .agg("; ".join)
+        (others["condition"] + " (" + fixed(others["r2"]).astype("str") + ")").groupby(others["node"]).agg("; ".join)
     )
     drivers = version.table("drivers").groupby("node").head(3)
     texts = [
-        f"{row.variable} ({number(row.left_mean)} against {number(row.right_mean)})"
-        for row in drivers.itertuples()
+        f"{row.variable} ({number(row.left_mean)} against {number(row.right_mean)})" for row in drivers.itertuples()
     ]
     table = {
         "Split": nodes.set_index("node")["condition"].shift(-1),
@@ -49,9 +46,7 @@ def _indicators(version: Version) -> list[Block]:
     )
     caption = "Up to five for each leaf, with adjusted p of 0.05 or less. The leaves were made from the same species, so these p describe and do not test."
     return (
-        [Table(table, caption, 60) if len(clear) else "No species reaches an adjusted p of 0.05."]
-        if len(found)
-        else []
+        [Table(table, caption, 60) if len(clear) else "No species reaches an adjusted p of 0.05."] if len(found) else []
     )
 
 
@@ -84,9 +79,7 @@ def _tests(version: Version) -> list[Block]:
     ]
 
 
-def _details(
-    version: Version, nodes: pd.DataFrame, leaves: pd.DataFrame, curve: pd.DataFrame
-) -> list[Section]:
+def _details(version: Version, nodes: pd.DataFrame, leaves: pd.DataFrame, curve: pd.DataFrame) -> list[Section]:
     importance = version.table("importance").head(20)
     ranked = Picture(
         "importance",
@@ -137,9 +130,7 @@ def _details(
 
 def _method(version: Version) -> str:
     options, columns = version.manifest["options"], version.manifest["columns"]
-    measure = (
-        f"{options['metric']} dissimilarities" if "response" in columns else "the supplied dissimilarities"
-    )
+    measure = f"{options['metric']} dissimilarities" if "response" in columns else "the supplied dissimilarities"
     measure += f" of {options['transform']}-transformed values" * (options["transform"] != "none")
     if options["metric"] == "om":
         measure += f" (indel {options['indel']:g}, substitution {'as supplied' if options['costs'] else options['substitution']})"
@@ -163,11 +154,7 @@ def _method(version: Version) -> str:
 def tree_report(version: Version) -> Report:
     nodes, leaves, curve = (version.table(name) for name in ("nodes", "leaves", "curve"))
     tips, chosen = nodes.dropna(subset="leaf"), curve[curve["chosen"]].iloc[0]
-    cases, r2, held_out = (
-        counted(nodes["size"].iloc[0], "case"),
-        1 - chosen["error"],
-        1 - chosen["held_out_error"],
-    )
+    cases, r2, held_out = (counted(nodes["size"].iloc[0], "case"), 1 - chosen["error"], 1 - chosen["held_out_error"])
     if len(tips) == 1:
         why = (
             "no split was possible or significant"
@@ -179,7 +166,7 @@ def tree_report(version: Version) -> Report:
         used = list(nodes.groupby("predictor")["r2"].sum().sort_values(ascending=False).index)
         finding = [
             f"{cases} fall into {len(tips):,} leaves by {in_a_row(used[:5], len(used) - 5)}.",
-            f"The first split is {nodes['condition'].iloc[1]}.",
+            f"The first split is on {nodes['predictor'].iloc[0]}.",
         ]
     finding.append(
         f"R², the share of variation explained, is {r2:.3f} on the cases it was grown on and {held_out:.3f} on cases held out."
@@ -189,8 +176,7 @@ def tree_report(version: Version) -> Report:
     finding += [f"{counted(len(unplaced), 'case')} could not be placed."] * bool(len(unplaced))
     caption = (
         "Follow the conditions from the left."
-        + f" The {tree_plots.MOST_LEAVES_DRAWN} main branches are drawn."
-        * (len(tips) > tree_plots.MOST_LEAVES_DRAWN)
+        + f" The {tree_plots.MOST_LEAVES_DRAWN} main branches are drawn." * (len(tips) > tree_plots.MOST_LEAVES_DRAWN)
     )
     rules = pd.DataFrame(
         {
@@ -209,9 +195,7 @@ def tree_report(version: Version) -> Report:
         _method(version),
         Picture(
             "tree",
-            lambda: tree_plots.tree_drawing(
-                nodes, version.table("leaf_profiles"), version.model()["response"]
-            ),
+            lambda: tree_plots.tree_drawing(nodes, version.table("leaf_profiles"), version.model()["response"]),
             caption,
         ),
         excluded=lambda: pd.DataFrame({"Case": unplaced["id"], "Reason": unplaced["reason"]}),

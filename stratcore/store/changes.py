@@ -15,9 +15,7 @@ from stratcore.tables.ingested import stored_name, users_columns
 def _drift(old: Version, changes: pd.DataFrame, objects: int, **measures: float) -> pd.DataFrame:
     arrived, left = (int((changes["change"] == change).sum()) for change in ("arrived", "left"))
     counts = {"moved": len(changes) - arrived - left, "arrived": arrived, "left": left}
-    return pd.DataFrame(
-        [{"previous_version": old.number, "drift": len(changes) / objects, **counts, **measures}]
-    )
+    return pd.DataFrame([{"previous_version": old.number, "drift": len(changes) / objects, **counts, **measures}])
 
 
 def _label(conditions: dict[str, pd.Series]) -> np.ndarray:
@@ -36,9 +34,7 @@ def _strata_changes(old: Version, new: Version) -> dict[Schema, pd.DataFrame]:
     both = both.dropna(subset=["previous_stratum", "stratum"], how="all").reset_index(drop=True)
     both["label"] = both["label"].fillna(both.pop("label_before"))
     was, is_now = both["previous_stratum"], both["stratum"]
-    both["change"] = _label(
-        {"arrived": was.isna(), "left": is_now.isna(), "rose": is_now < was, "fell": is_now > was}
-    )
+    both["change"] = _label({"arrived": was.isna(), "left": is_now.isna(), "rose": is_now < was, "fell": is_now > was})
     changes = both.dropna(subset="change").copy()
 
     moved, stored = changes[changes["change"].isin(["rose", "fell"])], new.table("input")
@@ -61,9 +57,7 @@ def _strata_changes(old: Version, new: Version) -> dict[Schema, pd.DataFrame]:
     weights = old.table("weights", [*keys, "weight"]).rename(columns={"weight": "previous_weight"})
     weights = weights.merge(new.table("weights", [*keys, "weight"]), "outer", keys)
     return {
-        schemas.DRIFT: _drift(
-            old, changes, len(both), distance=distance / len(common) if len(common) else np.nan
-        ),
+        schemas.DRIFT: _drift(old, changes, len(both), distance=distance / len(common) if len(common) else np.nan),
         schemas.CHANGES: changes,
         schemas.WEIGHT_CHANGES: weights.assign(shift=weights["weight"] - weights["previous_weight"]),
     }
@@ -78,18 +72,11 @@ def _successors(common: pd.DataFrame) -> tuple[pd.Series, float]:
         if before not in successor and now not in taken:
             successor[before] = now
             taken.add(now)
-    sizes = (
-        overlaps,
-        overlaps.groupby(level=0).sum(),
-        overlaps.groupby(level=1).sum(),
-        pd.Series([len(common)]),
-    )
+    sizes = (overlaps, overlaps.groupby(level=0).sum(), overlaps.groupby(level=1).sum(), pd.Series([len(common)]))
     together, in_old, in_new, pairs = (float((size * (size - 1.0)).sum()) for size in sizes)
     expected = in_old * in_new / max(pairs, 1)
     room = (in_old + in_new) / 2 - expected
-    return pd.Series(successor, dtype="Int64"), (
-        together - expected
-    ) / room if room else 1.0 if pairs else np.nan
+    return pd.Series(successor, dtype="Int64"), (together - expected) / room if room else 1.0 if pairs else np.nan
 
 
 def _tree_changes(old: Version, new: Version) -> dict[Schema, pd.DataFrame]:
@@ -108,9 +95,7 @@ def _tree_changes(old: Version, new: Version) -> dict[Schema, pd.DataFrame]:
         for name, numeric in used.items()
     ):
         moved = changes[changes["change"] == "moved"]
-        routed = route_cases(old, users_columns(stored, list(used)).loc[moved["id"]])["leaf"].set_axis(
-            moved.index
-        )
+        routed = route_cases(old, users_columns(stored, list(used)).loc[moved["id"]])["leaf"].set_axis(moved.index)
         causes = {
             "refit": routed == moved["previous_leaf"],
             "data": routed.map(successor) == moved["leaf"],
@@ -120,9 +105,7 @@ def _tree_changes(old: Version, new: Version) -> dict[Schema, pd.DataFrame]:
 
     old_rules, new_rules = (version.table("nodes").dropna(subset="leaf")["rule"] for version in (old, new))
     rules = pd.concat([new_rules, old_rules], ignore_index=True).drop_duplicates()
-    change = _label(
-        {"added": ~rules.isin(old_rules), "removed": ~rules.isin(new_rules), "kept": rules.notna()}
-    )
+    change = _label({"added": ~rules.isin(old_rules), "removed": ~rules.isin(new_rules), "kept": rules.notna()})
     return {
         schemas.DRIFT: _drift(old, changes, len(both), agreement=agreement),
         schemas.LEAF_CHANGES: changes,
@@ -133,20 +116,12 @@ def _tree_changes(old: Version, new: Version) -> dict[Schema, pd.DataFrame]:
 def changes_between(old: Version, new: Version) -> dict[Schema, pd.DataFrame]:
     check_has_model(old)
     if old.kind != new.kind:
-        raise InputError(
-            f"One version was made by {old.kind} and the other by {new.kind}, so they cannot be compared."
-        )
+        raise InputError(f"One version was made by {old.kind} and the other by {new.kind}, so they cannot be compared.")
     return _strata_changes(old, new) if old.kind == "stratify" else _tree_changes(old, new)
 
 
 def differing_tables(old: Version, new: Version) -> list[str]:
     """The result tables that are not the same in both, their version and history aside."""
-    history = (
-        schemas.DRIFT,
-        schemas.CHANGES,
-        schemas.WEIGHT_CHANGES,
-        schemas.LEAF_CHANGES,
-        schemas.RULE_CHANGES,
-    )
+    history = (schemas.DRIFT, schemas.CHANGES, schemas.WEIGHT_CHANGES, schemas.LEAF_CHANGES, schemas.RULE_CHANGES)
     names = [schema.name for schema in schemas.BY_KIND[old.kind] if schema not in history]
     return [name for name in names if not old.table(name).iloc[:, 1:].equals(new.table(name).iloc[:, 1:])]

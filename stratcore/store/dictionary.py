@@ -21,12 +21,7 @@ def data_dictionary() -> str:
     for kind, schemas in BY_KIND.items():
         lines += [f"## Tables of {kind}", ""]
         for schema in schemas:
-            lines += [
-                f"### {schema.name}.parquet",
-                "",
-                "As above." if schema in described else schema.about,
-                "",
-            ]
+            lines += [f"### {schema.name}.parquet", "", "As above." if schema in described else schema.about, ""]
             if schema not in described:
                 lines += ["| Column | Type | Meaning |", "|---|---|---|"]
                 lines += [*(f"| `{name}` | {kind} | {about} |" for name, kind, about in schema.columns), ""]

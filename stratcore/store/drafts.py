@@ -76,9 +76,7 @@ class Draft:
         file = pq.ParquetFile(source.path / f"{name}.parquet")
         groups = map(file.read_row_group, range(file.num_row_groups))
         self.write_parts(
-            name,
-            file.schema_arrow,
-            (g.set_column(0, "version", pa.repeat(self.version, len(g))) for g in groups),
+            name, file.schema_arrow, (g.set_column(0, "version", pa.repeat(self.version, len(g))) for g in groups)
         )
 
     def read(self, name: str) -> pd.DataFrame:
@@ -95,11 +93,7 @@ class Draft:
             block = values[first : first + step]
             lists = pa.ListArray.from_arrays(np.arange(len(block) + 1) * n, np.asarray(block).ravel())
             return pa.table(
-                [
-                    pa.repeat(self.version, len(block)),
-                    pa.array(ids[first : first + step], pa.string()),
-                    lists,
-                ],
+                [pa.repeat(self.version, len(block)), pa.array(ids[first : first + step], pa.string()), lists],
                 schema=schema,
             )
 
@@ -117,11 +111,7 @@ class Draft:
                 )
                 for group in range(file.num_row_groups):
                     out.write(
-                        file.read_row_group(group, ["values"])["values"]
-                        .combine_chunks()
-                        .flatten()
-                        .to_numpy()
-                        .data
+                        file.read_row_group(group, ["values"])["values"].combine_chunks().flatten().to_numpy().data
                     )
         return ids, np.load(path, mmap_mode="r")
 
@@ -140,9 +130,7 @@ class Draft:
         files = sorted(path for path in self.path.rglob("*") if path.is_file())
         checksums = {path.relative_to(self.path).as_posix(): checksum(path) for path in files}
         whole = {"format": FORMAT, **manifest, "version": self.version, "files": checksums}
-        (self.path / "manifest.json").write_text(
-            json.dumps(whole, indent=2, ensure_ascii=False) + "\n", "utf-8"
-        )
+        (self.path / "manifest.json").write_text(json.dumps(whole, indent=2, ensure_ascii=False) + "\n", "utf-8")
         for path in [*self.path.rglob("*"), self.path]:
             sync(path)
         history = self.history

@@ -39,11 +39,7 @@ def place_objects(version: Version, stored: pd.DataFrame) -> pd.DataFrame:
         else:
             reason = NO_GROUP if group is None else "the stored version has no strata for its group"
             parts.append(pd.DataFrame({"reason": reason}, stored.index[rows]))
-    return (
-        pd.concat(parts)
-        .reindex(stored.index, columns=["stratum", "score", "reason"])
-        .astype({"stratum": "Int64"})
-    )
+    return pd.concat(parts).reindex(stored.index, columns=["stratum", "score", "reason"]).astype({"stratum": "Int64"})
 
 
 def tree_model(version: Version) -> TreeModel:

@@ -27,9 +27,7 @@ class Schema:
         arrays = [pa.repeat(version, len(frame))]
         for name, kind, _ in self.columns:
             given = name in frame and frame[name].notna().any()
-            arrays.append(
-                pa.array(frame[name], from_pandas=True).cast(kind) if given else pa.nulls(len(frame), kind)
-            )
+            arrays.append(pa.array(frame[name], from_pandas=True).cast(kind) if given else pa.nulls(len(frame), kind))
         return pa.table(arrays, schema=self.arrow)
 
 
@@ -61,10 +59,7 @@ VALIDATION = _table(
     ("message", TEXT, "The first fault, with its file, column, row and remedy."),
 )
 NOTES = _table(
-    "notes",
-    "What was left out or decided, and cautions about the result.",
-    GROUP,
-    ("note", TEXT, "The note."),
+    "notes", "What was left out or decided, and cautions about the result.", GROUP, ("note", TEXT, "The note.")
 )
 DRIFT = _table(
     "drift",
@@ -136,10 +131,7 @@ PROFILES = _table(
     GROUP,
     STRATUM,
     CRITERION,
-    *(
-        (name, REAL, f"The {name} over the stratum's objects.")
-        for name in ("minimum", "median", "mean", "maximum")
-    ),
+    *((name, REAL, f"The {name} over the stratum's objects.") for name in ("minimum", "median", "mean", "maximum")),
     ("boundary", REAL, "Value of a typical object that lies just on the stratum's lower boundary."),
 )
 CONTRIBUTIONS = _table(
@@ -246,10 +238,7 @@ CURVE = _table(
     ("chosen", FLAG, "Whether this is the published tree."),
 )
 IMPORTANCE = _table(
-    "importance",
-    "A row for each predictor.",
-    PREDICTOR,
-    ("importance", REAL, "The part of R² that its splits bring."),
+    "importance", "A row for each predictor.", PREDICTOR, ("importance", REAL, "The part of R² that its splits bring.")
 )
 RUNNERS_UP = _table(
     "runners_up",

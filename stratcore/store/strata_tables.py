@@ -30,16 +30,9 @@ def _memberships(fit: Stratification) -> pd.DataFrame:
     if not (shares := _shares(fit)):
         return pd.DataFrame()
     rows, count = np.sort(fit.objects.rows), fit.model.n_strata
-    keys = {
-        "id": fit.objects.ids.take(np.repeat(rows, count)),
-        "stratum": np.tile(np.arange(1, count + 1), len(rows)),
-    }
+    keys = {"id": fit.objects.ids.take(np.repeat(rows, count)), "stratum": np.tile(np.arange(1, count + 1), len(rows))}
     return pd.DataFrame(
-        keys
-        | {
-            name: np.pad(part[rows], ((0, 0), (0, count - part.shape[1]))).ravel()
-            for name, part in shares.items()
-        }
+        keys | {name: np.pad(part[rows], ((0, 0), (0, count - part.shape[1]))).ravel() for name, part in shares.items()}
     )
 
 
@@ -87,12 +80,8 @@ def comparison_tables(comparison: Comparison, described: pd.DataFrame) -> dict[S
         schemas.METHOD_STRATA: [
             described.assign(method=m, stratum=fit.strata.array, score=fit.scores.array) for m, fit in fits
         ],
-        schemas.COHERENCE: [
-            _weights(fit)[["criterion", "weight", "distance"]].assign(method=m) for m, fit in fits
-        ],
+        schemas.COHERENCE: [_weights(fit)[["criterion", "weight", "distance"]].assign(method=m) for m, fit in fits],
         schemas.METHOD_DISTANCES: [
-            comparison.distances.reset_index(names="method").melt(
-                "method", var_name="other", value_name="distance"
-            )
+            comparison.distances.reset_index(names="method").melt("method", var_name="other", value_name="distance")
         ],
     }

@@ -12,11 +12,7 @@ from stratcore.trees.result import Tree
 def _leaves(tree: Tree, responded: pd.Index, described: pd.Index) -> pd.DataFrame:
     axes, squared = ordination(tree.cases), tree.squared_distances
     placed = pd.DataFrame(
-        {
-            "leaf": tree.leaves.astype("Int64"),
-            "medoid": tree.leaves.map(tree.medoids),
-            "squared_distance": squared,
-        }
+        {"leaf": tree.leaves.astype("Int64"), "medoid": tree.leaves.map(tree.medoids), "squared_distance": squared}
     )
     placed = placed.assign(distance=np.sqrt(squared.clip(0)), axis_1=axes[:, 0], axis_2=axes[:, 1])
     if not (len(placed) == len(responded) == len(described)):

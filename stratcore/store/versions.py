@@ -107,9 +107,7 @@ class History:
 
     @classmethod
     def all_in(cls, store: str | Path) -> list["History"]:
-        names = sorted(
-            {path.parent.parent.name for path in Path(store).expanduser().glob("*/v*/manifest.json")}
-        )
+        names = sorted({path.parent.parent.name for path in Path(store).expanduser().glob("*/v*/manifest.json")})
         return [cls(store, name) for name in names]
 
     @classmethod
@@ -122,9 +120,7 @@ class History:
         return history
 
     def numbers(self) -> list[int]:
-        return sorted(
-            int(path.name[1:]) for path in self.path.glob("v*") if re.fullmatch(r"v\d{4,}", path.name)
-        )
+        return sorted(int(path.name[1:]) for path in self.path.glob("v*") if re.fullmatch(r"v\d{4,}", path.name))
 
     def open(self, which: int | str) -> Version:
         """`which` is a number, v0003 or latest."""
@@ -184,9 +180,7 @@ class History:
     def before_latest(self) -> int:
         """The newest version below `latest` that was not held."""
         latest = self.open("latest").number
-        earlier = [
-            number for number in self.numbers() if number < latest and not self.open(number).manifest["held"]
-        ]
+        earlier = [number for number in self.numbers() if number < latest and not self.open(number).manifest["held"]]
         if not earlier:
             raise InputError(f"{self.name} has no version before {version_name(latest)} to go back to.")
         return earlier[-1]
@@ -200,7 +194,5 @@ class History:
             doomed = [number for number in self.numbers()[:-keep] if not latest or number != latest.number]
             for number in doomed:
                 # Renamed first, so that no reader sees half a version.
-                shutil.rmtree(
-                    (self.path / version_name(number)).rename(self.path / f".draft-pruned-{number}")
-                )
+                shutil.rmtree((self.path / version_name(number)).rename(self.path / f".draft-pruned-{number}"))
             return doomed

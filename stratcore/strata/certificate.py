@@ -112,9 +112,7 @@ class _Corners:
             (ends[:, 0] << 36) | (ends[:, 1] << 10) | (cap + 1), return_index=True, return_inverse=True
         )
         known, offset = len(self.weights), len(self.weights) - len(self._by_edge)
-        index = np.array(
-            [self._by_edge.setdefault(key, offset + len(self._by_edge)) for key in keys.tolist()]
-        )
+        index = np.array([self._by_edge.setdefault(key, offset + len(self._by_edge)) for key in keys.tolist()])
         new = first[index >= known]
         if len(new):
             a, b, cap = ends[new, 0], ends[new, 1], cap[new]

@@ -38,6 +38,4 @@ def kemeny_snell(a: ArrayLike, b: ArrayLike) -> float:
 
 def distances_to_criteria(normalized: Floats, strata: Ints, n_strata: int) -> Floats:
     """The distance from `strata` to the best cut of each criterion alone."""
-    return np.array(
-        [distance_between(strata, strata_of(x, best_boundaries(x, n_strata))) for x in normalized]
-    )
+    return np.array([distance_between(strata, strata_of(x, best_boundaries(x, n_strata))) for x in normalized])

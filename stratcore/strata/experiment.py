@@ -27,9 +27,7 @@ class Cell:
 
 
 def cells(options: ExperimentOptions) -> list[Cell]:
-    return [
-        Cell(varied, step) for varied in dict.fromkeys(options.vary) for step in range(len(LEVELS[varied][1]))
-    ]
+    return [Cell(varied, step) for varied in dict.fromkeys(options.vary) for step in range(len(LEVELS[varied][1]))]
 
 
 def run_cell(cell: Cell, options: ExperimentOptions) -> pd.DataFrame:

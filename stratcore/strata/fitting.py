@@ -80,9 +80,9 @@ def _choose_strata(model: StrataModel, options: StrataOptions) -> int:
     model.evidence = weigh_strata_counts(problem, options.max_strata)
     best = min(model.evidence[1:], key=lambda row: row.bic)
     if model.evidence[0].bic < best.bic:
-        model.notes.append(
-            "The scores show no layers: one stratum fits best. These strata only divide a continuum."
-        )
+        model.notes.append("The scores show no layers: one stratum fits best. These strata only divide a continuum.")
+    elif best is model.evidence[-1] and best.n_strata < options.max_strata:
+        model.notes.append(f"There are too few objects to weigh more than {best.n_strata} strata.")
     elif best is model.evidence[-1]:
         model.notes.append(
             f"The evidence was still improving at {best.n_strata} strata, the most that were tried. Skewed "
@@ -98,9 +98,7 @@ def _learn_weights(model: StrataModel, options: StrataOptions, near: StrataModel
     model.notes += screening.notes
     starts = None
     if near and near.weights is not None:
-        starts = problem.feasible(
-            np.array([screening.merged(np.array(w)) for w in [near.weights, *near.rivals]])
-        )
+        starts = problem.feasible(np.array([screening.merged(np.array(w)) for w in [near.weights, *near.rivals]]))
 
     if options.method == "mixture":
         if starts is None:
@@ -108,11 +106,7 @@ def _learn_weights(model: StrataModel, options: StrataOptions, near: StrataModel
         else:
             fit = without_empty_strata(problem, refine(problem, _resumed(problem, starts[0], near)))
         weights, model.boundaries = fit.weights, fit.boundaries
-        model.mixture = {
-            "centres": fit.centres.tolist(),
-            "shares": fit.shares.tolist(),
-            "variance": fit.variance,
-        }
+        model.mixture = {"centres": fit.centres.tolist(), "shares": fit.shares.tolist(), "variance": fit.variance}
     elif starts is not None:
         found, reached = descend(problem, starts, tolerance=1e-7)
         weights = found[reached.argmin()]
@@ -139,6 +133,4 @@ def _resumed(problem: Problem, weights: Floats, near: StrataModel | None) -> Mix
     if not (near and near.mixture):
         return start
     centres, shares = np.array(near.mixture["centres"]), np.array(near.mixture["shares"])
-    return replace(
-        start, centres=centres - centres @ shares, shares=shares, variance=near.mixture["variance"]
-    )
+    return replace(start, centres=centres - centres @ shares, shares=shares, variance=near.mixture["variance"])

@@ -38,13 +38,7 @@ def profiles(model: StrataModel, strata: Ints) -> pd.DataFrame:
             point = means[k + 1] + along * step
             entry = np.array([model.scaling.value_reaching(j, point[[j]])[0] for j in range(len(values))])
         low, median, high = np.quantile(own, [0, 0.5, 1], axis=1)
-        columns = {
-            "minimum": low,
-            "median": median,
-            "mean": own.mean(axis=1),
-            "maximum": high,
-            "boundary": entry,
-        }
+        columns = {"minimum": low, "median": median, "mean": own.mean(axis=1), "maximum": high, "boundary": entry}
         parts.append(pd.DataFrame({"stratum": k, "criterion": model.criteria, **columns}))
     return pd.concat(parts, ignore_index=True)
 
@@ -56,10 +50,8 @@ def contributions(model: StrataModel, values: Floats, scores: Floats) -> dict[st
     if model.weights is not None:
         parts = model.weights[:, None] * normalized
         shortfall = np.append(np.nan, model.boundaries)[model.strata(scores) - 1] - scores
-        for j in np.flatnonzero(model.weights):
-            lift[j] = (
-                model.scaling.value_reaching(j, normalized[j] + shortfall / model.weights[j]) - values[j]
-            )
+        for j in np.flatnonzero(model.weights).tolist():
+            lift[j] = model.scaling.value_reaching(j, normalized[j] + shortfall / model.weights[j]) - values[j]
     return {"value": values, "normalized": normalized, "contribution": parts, "to_rise": lift}
 
 
@@ -69,10 +61,7 @@ def warnings_about(model: StrataModel, scores: Floats, strata: Ints) -> list[str
     transformed = model.scaling.transform != "none"
     advice = "Try --normalize rank" if transformed else "Try --normalize log or rank"
     if len(sizes) < model.n_strata:
-        cause = {
-            "pareto": "there are no more non-dominated layers",
-            "mixture": "no object belongs to the others",
-        }
+        cause = {"pareto": "there are no more non-dominated layers", "mixture": "no object belongs to the others"}
         why = cause.get(model.method, "the scores take no more distinct values")
         notes.append(f"There are {counted(len(sizes), 'stratum', 'strata')}, not {model.n_strata}: {why}.")
     if model.weights is not None and len(model.criteria) > 1 and model.method != "fixed":
@@ -87,7 +76,5 @@ def warnings_about(model: StrataModel, scores: Floats, strata: Ints) -> list[str
     outlier = (scores > high + 3 * (high - low)) | (scores < low - 3 * (high - low))
     for k, size in enumerate(sizes, start=1):
         if 0 < size <= max(1, 0.02 * len(scores)) and outlier[strata == k].all():
-            notes.append(
-                f"Stratum {k} holds only {counted(size, 'outlier')}. For fuller strata: {advice.lower()}."
-            )
+            notes.append(f"Stratum {k} holds only {counted(size, 'outlier')}. For fuller strata: {advice.lower()}.")
     return notes

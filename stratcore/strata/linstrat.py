@@ -12,13 +12,7 @@ _SIFTING_OBJECTS = 3_000
 
 @vector_kernel
 def _weight_steps(
-    columns: Floats,
-    scatter: Floats,
-    lower: Floats,
-    upper: Floats,
-    scores: Floats,
-    boundaries: Floats,
-    weights: Floats,
+    columns: Floats, scatter: Floats, lower: Floats, upper: Floats, scores: Floats, boundaries: Floats, weights: Floats
 ) -> None:
     """Replace each row of `weights` by the best one for the strata that its scores make."""
     m, n = columns.shape
@@ -63,9 +57,7 @@ def descend(problem: Problem, starts: Floats, tolerance: float = 1e-13) -> tuple
             weights[active[better]], values[active[better]] = trial[better], reached[better]
             if not better.any():
                 break
-            _weight_steps(
-                problem.columns, problem.scatter, problem.lower, problem.upper, scores, boundaries, trial
-            )
+            _weight_steps(problem.columns, problem.scatter, problem.lower, problem.upper, scores, boundaries, trial)
             active, trial = active[better], trial[better]
         return weights, values
 
@@ -92,9 +84,7 @@ def local_minima(problem: Problem) -> Floats:
     return distinct_best(*found, most=4)
 
 
-def evolve(
-    problem: Problem, seed: int, population: int = 300, generations: int = 100, step: float = 0.01
-) -> Floats:
+def evolve(problem: Problem, seed: int, population: int = 300, generations: int = 100, step: float = 0.01) -> Floats:
     """The slides' evolutionary search: Gaussian mutation, with the best vector kept."""
     random = np.random.default_rng(seed)
     weights = problem.feasible(random.dirichlet(np.ones(len(problem.lower)), population))

@@ -179,9 +179,7 @@ def fit_mixture(problem: Problem) -> Mixture:
     blends = np.array([((1 - q) * thinnest + q / len(spread)) / spread for q in _BLENDS])
     blends = problem.feasible(blends / blends.sum(axis=1, keepdims=True))
     others = np.vstack([minima[1:], problem.starts(drawn=0)[1:]])
-    starts = np.vstack(
-        [blends, distinct_best(others, sample.objective(others), most=8).reshape(-1, len(spread))]
-    )
+    starts = np.vstack([blends, distinct_best(others, sample.objective(others), most=8).reshape(-1, len(spread))])
     fits = in_threads(lambda weights: refine(sample, mixture_at(sample, weights)), starts)
     best = max(fits, key=lambda fit: (len(fit.centres), fit.merit))
     if sample is not problem:

@@ -34,13 +34,12 @@ class StrataModel:
     notes: list[str] = field(default_factory=list)
 
     def scores(self, values: Floats) -> Floats:
+        scores: np.ndarray
         if self.weights is not None:
             # Criterion by criterion, so that equal rows get equal bits wherever they stand.
             scaling, scores = self.scaling, np.zeros(values.shape[1])
-            for j in np.flatnonzero(self.weights):
-                scores += (scaling.transformed(j, values[j]) - scaling.offset[j]) * (
-                    self.weights[j] / scaling.scale[j]
-                )
+            for j in np.flatnonzero(self.weights).tolist():
+                scores += (scaling.transformed(j, values[j]) - scaling.offset[j]) * (self.weights[j] / scaling.scale[j])
         elif self.method == "ng":
             running = np.cumsum(self.scaling.apply(values), axis=0)
             scores = (running / np.arange(1, len(values) + 1)[:, None]).max(axis=0)
@@ -54,10 +53,7 @@ class StrataModel:
 
     def to_data(self) -> dict[str, Any]:
         return {
-            **{
-                name: value.tolist() if isinstance(value, np.ndarray) else value
-                for name, value in vars(self).items()
-            },
+            **{name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in vars(self).items()},
             "scaling": scaling_to_data(self.scaling),
             "evidence": [vars(row) for row in self.evidence],
         }
@@ -65,7 +61,7 @@ class StrataModel:
     @classmethod
     def from_data(cls, data: dict[str, Any], reference: Floats) -> "StrataModel":
         """`reference` is the fitted objects' values, which a version stores as a table."""
-        built = {
+        built: dict[str, Any] = {
             "scaling": scaling_from_data(data["scaling"], reference),
             "weights": None if data["weights"] is None else np.array(data["weights"]),
             "boundaries": np.array(data["boundaries"], float),
@@ -81,9 +77,5 @@ def scaling_to_data(scaling: Scaling) -> dict[str, Any]:
 
 def scaling_from_data(data: dict[str, Any], reference: Floats) -> Scaling:
     return Scaling(
-        data["transform"],
-        np.array(data["sign"]),
-        np.array(data["offset"]),
-        np.array(data["scale"]),
-        reference,
+        data["transform"], np.array(data["sign"]), np.array(data["offset"]), np.array(data["scale"]), reference
     )

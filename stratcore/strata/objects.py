@@ -50,9 +50,7 @@ class Objects:
         unplaced = np.flatnonzero(incomplete)
         patterns, pattern = np.unique(np.isnan([c[unplaced] for c in columns]).T, axis=0, return_inverse=True)
         texts = np.array([f"missing {listed(np.array(criteria)[gaps])}" for gaps in patterns], object)
-        return cls(
-            frame.index, criteria, rows, values, pd.Series(texts[pattern.ravel()], unplaced, dtype=object)
-        )
+        return cls(frame.index, criteria, rows, values, pd.Series(texts[pattern.ravel()], unplaced, dtype=object))
 
     def check_enough_for(self, n_strata: int) -> None:
         distinct = self.distinct()

@@ -50,9 +50,7 @@ def merged_layer_boundaries(normalized: Floats, layer: Ints, n_strata: int) -> F
 
     def distance_sum(first: int, middle: int, second: int, end: int) -> float:
         rows = spans(middle - first, 2_000_000 // (end - second))
-        return sum(
-            in_threads(lambda s: _distance_sum(columns, first + s.start, first + s.stop, second, end), rows)
-        )
+        return sum(in_threads(lambda s: _distance_sum(columns, first + s.start, first + s.stop, second, end), rows))
 
     # Sums between neighbours only ever grow by new pairs, so no pair is visited twice.
     sums = np.array([distance_sum(a, b, b, c) for a, b, c in zip(edges, edges[1:], edges[2:], strict=False)])
@@ -66,4 +64,4 @@ def merged_layer_boundaries(normalized: Floats, layer: Ints, n_strata: int) -> F
         sizes[k] += sizes[k + 1]
         sums, sizes = np.delete(sums, k), np.delete(sizes, k + 1)
         del edges[k + 1]
-    return 0.5 - layer[edges[1:-1]]
+    return 0.5 - layer[edges[1:-1]].astype(float)

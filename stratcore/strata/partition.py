@@ -61,9 +61,7 @@ def _cut_rows(scores: Floats, boundaries: Floats, between: Floats) -> None:
         lowest[strata], highest[0] = distinct, 0
         if distinct > 200:
             for direction in range(-1, 2, 2):
-                _bracket(
-                    values, counts, sums, (lowest if direction > 0 else highest)[: strata + 1], direction
-                )
+                _bracket(values, counts, sums, (lowest if direction > 0 else highest)[: strata + 1], direction)
         previous[0] = 0.0
         for k in range(1, strata + 1):
             # The best start of stratum k rises with its end, so halving strides narrow each search.

@@ -30,9 +30,7 @@ def _best_scores(hull: Floats, objects: Floats, enough: float, scores: Floats, w
             for j in range(m):
                 if table[j, size] < -_TOLERANCE and (
                     entering < 0
-                    or (
-                        resting[j] < resting[entering] if stalling else table[j, size] < table[entering, size]
-                    )
+                    or (resting[j] < resting[entering] if stalling else table[j, size] < table[entering, size])
                 ):
                     entering = j
             if entering < 0:
@@ -92,7 +90,6 @@ def ramanathan_scores(normalized: Floats, reference: Floats) -> Floats:
     hull = _upper_hull((reference[useful] / tops[useful]).T.copy())
     objects, scores = (normalized[useful] / tops[useful]).T.copy(), np.empty(normalized.shape[1])
     in_threads(
-        lambda s: _best_scores(hull, objects[s], np.inf, scores[s], np.empty(len(hull))),
-        spans(len(objects), 2_000),
+        lambda s: _best_scores(hull, objects[s], np.inf, scores[s], np.empty(len(hull))), spans(len(objects), 2_000)
     )
     return scores

@@ -37,9 +37,7 @@ class Stratification:
     resampled: Bootstrap | None = field(default=None, init=False)
 
     def __repr__(self) -> str:
-        return (
-            f"<Stratification by {self.model.method}, sizes {np.bincount(self.placed_strata)[1:].tolist()}>"
-        )
+        return f"<Stratification by {self.model.method}, sizes {np.bincount(self.placed_strata)[1:].tolist()}>"
 
     @cached_property
     def placed_scores(self) -> Floats:
@@ -106,9 +104,7 @@ class Stratification:
         if not (mixture := self.model.mixture):
             return None
         centres, shares = np.array(mixture["centres"]), np.array(mixture["shares"])
-        return self._by_id_and_stratum(
-            probabilities(self.placed_scores, centres, shares, mixture["variance"])
-        )
+        return self._by_id_and_stratum(probabilities(self.placed_scores, centres, shares, mixture["variance"]))
 
     @property
     def evidence(self) -> pd.DataFrame:
@@ -128,9 +124,7 @@ class Stratification:
     def contributions(self) -> pd.DataFrame:
         """A row for each placed object and criterion."""
         order = np.argsort(self.objects.rows)
-        parts = interpretation.contributions(
-            self.model, self.objects.values[:, order], self.placed_scores[order]
-        )
+        parts = interpretation.contributions(self.model, self.objects.values[:, order], self.placed_scores[order])
         m, n = self.objects.values.shape
         keys = {
             "id": self.objects.ids.take(np.tile(self.objects.rows[order], m)),
@@ -140,9 +134,7 @@ class Stratification:
 
     @cached_property
     def notes(self) -> list[str]:
-        return self.model.notes + interpretation.warnings_about(
-            self.model, self.placed_scores, self.placed_strata
-        )
+        return self.model.notes + interpretation.warnings_about(self.model, self.placed_scores, self.placed_strata)
 
     def bootstrap(self, draws: int | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """95% intervals of the weights, and each object's share of the draws in each stratum."""
@@ -176,9 +168,7 @@ class Stratification:
         from stratcore.reports.strata_plots import score_bands
 
         names = pd.Series(self.objects.ids.astype(str), self.objects.ids)
-        return score_bands(
-            pd.concat([self.strata, self.scores, names.rename("name")], axis=1), self.boundaries
-        )
+        return score_bands(pd.concat([self.strata, self.scores, names.rename("name")], axis=1), self.boundaries)
 
 
 def assign(model: StrataModel, frame: pd.DataFrame) -> pd.DataFrame:
@@ -190,9 +180,7 @@ def assign(model: StrataModel, frame: pd.DataFrame) -> pd.DataFrame:
     scores = model.scores(objects.values)
     placed = {"stratum": objects.spread(model.strata(scores)), "score": objects.spread(scores)}
     reason = objects.reasons.reindex(range(len(frame))).to_numpy()
-    return pd.DataFrame(placed | {"reason": reason}, frame.index).astype(
-        {"stratum": "Int64", "reason": "str"}
-    )
+    return pd.DataFrame(placed | {"reason": reason}, frame.index).astype({"stratum": "Int64", "reason": "str"})
 
 
 def fit_objects(objects: Objects, options: StrataOptions, scaling: Scaling | None = None) -> Stratification:
@@ -225,9 +213,7 @@ NO_GROUP = "its group is missing"
 def check_some_group_fits(fitted: int, skipped: dict[str | None, str]) -> None:
     if not fitted:
         name, reason = next(iter(skipped.items()), (None, "there are no rows"))
-        raise InputError(
-            reason if name is None else f"No group could be stratified. Group {name!r}: {reason}"
-        )
+        raise InputError(reason if name is None else f"No group could be stratified. Group {name!r}: {reason}")
 
 
 def stratify(
@@ -257,6 +243,4 @@ def stratify(
         except InputError as error:
             skipped[name] = str(error)
     check_some_group_fits(len(groups), skipped)
-    return GroupedStratification(
-        groups, skipped, pd.Series(strata, frame.index, name="stratum").astype("Int64")
-    )
+    return GroupedStratification(groups, skipped, pd.Series(strata, frame.index, name="stratum").astype("Int64"))

@@ -31,9 +31,7 @@ class Scaling:
         for sign, values in zip(self.sign, self.reference, strict=True):
             rungs, repeats = np.unique(sign * values, return_counts=True)
             at_or_below = np.cumsum(repeats, dtype=float)
-            ladders.append(
-                (rungs, at_or_below if self.transform == "count" else at_or_below - (repeats - 1) / 2)
-            )
+            ladders.append((rungs, at_or_below if self.transform == "count" else at_or_below - (repeats - 1) / 2))
         return ladders
 
     def transformed(self, j: int, values: Floats) -> Floats:

@@ -23,7 +23,7 @@ class Screening:
 
     def merged(self, per_criterion: Floats) -> Floats:
         varying = self.fitted_as >= 0
-        return np.bincount(self.fitted_as[varying], per_criterion[varying])
+        return np.bincount(self.fitted_as[varying], per_criterion[varying]).astype(float)
 
     def problem(self, normalized: Floats, n_strata: int) -> Problem:
         """Centres `normalized` in place."""
@@ -70,9 +70,7 @@ def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_st
             notes.append(f"{criteria[j]!r} duplicates {criteria[twin]!r}, so they share one weight.")
 
     lower, upper = np.zeros(len(criteria)), np.ones(len(criteria))
-    lower[named_criteria("min_weight", list(options.min_weight), criteria)] = list(
-        options.min_weight.values()
-    )
+    lower[named_criteria("min_weight", list(options.min_weight), criteria)] = list(options.min_weight.values())
     for row, j in enumerate(originals):
         grades = _grades(normalized[j], n_strata)
         if grades and len(originals) > 1 and criteria[j] not in options.max_weight:
@@ -82,9 +80,7 @@ def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_st
                 f"{criteria[j]!r} has only {grades} grades and would win for that alone, so its weight is "
                 f"held to {upper[copies].sum():.3g} at most. --max-weight sets another limit."
             )
-    upper[named_criteria("max_weight", list(options.max_weight), criteria)] = list(
-        options.max_weight.values()
-    )
+    upper[named_criteria("max_weight", list(options.max_weight), criteria)] = list(options.max_weight.values())
     if (crossed := lower > upper).any():
         raise InputError(f"min_weight is above max_weight for {listed(np.array(criteria)[crossed])}.")
     lower[fitted_as < 0] = upper[fitted_as < 0] = 0

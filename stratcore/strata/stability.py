@@ -18,7 +18,7 @@ from stratcore.strata.model import StrataModel
 class Bootstrap:
     weights: Floats
     """A row for each draw that could be fitted."""
-    counts: Ints
+    counts: np.ndarray
     """For each stratum, the draws that put each object in it."""
 
     def __add__(self, other: "Bootstrap") -> "Bootstrap":
@@ -40,9 +40,7 @@ def resample(model: StrataModel, options: StrataOptions, draws: range) -> Bootst
     def run(numbers: range) -> Bootstrap:
         weights, counts = [], np.zeros((model.n_strata, n), np.int32)
         for number in numbers:
-            repeats = np.bincount(
-                np.random.default_rng([options.seed, number]).integers(n, size=n), minlength=n
-            )
+            repeats = np.bincount(np.random.default_rng([options.seed, number]).integers(n, size=n), minlength=n)
             drawn = np.repeat(values, repeats, axis=1)
             if (drawn.min(axis=1) == drawn.max(axis=1)).all():
                 continue
@@ -72,16 +70,12 @@ def sensitivity(model: StrataModel, options: StrataOptions, strata: Ints) -> pd.
         kept = [j for j, criterion in enumerate(criteria) if kind == "normalize" or criterion != name]
         update: dict[str, Any] = {"normalize": name}
         if kind == "drop":
-            update = {
-                key: {c: w for c, w in getattr(base, key).items() if c != name} for key in _BY_CRITERION
-            }
+            update = {key: {c: w for c, w in getattr(base, key).items() if c != name} for key in _BY_CRITERION}
             update["minimize"] = [c for c in base.minimize if c != name]
         if not np.ptp(values, axis=1)[kept].any():
             return None
         try:
-            refit, scores = fit_model(
-                values[kept], [criteria[j] for j in kept], base.model_copy(update=update)
-            )
+            refit, scores = fit_model(values[kept], [criteria[j] for j in kept], base.model_copy(update=update))
         except InputError:
             return None  # this change does not apply, as the log of negative values does not
         other = refit.strata(scores)
@@ -95,9 +89,7 @@ def sensitivity(model: StrataModel, options: StrataOptions, strata: Ints) -> pd.
     current = options.normalize
     if current == "auto":
         current = "range" if options.needs_non_negative else "zscore"
-    scales = (
-        [] if options.method == "borda" else [n for n in ("zscore", "range", "log", "rank") if n != current]
-    )
+    scales = [] if options.method == "borda" else [n for n in ("zscore", "range", "log", "rank") if n != current]
     changes = [("drop", name) for name in criteria if len(criteria) > 1] + [("normalize", n) for n in scales]
     rows = [row for row in in_threads(attempt, changes, values.shape[1] > 5_000) if row]
     return pd.DataFrame(rows, columns=["change", "what", "moved", "distance"])

@@ -19,8 +19,7 @@ def _criteria(table: Table, options: CriteriaSource, key: str | None, notes: lis
     if options.criteria:
         # An export's lasting name for an indicator is kept, since it also finds next year's column.
         names = [
-            name if name_key(name) != name_key(table.find(name)) else table.find(name)
-            for name in options.criteria
+            name if name_key(name) != name_key(table.find(name)) else table.find(name) for name in options.criteria
         ]
         if len({table.find(name) for name in names}) < len(names):
             raise InputError(f"criteria: {listed(names, 20)} name one column twice.")
@@ -42,9 +41,7 @@ def _criteria(table: Table, options: CriteriaSource, key: str | None, notes: lis
             f"{table.source}, row {table.reading.get('header_row')} holds numbers, not column names. Add a header."
         )
     if passed:
-        notes.append(
-            "Not used as criteria: " + ", ".join(f"{name!r} ({why})" for name, why in passed.items()) + "."
-        )
+        notes.append("Not used as criteria: " + ", ".join(f"{name!r} ({why})" for name, why in passed.items()) + ".")
     return names
 
 
@@ -64,11 +61,7 @@ def _ids(table: Table, options: CriteriaSource, key: str | None) -> pd.Series:
 def _descriptions(table: Table, key: str | None) -> dict[str, pd.Series]:
     """The title and the official quartile, to show beside the results."""
     export, found = export_of(table), {}
-    titles = (
-        [export.label]
-        if export
-        else [name for name in table.names if re.search("(title|name)$", name_key(name))]
-    )
+    titles = [export.label] if export else [name for name in table.names if re.search("(title|name)$", name_key(name))]
     if titles and (title := table.find(titles[0])) != key:
         found["label"] = table.text(title)
         if export:
@@ -87,9 +80,7 @@ def _year_that_separates(tables: list[Table], options: CriteriaSource, key: str 
     years = [name for name in table.names[:200] if "year" in name.casefold() and is_year(table, name)]
     if not years or key is None:
         return ""
-    keys = pd.concat(
-        [pd.DataFrame({"id": _ids(t, options, key), "year": t.text(t.find(years[0]))}) for t in tables]
-    )
+    keys = pd.concat([pd.DataFrame({"id": _ids(t, options, key), "year": t.text(t.find(years[0]))}) for t in tables])
     return years[0] if keys["id"].duplicated().mean() > 0.2 and not keys.duplicated().any() else ""
 
 
@@ -106,12 +97,8 @@ def read_criteria(
     key = tables[0].find(options.id) if options.id else find_id(tables[0])
     if key is None:
         if len(tables) > 1:
-            raise InputError(
-                f"{tables[0].source} has no column that identifies its rows. Name one with --id."
-            )
-        facts.notes.append(
-            "No column identifies the rows, so their row numbers are the IDs. --id names a column."
-        )
+            raise InputError(f"{tables[0].source} has no column that identifies its rows. Name one with --id.")
+        facts.notes.append("No column identifies the rows, so their row numbers are the IDs. --id names a column.")
     criteria = options.criteria if keep_names else _criteria(tables[0], options, key, facts.notes)
     by = options.by or (_year_that_separates(tables, options, key) if may_group else "")
     if by and not options.by:

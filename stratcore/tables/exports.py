@@ -77,6 +77,4 @@ def recognize(table: Table) -> None:
     """Let the lasting names of an export's indicators find this year's columns."""
     if export := export_of(table):
         table.reading["export"] = export.name
-        table.aliases = {
-            name_key(lasting): name for lasting, name in (_columns_of(export, table) or {}).items()
-        }
+        table.aliases = {name_key(lasting): name for lasting, name in (_columns_of(export, table) or {}).items()}

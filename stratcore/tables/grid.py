@@ -16,6 +16,7 @@ import pyarrow.csv
 
 from stratcore.compute import Ints
 from stratcore.errors import InputError, listed, suggestion
+from stratcore.tables.numbers import NUMBER_LIKE, marks_shown
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.sources import Source
 
@@ -58,9 +59,7 @@ def _grid_of(rows: list[list[str]], reading: dict[str, Any], name: str) -> Grid:
     if not widths.any():
         raise InputError(f"{name} is empty. Export or download it again.")
     if widths.max() > MOST_COLUMNS or widths.max() * len(rows) > max(100 * widths.sum(), 10_000_000):
-        raise InputError(
-            f"{name}, row {widths.argmax() + 1}: {widths.max():,} fields are too many for this table."
-        )
+        raise InputError(f"{name}, row {widths.argmax() + 1}: {widths.max():,} fields are too many for this table.")
     columns = [pa.chunked_array([pa.array(cells, pa.string())]) for cells in zip_longest(*rows)]
     return Grid([pc.if_else(pc.equal(column, ""), None, column) for column in columns], reading, widths)
 
@@ -68,14 +67,9 @@ def _grid_of(rows: list[list[str]], reading: dict[str, Any], name: str) -> Grid:
 def decoded(source: Source, options: ReadOptions) -> tuple[str, str]:
     """The text and its encoding."""
     data = source.data
-    encoding = (
-        options.encoding
-        or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
-    )
+    encoding = options.encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise InputError(
-            f"{source.name} is not a table: it holds binary data. Save it as CSV, xlsx or Parquet."
-        )
+        raise InputError(f"{source.name} is not a table: it holds binary data. Save it as CSV, xlsx or Parquet.")
     try:
         return data.decode(encoding).removeprefix("\ufeff"), encoding
     except (UnicodeError, LookupError) as error:
@@ -124,24 +118,16 @@ def text_grid(source: Source, options: ReadOptions) -> Grid:
         text = _escape_inner_quotes(text, separator)
         last_line = text[-100_000:].rstrip("\r\n").rpartition("\n")[2]
         if last_line.count('"') % 2 and re.search(f'{re.escape(separator)}"[^"]+$', last_line):
-            raise InputError(
-                f"{source.name} ends inside a quoted field, so it looks cut off. Download it again."
-            )
+            raise InputError(f"{source.name} ends inside a quoted field, so it looks cut off. Download it again.")
 
     csv.field_size_limit(1 << 30)
     first = next(csv.reader(io.StringIO(text[:10_000_000], newline=""), delimiter=separator))
     padded = separator == " " or f'{separator} "' in text[:100_000]
-    grid = (
-        None
-        if padded or not 0 < len(first) <= MOST_COLUMNS
-        else _regular_grid(text, separator, len(first), reading)
-    )
+    grid = None if padded or not 0 < len(first) <= MOST_COLUMNS else _regular_grid(text, separator, len(first), reading)
     if grid is None:
         lines = io.StringIO(text, newline="")
         records = csv.reader(
-            (line.strip() for line in lines) if separator == " " else lines,
-            delimiter=separator,
-            skipinitialspace=True,
+            (line.strip() for line in lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
         )
         grid = _grid_of(list(records), reading, source.name)
     if '"' in text and len(grid) < text.count("\n"):
@@ -156,9 +142,7 @@ def _regular_grid(text: str, separator: str, width: int, reading: dict[str, Any]
         table = pyarrow.csv.read_csv(
             pa.py_buffer(text.encode()),
             pyarrow.csv.ReadOptions(column_names=names, block_size=min(1 << 30, max(1 << 20, width << 15))),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
@@ -176,15 +160,20 @@ def _refuse_swallowed_rows(grid: Grid, separator: str, name: str) -> None:
     whole_row = f"\\n([^{s}\\n]*{s}){{{min(max(len(grid.columns) - 1, 1), 100)}}}"
     for column in grid.columns:
         if (row := pc.index(pc.match_substring_regex(column, whole_row), True).as_py()) >= 0:
-            raise InputError(
-                f"{name}, row {row + 1}: a quote opens and swallows the rows below. Close or remove it."
-            )
+            raise InputError(f"{name}, row {row + 1}: a quote opens and swallows the rows below. Close or remove it.")
 
 
-def _as_text(cell: object) -> str:
+def _as_text(cell: object, mark: str) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return repr(cell).removesuffix(".0").replace(".", mark)
     return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)
+
+
+def _sheet_as_text(cells: list[list[Any]], options: ReadOptions) -> list[list[str]]:
+    """True numbers are written with the decimal mark of those that were typed as text, so that one rule reads both."""
+    typed = [cell for row in cells[:2_000] for cell in row if isinstance(cell, str) and NUMBER_LIKE.match(cell)]
+    comma = options.decimal == "comma" or (options.decimal == "auto" and marks_shown(typed) == {","})
+    return [[_as_text(cell, "," if comma else ".") for cell in row] for row in cells]
 
 
 def workbook_grid(source: Source, options: ReadOptions) -> Grid:
@@ -200,13 +189,9 @@ def workbook_grid(source: Source, options: ReadOptions) -> Grid:
                 )
         else:
             names = book.sheet_names
-        sheets = [
-            sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).height
-        ]
+        sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).height]
     except CalamineError as error:
-        raise InputError(
-            f"{source.name} is not a whole workbook ({error}). Save or download it again."
-        ) from None
+        raise InputError(f"{source.name} is not a whole workbook ({error}). Save or download it again.") from None
     tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1] or sheets
     if len(tables) != 1:
         found = (
@@ -215,7 +200,7 @@ def workbook_grid(source: Source, options: ReadOptions) -> Grid:
             else "no cells"
         )
         raise InputError(f"{source.name} has {found}.")
-    rows = [[_as_text(cell) for cell in row] for row in tables[0].to_python(skip_empty_area=False)]
+    rows = _sheet_as_text(tables[0].to_python(skip_empty_area=False), options)
     grid = _grid_of(rows, {"format": "workbook", "sheet": tables[0].name}, source.name)
     grid.widths, grid.merged = None, tables[0].merged_cell_ranges or []
     return grid

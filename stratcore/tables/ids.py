@@ -13,23 +13,15 @@ from stratcore.frames import check_unique
 
 def loosely(ids: pd.Index) -> pd.Index:
     """IDs less everything that R or a spreadsheet may have changed."""
-    return (
-        ids.str.lower().str.replace(r"^x?0*(\d)", r"\1", regex=True).str.replace(r"[-_ .,/:]", "", regex=True)
-    )
+    return ids.str.lower().str.replace(r"^x?0*(\d)", r"\1", regex=True).str.replace(r"[-_ .,/:]", "", regex=True)
 
 
 _SLIPS: dict[str, Callable[[pd.Index], pd.Index]] = {
     "letter case": lambda ids: ids.str.lower(),
     "leading zeros, which spreadsheets drop": lambda ids: ids.str.lstrip("0"),
-    "trailing zeros after the point": lambda ids: ids.str.replace(
-        r"\.0*$|(\.\d*[1-9])0+$", r"\1", regex=True
-    ),
-    "the X that R puts before names that start with a digit": lambda ids: ids.str.replace(
-        r"^X(\d)", r"\1", regex=True
-    ),
-    "punctuation or spaces, which R turns into dots": lambda ids: ids.str.replace(
-        r"[-_ .,/:]", "", regex=True
-    ),
+    "trailing zeros after the point": lambda ids: ids.str.replace(r"\.0*$|(\.\d*[1-9])0+$", r"\1", regex=True),
+    "the X that R puts before names that start with a digit": lambda ids: ids.str.replace(r"^X(\d)", r"\1", regex=True),
+    "punctuation or spaces, which R turns into dots": lambda ids: ids.str.replace(r"[-_ .,/:]", "", regex=True),
     "several of R's X prefix, letter case, zeros and punctuation": loosely,
 }
 
@@ -70,9 +62,7 @@ def match_ids(response: pd.Index, predictors: pd.Index) -> Match:
         )
     notes = []
     if len(lacking):
-        notes.append(
-            f"Left out for having no predictors, {counted(len(lacking), 'case')}: {listed(lacking)}."
-        )
+        notes.append(f"Left out for having no predictors, {counted(len(lacking), 'case')}: {listed(lacking)}.")
     if len(spare):
         notes.append(f"Left out for having no response, {counted(len(spare), 'case')}: {listed(spare)}.")
     return Match(rows, notes)

@@ -33,11 +33,7 @@ class Facts:
     def record(self, tables: list[Table], role: str) -> None:
         self.inputs += [{"role": role, **table.reading} for table in tables]
         # Notes go into reports, which get passed around, so they name files but not their folders.
-        notes = [
-            note.replace(table.source, PurePath(table.source).name)
-            for table in tables
-            for note in table.notes
-        ]
+        notes = [note.replace(table.source, PurePath(table.source).name) for table in tables for note in table.notes]
         self.notes = list(dict.fromkeys(self.notes + notes))
 
 
@@ -50,9 +46,7 @@ def origins(table: Table, ids: pd.Series) -> dict[str, Any]:
 
 
 def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    return (
-        frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True).astype({"file": "category"})
-    )
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True).astype({"file": "category"})
 
 
 def add_ruled_columns(
@@ -66,9 +60,7 @@ def add_ruled_columns(
         if stored not in columns and rules.ruled_columns[wanted]:
             columns[stored] = table.numbers(name)
         elif stored not in columns:
-            columns[stored] = (
-                table.categories(name, None) if as_text else typed_column(table, name, lenient=True)
-            )
+            columns[stored] = table.categories(name, None) if as_text else typed_column(table, name, lenient=True)
 
 
 def users_columns(stored: pd.DataFrame, names: list[str]) -> pd.DataFrame:

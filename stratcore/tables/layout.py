@@ -15,8 +15,7 @@ from stratcore.tables.numbers import NUMBER_LIKE, is_missing, mostly_numbers
 
 _LOOKED_AT = 60
 _REMARK = re.compile(
-    r"^(#|\*|```|©|\(c\)|(copyright|source|notes?|retrieved|generated|exported|downloaded)\b)|https?://|: |\.$",
-    re.I,
+    r"^(#|\*|```|©|\(c\)|(copyright|source|notes?|retrieved|generated|exported|downloaded)\b)|https?://|: |\.$", re.I
 )
 _UNIT = re.compile(r"^$|^[(\[#]|^units?$|^-$", re.I)
 
@@ -54,12 +53,7 @@ def _find_header(head: list[list[str]], numeric: list[int]) -> int:
     header = full[0]
     for below in full[1:]:
         names = [head[header][j] for j in used[1:]]
-        flawed = (
-            len(set(names)) < len(names)
-            or not all(names)
-            or below > header + 1
-            or _REMARK.search(head[header][0])
-        )
+        flawed = len(set(names)) < len(names) or not all(names) or below > header + 1 or _REMARK.search(head[header][0])
         caption = len(head[header][0]) > 0 and head[header][0].endswith(":")
         if not ((flawed or caption) and _all_words(head[below], numeric)) or head[below][0].startswith("#q2"):
             break
@@ -127,23 +121,17 @@ def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
         raise InputError(f"{name} has no header in its first rows. Name the header's row with --header-row.")
     sample = [row for row in head if _filled(row) > 1] or head
     numeric = [
-        j
-        for j, cells in enumerate(zip(*sample[len(sample) // 3 :], strict=True))
-        if mostly_numbers(list(cells))
+        j for j, cells in enumerate(zip(*sample[len(sample) // 3 :], strict=True)) if mostly_numbers(list(cells))
     ]
     header = header_row - 1 if header_row else _find_header(head, numeric)
     layout = Layout(header + 1, _names(grid, head, header), np.arange(header + 1, len(grid)))
-    layout.rows = np.setdiff1d(
-        layout.rows, _rows_to_skip(grid, layout.rows, head[header]), assume_unique=True
-    )
+    layout.rows = np.setdiff1d(layout.rows, _rows_to_skip(grid, layout.rows, head[header]), assume_unique=True)
 
     if len(layout.rows) and layout.rows[0] < len(head):
         below = head[layout.rows[0]]
         named = [j for j, column in enumerate(layout.names) if column and j not in numeric][:1] or [0]
         wordless = numeric and not any(NUMBER_LIKE.match(below[j]) for j in numeric)
-        if below[0].startswith("#q2:types") or (
-            wordless and _UNIT.search(below[named[0]]) and _UNIT.search(below[0])
-        ):
+        if below[0].startswith("#q2:types") or (wordless and _UNIT.search(below[named[0]]) and _UNIT.search(below[0])):
             layout.categorical = [j for j, cell in enumerate(below) if cell.lower() == "categorical"]
             layout.notes.append(f"{name}, row {layout.rows[0] + 1} was read as units or types, not as data.")
             layout.rows = layout.rows[1:]
@@ -153,9 +141,7 @@ def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
     width = max(j for j, column in enumerate(layout.names) if column) + 1 if any(layout.names) else 0
     if footer := _footer_length(grid, layout.rows, numeric, width):
         text = next(filter(None, grid.cells(layout.rows[-footer], 1)[0]))
-        layout.notes.append(
-            f"{name}, from row {layout.rows[-footer] + 1} ({text[:60]!r}), was read as a footer."
-        )
+        layout.notes.append(f"{name}, from row {layout.rows[-footer] + 1} ({text[:60]!r}), was read as a footer.")
         layout.rows = layout.rows[:-footer]
     if grid.widths is not None:
         _check_widths(grid, grid.widths, layout, name, width, ragged)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from stratcore.compute import Ints
 from stratcore.errors import InputError, listed
+from stratcore.tables.sources import MOST_CELLS
 from stratcore.tables.table import Table, name_key
 
-MOST_CELLS = 500_000_000
 _TIME = r"time|t|month|year|wave|period|age|date|day|week|position|step|visit"
 
 
@@ -44,19 +44,13 @@ def _spread(
         raise table.error(key, repeated, clash)
     wide = np.full(len(ids) * len(labels), absent, values.dtype)
     wide[cell] = values[origin]
-    return pd.DataFrame(wide.reshape(len(ids), -1), ids, labels), table.rows[
-        np.unique(case, return_index=True)[1]
-    ]
+    return pd.DataFrame(wide.reshape(len(ids), -1), ids, labels), table.rows[np.unique(case, return_index=True)[1]]
 
 
 def _times(table: Table, name: str) -> tuple[Ints, list[str]]:
-    times = _complete(
-        table, name, pd.Series(table.numbers(name)) if table.is_numeric(name) else table.text(name)
-    )
+    times = _complete(table, name, pd.Series(table.numbers(name)) if table.is_numeric(name) else table.text(name))
     if not table.is_numeric(name) and (odd := np.flatnonzero(~times.str.match(r"\d{4}-\d\d"))).size:
-        raise table.error(
-            name, odd, "has no clear order. Write times as numbers, or as dates like 2024-03-01."
-        )
+        raise table.error(name, odd, "has no clear order. Write times as numbers, or as dates like 2024-03-01.")
     position, labels = pd.factorize(times, sort=True)
     return position, [str(label).removesuffix(".0") for label in labels]
 
@@ -79,18 +73,9 @@ def from_long(table: Table, key: str, names: list[str], kind: str) -> tuple[pd.D
         position, labels = _times(table, across)
     value = next(name for name in names if name != across)
     values = table.categories(value).to_numpy(object) if kind == "states" else table.numbers(value)
-    clash = (
-        f"has this {across!r} in an earlier row too. Keep one row for each, summing them if they are counts."
-    )
+    clash = f"has this {across!r} in an earlier row too. Keep one row for each, summing them if they are counts."
     return _spread(
-        table,
-        key,
-        np.arange(len(table)),
-        position,
-        labels,
-        values,
-        0 if kind == "abundances" else np.nan,
-        clash,
+        table, key, np.arange(len(table)), position, labels, values, 0 if kind == "abundances" else np.nan, clash
     )
 
 
@@ -107,14 +92,8 @@ def from_spells(table: Table, key: str, names: list[str]) -> tuple[pd.DataFrame,
         raise InputError(
             f"{table.source}: spells need a start, an end and a state. Name them, in that order, with --columns."
         )
-    first, last = (
-        _complete(table, name, pd.Series(table.numbers(name))).to_numpy() for name in (start[0], end[0])
-    )
-    if (
-        bad := np.flatnonzero(
-            ~np.isfinite(first + last) | (last < first) | (first % 1 != 0) | (last % 1 != 0)
-        )
-    ).size:
+    first, last = (_complete(table, name, pd.Series(table.numbers(name))).to_numpy() for name in (start[0], end[0]))
+    if (bad := np.flatnonzero(~np.isfinite(first + last) | (last < first) | (first % 1 != 0) | (last % 1 != 0))).size:
         raise table.error(end[0], bad, "must be a whole number, as must the start, and not before the start.")
     if last.max() - first.min() > 100_000 or (last - first + 1).sum() > MOST_CELLS:
         raise InputError(
@@ -122,12 +101,7 @@ def from_spells(table: Table, key: str, names: list[str]) -> tuple[pd.DataFrame,
         )
     lengths = (last - first + 1).astype(np.int64)
     origin = np.repeat(np.arange(len(table)), lengths)
-    position = (
-        np.arange(len(origin))
-        - (np.cumsum(lengths) - lengths - (first - first.min()).astype(np.int64))[origin]
-    )
+    position = np.arange(len(origin)) - (np.cumsum(lengths) - lengths - (first - first.min()).astype(np.int64))[origin]
     labels = [str(time) for time in range(int(first.min()), int(last.max()) + 1)]
     clash = "has spells that overlap. A spell includes its end, so start the next one a step later."
-    return _spread(
-        table, key, origin, position, labels, table.categories(state[0]).to_numpy(object), np.nan, clash
-    )
+    return _spread(table, key, origin, position, labels, table.categories(state[0]).to_numpy(object), np.nan, clash)

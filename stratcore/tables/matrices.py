@@ -14,7 +14,7 @@ from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.matrix import as_matrix, check_memory
 from stratcore.errors import InputError, listed
 from stratcore.tables.grid import decoded
-from stratcore.tables.ids import near_miss
+from stratcore.tables.ids import loosely
 from stratcore.tables.numbers import NUMBER_LIKE, CellError, Convention, parse_numbers
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.reading import parse
@@ -47,11 +47,7 @@ def _phylip(source: Source, text: str, encoding: str) -> Matrix:
     n, lines = int(count), [line for line in body.splitlines() if line.strip()]
     check_memory(n)
     # Names may hold spaces where tabs separate. A long row may go on over several lines.
-    tokens = [
-        token.strip()
-        for line in lines
-        for token in (line.strip().split("\t") if "\t" in line else line.split())
-    ]
+    tokens = [token.strip() for line in lines for token in (line.strip().split("\t") if "\t" in line else line.split())]
     shapes = {n * n: np.full(n, n), n * (n - 1) // 2: np.arange(n), n * (n + 1) // 2: np.arange(n) + 1}
     if len(tokens) - n not in shapes:
         raise InputError(
@@ -71,22 +67,12 @@ def _phylip(source: Source, text: str, encoding: str) -> Matrix:
         raise InputError(f"{source.name}, row {row!r}: {tokens[at]!r} {error.problem}") from None
     values = np.full((n, n), np.nan)
     values[np.arange(n) < lengths[:, None]] = numbers
-    reading = {
-        "format": "PHYLIP",
-        "encoding": encoding,
-        "file": source.name,
-        "sha256": source.sha256,
-        "rows": n,
-    }
-    return Matrix(
-        pd.Series([tokens[k] for k in starts], dtype="str"), _mirrored(values), np.arange(n) + 2, reading
-    )
+    reading = {"format": "PHYLIP", "encoding": encoding, "file": source.name, "sha256": source.sha256, "rows": n}
+    return Matrix(pd.Series([tokens[k] for k in starts], dtype="str"), _mirrored(values), np.arange(n) + 2, reading)
 
 
 def _pairs(table: Table, value: int) -> Matrix:
-    if table.reading["format"] == "text" and NUMBER_LIKE.match(
-        table.headers[value]
-    ):  # mothur writes no header
+    if table.reading["format"] == "text" and NUMBER_LIKE.match(table.headers[value]):  # mothur writes no header
         table.cells = [
             pa.chunked_array([[top], *rest.chunks], pa.string())
             for top, rest in zip(table.headers, table.cells, strict=True)
@@ -122,37 +108,29 @@ def _pairs(table: Table, value: int) -> Matrix:
 
 def _labelled(table: Table) -> Matrix:
     headers, names = pd.Index(table.headers, dtype="str"), table.names
-    if (
-        len(names) == len(table)
-        and headers.is_unique
-        and all(map(table.is_numeric, names[:1]))
-        and all(headers)
-    ):
+    if len(names) == len(table) and headers.is_unique and all(map(table.is_numeric, names[:1])) and all(headers):
         return Matrix(
-            pd.Series(headers),
-            _mirrored(np.column_stack(table.many_numbers(names))),
-            table.rows,
-            table.reading,
+            pd.Series(headers), _mirrored(np.column_stack(table.many_numbers(names))), table.rows, table.reading
         )
-    key = next(
-        (name for name in (names[0], names[-1]) if table.text(name).isin(headers).mean() > 0.5), names[0]
-    )
+    key = next((name for name in (names[0], names[-1]) if table.text(name).isin(headers).mean() > 0.5), names[0])
     ids = table.text(key)
     if (repeated := np.flatnonzero(ids.duplicated() | ids.isna())).size:
         raise table.error(key, repeated, "is a repeated or missing ID. Give each row its own.")
     columns, rows = pd.Index([name for name in names if name != key], dtype="str"), pd.Index(ids)
-    absent, spare = rows[~rows.isin(columns)], columns[~columns.isin(rows)]
-    if near := near_miss(absent, spare):
-        raise InputError(
-            f"{table.source} has the row {near[0]!r} and the column {near[1]!r}. They differ by {near[2]}. Label them alike."
-        )
+    # R and spreadsheets alter column names and leave row names alone.
+    if not rows.isin(columns).all() and loosely(rows).is_unique and loosely(columns).is_unique:
+        row_of = dict(zip(loosely(rows), rows, strict=True))
+        labelled = {row_of.get(loose, name): name for loose, name in zip(loosely(columns), columns, strict=True)}
+    else:
+        labelled = dict(zip(columns, columns, strict=True))
+    absent, spare = rows[~rows.isin(labelled)], [name for label, name in labelled.items() if label not in rows]
     if len(absent) or any(map(table.is_numeric, spare)):
         raise InputError(
             f"{table.source} is not a square matrix: it has {len(rows):,} rows and {len(columns):,} columns, and "
             f"{listed([*absent, *spare], 3)} label only one side. Label both alike, or give a table of species as --response."
         )
     check_memory(len(rows))
-    return Matrix(ids, _mirrored(np.column_stack(table.many_numbers(list(rows)))), table.rows, table.reading)
+    return Matrix(ids, _mirrored(np.column_stack(table.many_numbers([labelled[row] for row in rows]))), table.rows, table.reading)
 
 
 def _npy(path: str, ids: pd.Series | None) -> Matrix:
@@ -167,9 +145,7 @@ def _npy(path: str, ids: pd.Series | None) -> Matrix:
     except (ValueError, EOFError, OSError) as error:
         raise InputError(f"{name} is not a whole .npy array of numbers ({error}). Save it again.") from None
     if getattr(values, "shape", None) != (len(ids), len(ids)) or values.dtype.kind not in "fiu":
-        raise InputError(
-            f"{name} must be a square array of numbers with a row for each of the {len(ids):,} IDs."
-        )
+        raise InputError(f"{name} must be a square array of numbers with a row for each of the {len(ids):,} IDs.")
     with io.BytesIO(source.stored) if source else open(path, "rb") as file:
         reading = {
             "format": "npy",

@@ -9,25 +9,7 @@ import pyarrow.compute as pc
 
 from stratcore.compute import Floats
 
-MISSING = [
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "n.a",
-    "#n/a",
-    "nan",
-    "null",
-    "<na>",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "..",
-    "...",
-    "?",
-]
+MISSING = ["", "na", "n/a", "n.a.", "n.a", "#n/a", "nan", "null", "<na>", "-", "--", "–", "—", ".", "..", "...", "?"]
 _MISSING_NUMBER = [*MISSING, "none", "nil", "missing", "n.d.", "nd", "unknown"]
 _SPACE = "[ \u00a0\u202f\u2009'’]"
 NUMBER_LIKE = re.compile(
@@ -57,16 +39,12 @@ def _bare(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     cells = pc.utf8_trim_whitespace(cells)
     cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(_MISSING_NUMBER)), None, cells)
     cells = pc.replace_substring(cells, "−", "-")
-    cells = pc.replace_substring_regex(
-        cells, f"^(?:[<≤] ?)?([-+]?)[$€£]? ?([\\d.,].*?){_SPACE}?[%€]?$", "\\1\\2"
-    )
+    cells = pc.replace_substring_regex(cells, f"^(?:[<≤] ?)?([-+]?)[$€£]? ?([\\d.,].*?){_SPACE}?[%€]?$", "\\1\\2")
     return pc.replace_substring_regex(cells, f"{_SPACE}(\\d\\d\\d)\\b", "\\1")
 
 
 def _readable(bare: pa.ChunkedArray) -> dict[str, np.ndarray]:
-    return {
-        mark: pc.match_substring_regex(bare, _written_with(mark)).fill_null(True).to_numpy() for mark in ".,"
-    }
+    return {mark: pc.match_substring_regex(bare, _written_with(mark)).fill_null(True).to_numpy() for mark in ".,"}
 
 
 def marks_shown(cells: list[str]) -> set[str]:
@@ -103,23 +81,17 @@ def parse_numbers(cells: pa.ChunkedArray, convention: Convention) -> tuple[Float
             pass
 
     bare = _bare(cells)
-    infinite = (
-        pc.match_substring_regex(bare, "^[-+]?inf(inity)?$", ignore_case=True).fill_null(False).to_numpy()
-    )
+    infinite = pc.match_substring_regex(bare, "^[-+]?inf(inity)?$", ignore_case=True).fill_null(False).to_numpy()
     readable = {mark: ok | infinite for mark, ok in _readable(bare).items()}
     if (bad := ~(readable["."] | readable[","])).any():
         raise CellError(bad, "is not a number. Write it like 1234.5, or leave the cell empty.")
     possible = [mark for mark in convention.stated or ".," if readable[mark].all()]
     if not possible:
         mark = convention.stated or max(readable, key=lambda mark: readable[mark].sum())
-        raise CellError(
-            ~readable[mark], f"does not use the decimal mark {mark!r} as the others do. Use one mark."
-        )
+        raise CellError(~readable[mark], f"does not use the decimal mark {mark!r} as the others do. Use one mark.")
     mark = known if known in possible else possible[0]
     if len(possible) == 2 and not known:
-        doubtful = pc.match_substring_regex(bare, "," if convention.point_is_decimal else "[.,]").fill_null(
-            False
-        )
+        doubtful = pc.match_substring_regex(bare, "," if convention.point_is_decimal else "[.,]").fill_null(False)
         if pc.any(doubtful).as_py():
             raise CellError(
                 doubtful.to_numpy(),
@@ -132,9 +104,7 @@ def parse_numbers(cells: pa.ChunkedArray, convention: Convention) -> tuple[Float
         pc.match_substring_regex(cells, sign).fill_null(False).to_numpy() for sign in ("%", "[<≤] ?[-+\\d.,]")
     )
     if percent.any() and (fraction := ~percent & (values > 0) & (values < 1)).any():
-        raise CellError(
-            fraction, "stands among percentages, and could be a share or a percentage. Add its % sign."
-        )
+        raise CellError(fraction, "stands among percentages, and could be a share or a percentage. Add its % sign.")
     if (odd := below & (values <= 0)).any():
         raise CellError(odd, "gives no usable value. Write a number, or leave the cell empty.")
     return np.where(below, values / 2, values), int(below.sum())

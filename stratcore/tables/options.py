@@ -24,9 +24,7 @@ class ReadOptions(Options):
 class Rules(Options):
     min_rows: int = Field(0, ge=0, description="Refuse an input with fewer rows, such as a cut-off download.")
     min_value: Annotated[dict[str, float], Pairs] = Field({}, description="Least value allowed in a column.")
-    max_value: Annotated[dict[str, float], Pairs] = Field(
-        {}, description="Greatest value allowed in a column."
-    )
+    max_value: Annotated[dict[str, float], Pairs] = Field({}, description="Greatest value allowed in a column.")
     allowed: Levels = Field({}, description="The only values allowed in a column, separated by commas.")
     max_missing: Annotated[dict[str, Share], Pairs] = Field(
         {}, description="Greatest share of a column, from 0 to 1, that may be missing."
@@ -69,29 +67,19 @@ class TreeColumns(Options):
     id: str = Field("", description="Column that identifies each case. Empty: find it.")
     use: Names = Field([], description="Predictors to split on. Empty: all.")
     ignore: Names = Field([], description="Columns that are not predictors.")
-    columns: Names = Field(
-        [], description="The response's columns, by name or as FIRST:LAST. Empty: find them."
-    )
-    categorical: Names = Field(
-        [], description="Columns whose values are categories, even if they are numbers."
-    )
-    ordered: Levels = Field(
-        {}, description="An ordered column's categories, lowest first, separated by commas."
-    )
+    columns: Names = Field([], description="The response's columns, by name or as FIRST:LAST. Empty: find them.")
+    categorical: Names = Field([], description="Columns whose values are categories, even if they are numbers.")
+    ordered: Levels = Field({}, description="An ordered column's categories, lowest first, separated by commas.")
     weight: str = Field("", description="Column of the predictors that holds case weights.")
     block: str = Field("", description="Column that groups repeated measures, for folds and permutations.")
     permanova: Names = Field([], description="Columns of the predictors to test as groupings.")
     layout: Literal["auto", "wide", "transposed", "long", "spells"] = Field(
-        "auto",
-        description="Shape of the response: cases in rows, in columns, a row a value, or a row a spell.",
+        "auto", description="Shape of the response: cases in rows, in columns, a row a value, or a row a spell."
     )
-    blanks: Literal["missing", "zero"] = Field(
-        "missing", description="What an empty cell of the response means."
-    )
+    blanks: Literal["missing", "zero"] = Field("missing", description="What an empty cell of the response means.")
     costs: str = Field("", description="om: a labelled square table of substitution costs.")
     matrix_ids: str = Field(
-        "",
-        description="For an .npy matrix: a file with one ID a line, or predictors if rows follow their order.",
+        "", description="For an .npy matrix: a file with one ID a line, or predictors if rows follow their order."
     )
 
     @model_validator(mode="after")

@@ -1,6 +1,5 @@
 """Opens any supported file as a Table."""
 
-import io
 import json
 import re
 import unicodedata
@@ -11,16 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.json
 import pyarrow.parquet as pq
 
 from stratcore.errors import InputError
 from stratcore.tables.exports import recognize
-from stratcore.tables.grid import Grid, decoded, text_grid, workbook_grid
+from stratcore.tables.grid import MOST_COLUMNS, Grid, decoded, text_grid, workbook_grid
 from stratcore.tables.layout import find_layout
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.roles import find_id, typed_column
-from stratcore.tables.sources import MOST_BYTES, Source, fetch, locate
+from stratcore.tables.sources import MOST_CELLS, Source, fetch, locate
 from stratcore.tables.table import Table
 
 SOURCE_COLUMN = "source"
@@ -74,33 +72,46 @@ def _drop_totals(table: Table) -> None:
     )
 
 
-def _from_arrow(source: Source, options: ReadOptions, kind: str) -> Table:
+def _from_parquet(source: Source, options: ReadOptions) -> Table:
     try:
-        if kind == "parquet":
-            file = pq.ParquetFile(pa.BufferReader(source.data))
-            if file.metadata.num_rows * file.metadata.num_columns > MOST_BYTES // 4:
-                raise InputError(
-                    f"{source.name} has more than {MOST_BYTES // 4:,} cells. Keep only the columns you need."
-                )
-            data = file.read()
-        else:
-            data = pyarrow.json.read_json(io.BytesIO(decoded(source, options)[0].encode()))
+        file = pq.ParquetFile(pa.BufferReader(source.data))
+        if file.metadata.num_rows * file.metadata.num_columns > MOST_CELLS:
+            raise InputError(f"{source.name} has more than {MOST_CELLS:,} cells. Keep only the columns you need.")
+        data = file.read()
     except (pa.ArrowException, OSError) as error:
-        raise InputError(
-            f"{source.name} is damaged, cut off or not {kind} ({error}). Export it again."
-        ) from None
+        raise InputError(f"{source.name} is damaged, cut off or not Parquet ({error}). Export it again.") from None
     if not data.num_rows or not data.num_columns:
         raise InputError(f"{source.name} has no rows of data. Export it again.")
     # pandas stores its index last, and it is the likeliest ID.
     index = json.loads((data.schema.metadata or {}).get(b"pandas", b"{}")).get("index_columns", [])
     order = sorted(range(data.num_columns), key=lambda j: data.column_names[j] not in index)
-    headers = [
-        "" if data.column_names[j].startswith("__index_level") else data.column_names[j] for j in order
-    ]
-    rows = np.arange(1, data.num_rows + 1)
-    return Table(
-        source.name, headers, [data.column(j) for j in order], rows, {"format": kind}, _MARKS[options.decimal]
-    )
+    headers = ["" if data.column_names[j].startswith("__index_level") else data.column_names[j] for j in order]
+    cells, rows = [data.column(j) for j in order], np.arange(1, data.num_rows + 1)
+    return Table(source.name, headers, cells, rows, {"format": "parquet"}, _MARKS[options.decimal])
+
+
+def _from_json_lines(source: Source, options: ReadOptions) -> Table:
+    """Values are kept as text, so that a column may mix numbers with "n/a" as any other table's may."""
+    text, encoding = decoded(source, options)
+    decode, records = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode, {}
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            if line.strip():
+                records[number] = decode(line).items()
+        except (ValueError, AttributeError, RecursionError):
+            raise InputError(
+                f"{source.name}, line {number}: {line[:40]!r} is not a whole JSON object. Write one object a line."
+            ) from None
+    names = list(dict.fromkeys(name for record in records.values() for name, _ in record))
+    if not 0 < len(names) * len(records) <= MOST_CELLS or len(names) > MOST_COLUMNS:
+        raise InputError(f"{source.name} has {len(records):,} rows and {len(names):,} keys, which is no usable table.")
+    columns: dict[str, list[str | None]] = {name: [None] * len(records) for name in names}
+    for row, record in enumerate(records.values()):
+        for name, value in record:
+            columns[name][row] = None if value in (None, "") else str(value)
+    cells = [pa.chunked_array([pa.array(values, pa.string())]) for values in columns.values()]
+    reading = {"format": "JSON Lines", "encoding": encoding}
+    return Table(source.name, names, cells, np.array(list(records)), reading, _MARKS[options.decimal])
 
 
 def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
@@ -109,11 +120,11 @@ def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
     with ThreadPoolExecutor(1) as aside:
         checksum = aside.submit(lambda: source.sha256)
         if data.startswith(b"PAR1") or source.suffix == ".parquet":
-            table = _from_arrow(source, options, "parquet")
+            table = _from_parquet(source, options)
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             table = _from_grid(workbook_grid(source, options), source, options, ragged)
         elif source.suffix in (".jsonl", ".ndjson") or re.match(rb'\s*\{\s*"', data[:100]):
-            table = _from_arrow(source, options, "JSON Lines")
+            table = _from_json_lines(source, options)
         else:
             table = _from_grid(text_grid(source, options), source, options, ragged)
     table.reading |= {"file": source.name, "sha256": checksum.result(), "rows": len(table)}
@@ -143,9 +154,7 @@ def read_table(location: object, id: str = "", **options: Any) -> pd.DataFrame:
     tables, frames = open_tables(str(location), ReadOptions.checked(**options)), []
     for table, label in zip(tables, source_labels(tables), strict=True):
         key = table.find(id) if id else find_id(table)
-        frame = pd.DataFrame(
-            {name: typed_column(table, name, lenient=True) for name in table.names if name != key}
-        )
+        frame = pd.DataFrame({name: typed_column(table, name, lenient=True) for name in table.names if name != key})
         if len(tables) > 1:
             frame[SOURCE_COLUMN] = label
         frames.append(frame.set_axis(pd.Index(table.text(key) if key else table.rows.astype(str))))

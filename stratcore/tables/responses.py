@@ -115,9 +115,9 @@ def _refuse_square(table: Table, key: str) -> None:
 
 def _from_mothur(table: Table) -> list[str]:
     """The bookkeeping columns of a .shared file."""
-    if [name_key(name) for name in table.names[:2]] != ["label", "group"] or not name_key(
-        table.names[2]
-    ).startswith("num"):
+    if [name_key(name) for name in table.names[:2]] != ["label", "group"] or not name_key(table.names[2]).startswith(
+        "num"
+    ):
         return []
     if (labels := table.text(table.names[0]).unique()).size > 1:
         raise InputError(f"{table.source} holds OTUs at the cut-offs {listed(labels)}. Keep the rows of one.")
@@ -126,18 +126,14 @@ def _from_mothur(table: Table) -> list[str]:
 
 def _measured(table: Table, names: list[str], options: TreeSource) -> list[str]:
     """Leave out text, such as a taxonomy, and a column of row totals."""
-    text = [
-        name for name in names if not table.is_numeric(name) and table.columns[name].null_count < len(table)
-    ]
+    text = [name for name in names if not table.is_numeric(name) and table.columns[name].null_count < len(table)]
     text = [name for name in text if table.categories(name, None).notna().any()]
     names = [name for name in names if name not in text]
     if text:
         table.notes.append(f"{table.source}: {listed(text)} left out of the response for not being numbers.")
     for name in names:
         if re.fullmatch("(row|grand)?(totals?|sums?)", name_key(name)):
-            table.notes.append(
-                f"{table.source}: {name!r} left out of the response as a total. --columns can name it."
-            )
+            table.notes.append(f"{table.source}: {name!r} left out of the response as a total. --columns can name it.")
             return [other for other in names if other != name]
     return names
 
@@ -158,22 +154,18 @@ def read_response(
         taken = set(map(name_key, other_roles if shared else predictors.names))
         if left_out := [name for name in names if name_key(name) in taken]:
             names = [name for name in names if name not in left_out]
-            table.notes += [
-                f"{table.source}: {listed(left_out)} left out of the response for being predictors."
-            ] * (not shared)
+            table.notes += [f"{table.source}: {listed(left_out)} left out of the response for being predictors."] * (
+                not shared
+            )
 
     layout = options.layout
     if layout == "auto":
-        few_ids = (
-            labels.nunique() < 0.8 * len(labels) and (len(names) <= 5 or kind == "states") and kind != "mixed"
-        )
+        few_ids = labels.nunique() < 0.8 * len(labels) and (len(names) <= 5 or kind == "states") and kind != "mixed"
         spells = kind == "states" and len(names) > 2
         layout = "transposed" if transposed else "wide" if not few_ids else "spells" if spells else "long"
     table.reading["layout"] = layout
     if layout in ("long", "spells"):
-        frame, rows = (
-            from_spells(table, label, names) if layout == "spells" else from_long(table, label, names, kind)
-        )
+        frame, rows = from_spells(table, label, names) if layout == "spells" else from_long(table, label, names, kind)
         return ResponseTable(frame, rows, names, layout)
 
     if not options.columns:
@@ -189,9 +181,7 @@ def read_response(
         elif kind in ("abundances", "series"):
             names = _measured(table, names, options)
     if not names:
-        raise InputError(
-            f"{table.source} has no columns to measure by {options.metric}. Check --metric and --columns."
-        )
+        raise InputError(f"{table.source} has no columns to measure by {options.metric}. Check --metric and --columns.")
     if kind in ("abundances", "series"):
         _refuse_square(table, label)
         values = np.column_stack(table.many_numbers(names))

@@ -11,34 +11,9 @@ from stratcore.tables.exports import export_of
 from stratcore.tables.table import Table, name_key
 
 _ID = re.compile(r"(source|sample|site|plot|case|object|feature|otu|row|record)?(id|identifier)|samplename")
-_LIKELY_ID = re.compile(r"name|sample|site|plot|core|station|case|quadrat|releve")
-_NO_MEASURE = {
-    "id",
-    "ids",
-    "identifier",
-    "code",
-    "issn",
-    "eissn",
-    "isbn",
-    "doi",
-    "pmid",
-    "zip",
-    "postcode",
-    "unnamed",
-}
-_PLACINGS = {
-    "rank",
-    "ranking",
-    "ranks",
-    "rk",
-    "position",
-    "place",
-    "rang",
-    "strata",
-    "stratum",
-    "quartile",
-    "tier",
-}
+_LIKELY_ID = re.compile(r"name|title|sample|site|plot|core|station|case|quadrat|releve")
+_NO_MEASURE = {"id", "ids", "identifier", "code", "issn", "eissn", "isbn", "doi", "pmid", "zip", "postcode", "unnamed"}
+_PLACINGS = {"rank", "ranking", "ranks", "rk", "position", "place", "rang", "strata", "stratum", "quartile", "tier"}
 _YEARS = {"year", "yr", "jahr", "année", "annee", "año", "ano", "anno"}
 
 
@@ -49,23 +24,16 @@ def _words(name: str) -> set[str]:
 def _whole_numbers(table: Table, name: str) -> np.ndarray | None:
     """The first cells, if they are all plain whole numbers."""
     cells = [
-        str(cell).strip().removesuffix(".0")
-        for cell in table.columns[name].slice(0, 2_000).drop_null().to_pylist()
+        str(cell).strip().removesuffix(".0") for cell in table.columns[name].slice(0, 2_000).drop_null().to_pylist()
     ]
-    return (
-        np.array(cells, float) if cells and all(cell.isascii() and cell.isdigit() for cell in cells) else None
-    )
+    return np.array(cells, float) if cells and all(cell.isascii() and cell.isdigit() for cell in cells) else None
 
 
 def is_year(table: Table, name: str) -> bool:
     if name_key(name) in _YEARS:
         return True
     values = _whole_numbers(table, name)
-    return (
-        values is not None
-        and values.min() >= (1000 if _words(name) & _YEARS else 1900)
-        and values.max() <= 2100
-    )
+    return values is not None and values.min() >= (1000 if _words(name) & _YEARS else 1900) and values.max() <= 2100
 
 
 def why_no_criterion(table: Table, name: str) -> str | None:
@@ -73,11 +41,7 @@ def why_no_criterion(table: Table, name: str) -> str | None:
     words, whole = _words(name), _whole_numbers(table, name)
     if table.is_unnamed(name):
         return "unnamed"
-    if (
-        _ID.fullmatch(name_key(name))
-        or words & _NO_MEASURE
-        or name_key(name) in ("no", "nr", "#", "number", "index")
-    ):
+    if _ID.fullmatch(name_key(name)) or words & _NO_MEASURE or name_key(name) in ("no", "nr", "#", "number", "index"):
         return "an ID"
     if words & _PLACINGS and not {"scimago", "page", "eigen"} & words:
         return "a rank"
@@ -99,19 +63,20 @@ def id_candidates(table: Table) -> list[str]:
     names = table.names if len(table.names) <= 200 else table.names[:20] + table.names[-5:]
     years = [name for name in names if name_key(name) in _YEARS]
 
-    def varied(name: str) -> bool:
-        """Mostly distinct, so that an ID with a few repeats is reported and not passed over."""
+    def distinct(name: str) -> float:
         cells = table.columns[name].slice(0, 5_000)
-        keys = zip(
-            cells.to_pylist(), *(table.columns[y].slice(0, 5_000).to_pylist() for y in years[:1]), strict=True
-        )
-        return not pa.types.is_nested(cells.type) and 2 * len(set(keys)) > len(cells) > 2 * cells.null_count
+        if pa.types.is_nested(cells.type) or 2 * cells.null_count >= len(cells):
+            return 0
+        year = table.columns[years[0]].slice(0, 5_000).to_pylist() if years else [None] * len(cells)
+        return len(set(zip(cells.to_pylist(), year, strict=True))) / len(cells)
 
     named = [name for name in names if _ID.fullmatch(name_key(name))]
     likely = [name for name in names if _LIKELY_ID.fullmatch(name_key(name)) or "id" in _words(name)]
     text = [name for name in names if not table.is_numeric(name) and not _words(name) & _PLACINGS]
-    unnamed = [name for name in names[:1] if table.is_unnamed(name)]
-    return list(dict.fromkeys(named + [name for name in likely + text + unnamed if varied(name)]))
+    shares = {name: distinct(name) for name in likely + text + [n for n in names[:1] if table.is_unnamed(n)]}
+    # A column with a few repeats keeps its place, so that they are reported and not passed over.
+    varied = sorted((name for name in shares if shares[name] > 0.5), key=lambda name: -min(shares[name], 0.8))
+    return list(dict.fromkeys(named + varied))
 
 
 def find_id(table: Table) -> str | None:

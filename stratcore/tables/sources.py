@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from stratcore.errors import InputError
 
 MOST_BYTES = 4_000_000_000
+MOST_CELLS = 500_000_000
 MOST_FILES = 10_000
 
 
@@ -39,9 +40,7 @@ def locate(location: str) -> list[str]:
         return [location]
     path = os.path.expanduser(location)
     if os.path.isdir(path):
-        raise InputError(
-            f"{location} is a folder. Name a file, or a pattern such as '{Path(location) / '*.csv'}'."
-        )
+        raise InputError(f"{location} is a folder. Name a file, or a pattern such as '{Path(location) / '*.csv'}'.")
     if os.path.exists(path):
         return [path]
     folder, pattern = os.path.split(path)
@@ -87,9 +86,7 @@ class Source:
 
 def _check_size(name: str, size: int) -> None:
     if size > MOST_BYTES:
-        raise InputError(
-            f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Keep only the columns you need."
-        )
+        raise InputError(f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Keep only the columns you need.")
 
 
 def fetch(location: str) -> Source:
@@ -100,9 +97,7 @@ def fetch(location: str) -> Source:
         _check_size(name, os.path.getsize(location))
         return Source(name, Path(location).read_bytes())
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(
-            f"{name} cannot be read: {error.strerror}. Check the path and its permissions."
-        ) from None
+        raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
     except OSError as error:
         raise TransientError(f"{name} could not be read: {error.strerror}.") from None
 

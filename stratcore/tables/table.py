@@ -15,14 +15,7 @@ import pyarrow.compute as pc
 
 from stratcore.compute import Floats, Ints, in_threads
 from stratcore.errors import InputError, suggestion
-from stratcore.tables.numbers import (
-    MISSING,
-    CellError,
-    Convention,
-    marks_shown,
-    mostly_numbers,
-    parse_numbers,
-)
+from stratcore.tables.numbers import MISSING, CellError, Convention, marks_shown, mostly_numbers, parse_numbers
 
 
 def name_key(name: str) -> str:
@@ -43,11 +36,7 @@ def _is_text(column: pa.ChunkedArray) -> bool:
 
 
 def _is_number(column: pa.ChunkedArray) -> bool:
-    return (
-        pa.types.is_integer(column.type)
-        or pa.types.is_floating(column.type)
-        or pa.types.is_decimal(column.type)
-    )
+    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
 
 
 @dataclass(repr=False, eq=False)
@@ -75,7 +64,7 @@ class Table:
             same = twins.setdefault(header or f"column {j + 1}", [])
             if not any(self.cells[j].equals(self.cells[i]) for i in same):
                 same.append(j)
-        names = {}
+        names: dict[int, str] = {}
         for header, same in twins.items():
             numeric = [j for j in same if len(same) == 1 or self._numeric(self.cells[j])]
             names |= {j: header if numeric == [j] else f"{header} ({k + 1})" for k, j in enumerate(same)}
@@ -104,9 +93,7 @@ class Table:
         """Up to `most` filled cells, from the start, the middle and the end."""
         filled = column.drop_null() if column.null_count else column
         starts = (0,) if len(filled) <= most else (0, len(filled) // 2, len(filled) - most // 3)
-        return [
-            cell.strip() for start in starts for cell in filled.slice(start, most // len(starts)).to_pylist()
-        ]
+        return [cell.strip() for start in starts for cell in filled.slice(start, most // len(starts)).to_pylist()]
 
     def _numeric(self, column: pa.ChunkedArray) -> bool:
         if not _is_text(column):
@@ -118,13 +105,14 @@ class Table:
 
     @cached_property
     def _convention(self) -> Convention:
-        if self.decimal or self.reading["format"] != "text":
+        if self.decimal:
             return Convention(self.decimal)
-        samples = [self._sample(column, max(30, 30_000 // len(self.cells))) for column in self.cells[:1_000]]
+        most = max(30, 30_000 // len(self.cells))
+        samples = [self._sample(column, min(most, 1_000)) for column in self.cells[:1_000] if _is_text(column)]
         marks = marks_shown([cell for cells in samples if mostly_numbers(cells[:100]) for cell in cells])
         mark = next(iter(marks)) if len(marks) == 1 else ""
         self.reading["decimal"] = mark or "by column"
-        return Convention("", mark, "," not in marks and self.reading["separator"] != ";")
+        return Convention("", mark, "," not in marks and self.reading.get("separator") != ";")
 
     def numbers(self, name: str, remedy: str = "") -> Floats:
         column = self.columns[name]
@@ -161,9 +149,8 @@ class Table:
         """As typed, less outer spaces. Only an empty cell is missing, so NA and 007 are IDs like any other."""
         cells = pc.utf8_trim_whitespace(self._as_strings(name))
         if not pc.all(pc.string_is_ascii(cells)).as_py():
-            cells = pa.array(
-                [cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string()
-            )
+            cells = pa.array([cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())
+            cells = pc.replace_substring_regex(cells, "[\u00a0\u202f]", " ")
         if pc.any(empty := pc.equal(cells, "")).as_py():
             cells = pc.if_else(empty, None, cells)
         return pd.Series(pd.array(cells, dtype="str"), name=name)
@@ -175,9 +162,7 @@ class Table:
         if len(levels) > 10_000:
             return cells
         codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)  # among these, NA is a place
-        cells = cells.mask(
-            cells.isin([] if codes and len(levels) > 2 else [x for x in levels if x.lower() in MISSING])
-        )
+        cells = cells.mask(cells.isin([] if codes and len(levels) > 2 else [x for x in levels if x.lower() in MISSING]))
         counts = cells.value_counts()
         folded = {
             level: " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
@@ -188,9 +173,7 @@ class Table:
         if alike and remedy is not None and 2 * len(counts) <= len(cells) + 2:
             usual = next(level for level in alike if folded[level] == folded[alike[-1]])
             raise self.error(
-                name,
-                np.flatnonzero(cells == alike[-1]),
-                f"looks like {usual!r}. Spell them alike. {remedy}".strip(),
+                name, np.flatnonzero(cells == alike[-1]), f"looks like {usual!r}. Spell them alike. {remedy}".strip()
             )
         return cells
 
@@ -198,14 +181,10 @@ class Table:
         value = self.columns[name][int(positions[0])].as_py()
         others = f" (1 of {len(positions):,} in this column)" if len(positions) > 1 else ""
         shown = "the empty cell" if value is None else repr(str(value)[:80])
-        return InputError(
-            f"{self.source}, column {name!r}, row {self.rows[positions[0]]}: {shown}{others} {problem}"
-        )
+        return InputError(f"{self.source}, column {name!r}, row {self.rows[positions[0]]}: {shown}{others} {problem}")
 
     def keep_rows(self, kept: Ints) -> None:
         unbroken = len(kept) and kept[-1] - kept[0] == len(kept) - 1
-        self.cells = [
-            column.slice(kept[0], len(kept)) if unbroken else column.take(kept) for column in self.cells
-        ]
+        self.cells = [column.slice(kept[0], len(kept)) if unbroken else column.take(kept) for column in self.cells]
         self.rows = self.rows[kept]
         self.__dict__.pop("columns", None)

@@ -14,9 +14,7 @@ from stratcore.tables.responses import declared_column, kind_of, read_response
 from stratcore.tables.roles import id_candidates
 from stratcore.tables.table import Table, name_key
 
-_BOOKKEEPING = re.compile(
-    r"(barcode|linkerprimer|reverseprimer)(sequence)?|description|notes?|comments?|remarks?"
-)
+_BOOKKEEPING = re.compile(r"(barcode|linkerprimer|reverseprimer)(sequence)?|description|notes?|comments?|remarks?")
 
 
 @dataclass
@@ -49,15 +47,11 @@ def _predictor_names(table: Table, options: TreeSource, taken: list[str], notes:
     names = [name for name in table.names if name not in ignored and name not in taken]
     passed = [name for name in names if table.is_unnamed(name) or _BOOKKEEPING.fullmatch(name_key(name))]
     if passed:
-        notes.append(
-            f"Not used as predictors, being unnamed or bookkeeping: {listed(passed)}. --use can name them."
-        )
+        notes.append(f"Not used as predictors, being unnamed or bookkeeping: {listed(passed)}. --use can name them.")
     return [name for name in names if name not in passed]
 
 
-def read_predictors(
-    tables: list[Table], options: TreeSource, key: str, used: list[str], facts: Facts
-) -> pd.DataFrame:
+def read_predictors(tables: list[Table], options: TreeSource, key: str, used: list[str], facts: Facts) -> pd.DataFrame:
     """`used` are columns that the response took."""
     first, frames = tables[0], []
 
@@ -74,9 +68,7 @@ def read_predictors(
         for name in names:
             columns.setdefault(stored_name(name), declared_column(table, table.find(name), options))
         for name in roles["block"] + roles["permanova"]:
-            columns.setdefault(
-                stored_name(name), table.categories(table.find(name)) if table.has(name) else label
-            )
+            columns.setdefault(stored_name(name), table.categories(table.find(name)) if table.has(name) else label)
         add_ruled_columns(columns, table, options, ruled, "predictors", facts)
         frames.append(pd.DataFrame(columns))
     facts.columns |= {"id": [key], "predictors": names, **roles}
@@ -86,20 +78,14 @@ def read_predictors(
 
 def read_tree_inputs(options: TreeSource) -> TreeInputs:
     if not (options.response or (options.distances and options.predictors)):
-        raise InputError(
-            "Name the tables to read: --response FILE or --distances FILE, and --predictors FILE."
-        )
+        raise InputError("Name the tables to read: --response FILE or --distances FILE, and --predictors FILE.")
     facts, used = Facts(), []
     responses = (
         open_tables(options.response, options, kind_of(options.metric) in ("states", "series"))
         if options.response
         else []
     )
-    predictors = (
-        responses
-        if options.predictors in ("", options.response)
-        else open_tables(options.predictors, options)
-    )
+    predictors = responses if options.predictors in ("", options.response) else open_tables(options.predictors, options)
     key = _predictor_id(predictors[0], options, responses[0] if responses else None)
     ids = pd.concat([table.text(table.find(key)) for table in predictors], ignore_index=True)
     for name in [*options.categorical, *options.ordered]:
@@ -122,28 +108,18 @@ def read_tree_inputs(options: TreeSource) -> TreeInputs:
         frames = []
         for table in responses:
             read = read_response(
-                table,
-                options,
-                predictors[responses.index(table) if predictors is responses else 0],
-                key,
-                pd.Index(ids),
+                table, options, predictors[responses.index(table) if predictors is responses else 0], key, pd.Index(ids)
             )
             own = pd.DataFrame({"id": read.frame.index.astype("str"), "file": table.source, "row": read.rows})
-            frames.append(
-                pd.concat([own, read.frame.rename(columns=stored_name).reset_index(drop=True)], axis=1)
-            )
-            facts.columns["response"] = list(
-                dict.fromkeys([*facts.columns.get("response", []), *read.frame.columns])
-            )
+            frames.append(pd.concat([own, read.frame.rename(columns=stored_name).reset_index(drop=True)], axis=1))
+            facts.columns["response"] = list(dict.fromkeys([*facts.columns.get("response", []), *read.frame.columns]))
             used = read.used if predictors is responses else []
         cases = stacked(frames)
         if options.blanks == "zero" and len(frames) > 1:
             cases = cases.fillna(dict.fromkeys(map(stored_name, facts.columns["response"]), 0))
         by_key = {name_key(name): stored_name(name) for name in facts.columns["response"]}
         facts.ruled = {
-            name: ["response", by_key[name_key(name)]]
-            for name in options.ruled_columns
-            if name_key(name) in by_key
+            name: ["response", by_key[name_key(name)]] for name in options.ruled_columns if name_key(name) in by_key
         }
         facts.record(responses, "response")
 
@@ -156,9 +132,7 @@ def read_tree_inputs(options: TreeSource) -> TreeInputs:
     return TreeInputs({"response": cases, "predictors": table}, matrix, costs, facts)
 
 
-def read_new_cases(
-    options: TreeSource, numeric: dict[str, bool], known_id: str
-) -> tuple[pd.DataFrame, Facts]:
+def read_new_cases(options: TreeSource, numeric: dict[str, bool], known_id: str) -> tuple[pd.DataFrame, Facts]:
     """The predictors that a stored tree uses, typed as it knows them: `numeric` says which are numbers."""
     tables, facts, frames = open_tables(options.predictors, options), Facts(), []
     key = known_id if not options.id and tables[0].has(known_id) else _predictor_id(tables[0], options, None)

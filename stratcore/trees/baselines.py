@@ -65,9 +65,7 @@ def compare_tree(tree: Tree) -> pd.DataFrame:
     """Held-out R² of the tree and of each baseline at each size. `best` marks each method's best size."""
     cases, design = tree.cases, tree.grower.design
     if len(cases.ids) > MOST_CASES:
-        raise InputError(
-            f"The baselines take at most {MOST_CASES:,} cases, and there are {len(cases.ids):,}."
-        )
+        raise InputError(f"The baselines take at most {MOST_CASES:,} cases, and there are {len(cases.ids):,}.")
     # In the order of the IDs, since ties in the clustering follow the order of the cases.
     order, moments = np.argsort(cases.id_rank), []
     squared, weights = cases.geometry.squared_block(order), cases.weights[order]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from stratcore.trees.permutations import Shuffler
 from stratcore.trees.predictors import Columns, Design, identifies_rows
 from stratcore.trees.vector_geometry import VectorGeometry
 
-PerCase = pd.Series | str | None
+PerCase: TypeAlias = pd.Series | str | None
 """Values by ID, or the name of the predictors' column that holds them."""
 
 
@@ -79,10 +80,7 @@ def per_case(given: pd.Series | str, what: str, predictors: pd.DataFrame) -> pd.
 
 
 def join(
-    response: Dissimilarity | pd.DataFrame,
-    predictors: pd.DataFrame,
-    weights: PerCase = None,
-    blocks: PerCase = None,
+    response: Dissimilarity | pd.DataFrame, predictors: pd.DataFrame, weights: PerCase = None, blocks: PerCase = None
 ) -> Cases:
     if not isinstance(response, Dissimilarity):
         response = Dissimilarity.from_matrix(response)
@@ -98,11 +96,7 @@ def join(
         at, frame, sizes = at[sizes > 0], frame[sizes > 0], sizes[sizes > 0]
     if len(at) < 3:
         raise InputError(f"The analysis needs 3 cases or more, and there are {len(at)}.")
-    codes = (
-        None
-        if blocks is None
-        else pd.factorize(per_case(blocks, "blocks", frame).astype("str"), sort=True)[0]
-    )
+    codes = None if blocks is None else pd.factorize(per_case(blocks, "blocks", frame).astype("str"), sort=True)[0]
 
     frame = frame.drop(columns=[name for name in (weights, blocks) if isinstance(name, str)])
     if labels := [name for name, column in frame.items() if identifies_rows(column)]:

@@ -10,7 +10,6 @@ from stratcore.trees.cases import Cases
 from stratcore.trees.growing import Grower
 from stratcore.trees.model import TreeModel
 from stratcore.trees.predictors import Columns
-from stratcore.trees.search import search
 from stratcore.trees.vector_geometry import group_means, pooled_upwards
 
 _ORDINATED_CASES = 1_000
@@ -24,9 +23,7 @@ def _node_means(x: np.ndarray, cases: Cases, model: TreeModel, leaf: Ints) -> Fl
 
     def means(values: np.ndarray) -> Floats:
         points = np.ascontiguousarray(values, float)
-        return pooled_upwards(*group_means(points, cases.at, cases.weights, leaf, len(model.parent)), model)[
-            0
-        ]
+        return pooled_upwards(*group_means(points, cases.at, cases.weights, leaf, len(model.parent)), model)[0]
 
     missing = np.isnan(x)
     if not missing.any():
@@ -43,9 +40,7 @@ def _variables(response: Response) -> tuple[list[str], np.ndarray, np.ndarray]:
             response.values,
             response.values if response.measured is None else response.measured,
         )
-    spent = np.column_stack([(response.values == k).sum(axis=1) for k in range(len(response.states))]).astype(
-        float
-    )
+    spent = np.column_stack([(response.values == k).sum(axis=1) for k in range(len(response.states))]).astype(float)
     return list(response.states), spent, spent
 
 
@@ -61,13 +56,7 @@ def profiles(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
         variable = pd.Index(response.variables)[position]
         parts.append(
             pd.DataFrame(
-                {
-                    "leaf": leaves + 1,
-                    "position": position,
-                    "variable": variable,
-                    "state": state,
-                    "value": means.ravel(),
-                }
+                {"leaf": leaves + 1, "position": position, "variable": variable, "state": state, "value": means.ravel()}
             )
         )
     return pd.concat(parts, ignore_index=True)
@@ -102,22 +91,14 @@ def runners_up(grower: Grower, model: TreeModel, leaf: Ints) -> pd.DataFrame:
     for node in _described_splits(model):
         cases = np.flatnonzero((leaf >= node) & (leaf < model.end[node]))
         columns, tie = grower.design.columns.of(cases), grower.tie(model.sum_of_squares[node])
-        found = search(
-            grower.geometry, grower.geometry.sums(cases, columns), cases, columns, grower.least, tie
-        )
+        found = grower.candidates(grower.geometry.sums(cases, columns), cases, columns, tie)
         for rank in range(1, _RUNNERS_UP + 2):
             if (best := grower.best(found, tie)) is None:
                 break
             split, _ = grower.rule(found, best, cases, columns)
             predictor = model.predictors[split.predictor]
             rows.append(
-                (
-                    node + 1,
-                    rank,
-                    predictor.name,
-                    split.in_words(predictor, True),
-                    found.gains[best] / grower.total,
-                )
+                (node + 1, rank, predictor.name, split.in_words(predictor, True), found.gains[best] / grower.total)
             )
             found.gains[grower.design.owners == split.predictor] = 0
     return pd.DataFrame(rows, columns=["node", "rank", "predictor", "condition", "r2"])
@@ -127,15 +108,11 @@ def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.Data
     """Dufrêne and Legendre's IndVal, with Benjamini-Hochberg adjusted permutation p."""
     response, count = cases.dissimilarity.response, int(leaf_number.max())
     if response is None or response.kind != "abundances" or count < 2:
-        return pd.DataFrame(
-            columns=["variable", "leaf", "specificity", "fidelity", "indval", "p", "adjusted_p"]
-        )
+        return pd.DataFrame(columns=["variable", "leaf", "specificity", "fidelity", "indval", "p", "adjusted_p"])
 
     def parts(x: Floats, present: Floats, at: Ints, weights: Floats, group: Ints) -> tuple[Floats, Floats]:
         means = group_means(x, at, weights, group, count)[0]
-        return means / np.maximum(means.sum(axis=0), 1e-300), group_means(present, at, weights, group, count)[
-            0
-        ]
+        return means / np.maximum(means.sum(axis=0), 1e-300), group_means(present, at, weights, group, count)[0]
 
     x, group = response.values, leaf_number - 1
     present = (x > 0).astype(float)
@@ -150,9 +127,7 @@ def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.Data
     )
 
     def reaching(batch: slice) -> Ints:
-        shuffled = shuffler.shuffled(
-            np.random.default_rng([options.seed, batch.start]), batch.stop - batch.start
-        )
+        shuffled = shuffler.shuffled(np.random.default_rng([options.seed, batch.start]), batch.stop - batch.start)
         return np.sum(
             [np.multiply(*parts(*tested, g)).max(axis=0) >= observed - 1e-12 for g in shuffled.levels], axis=0
         )

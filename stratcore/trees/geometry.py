@@ -26,9 +26,10 @@ class Geometry(Protocol):
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         """|S|^2 of each prefix of each ordered candidate, and S.S of each two levels of each other one."""
 
-    def path_errors(
-        self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: "NodeArrays"
-    ) -> Floats:
+    def shuffled_products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
+        """The same for permuted `columns`, which are not those that `sums` were made for."""
+
+    def path_errors(self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: "NodeArrays") -> Floats:
         """Each test case's squared distance to the centre of the node that it passes at each depth."""
 
     def squared_block(self, cases: Ints) -> Floats:

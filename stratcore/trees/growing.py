@@ -55,20 +55,23 @@ class Grower:
         if train is not None:
             cases, sums = cases[train], geometry.divide(sums, cases, self.design.columns, train)[0]
         weights = geometry.weights[cases]
-        waiting = [_Waiting(-1, 0, cases, weights.sum(), weights @ geometry.from_centre(sums, cases), sums)]
+        waiting = [_Waiting(-1, 0, cases, weights.sum(), float(weights @ geometry.from_centre(sums, cases)), sums)]
         splits: list[Split | None] = []
-        rows, leaf = [], np.zeros(len(self.everyone), np.int64)
+        rows: list[tuple[float, ...]] = []
+        leaf = np.zeros(len(self.everyone), np.int64)
         while waiting:
             node, number = waiting.pop(), len(rows)
-            split, gain, p, children = (
-                self._split(node, number) if self._may_split(node) else (None, 0.0, np.nan, [])
-            )
+            split, gain, p, children = self._split(node, number) if self._may_split(node) else (None, 0.0, np.nan, [])
             splits.append(split)
             rows.append((node.parent, node.depth, node.weight, node.sum_of_squares, gain, p))
             waiting += reversed(children)
             if not split:
                 leaf[node.cases] = number
         return TreeModel(self.design.predictors, splits, *map(np.array, zip(*rows, strict=True))), leaf
+
+    def candidates(self, sums: Floats, cases: Ints, columns: Columns, tie: float) -> Candidates:
+        products = self.geometry.products(sums, cases, columns)
+        return search(products, self.geometry.weights[cases], columns, self.least, tie)
 
     def best(self, found: Candidates, tie: float) -> int | None:
         """The candidate with the greatest gain. The predictor's name breaks ties."""
@@ -85,13 +88,13 @@ class Grower:
         geometry, cases, sums = self.geometry, node.cases, node.sums
         assert sums is not None
         columns, tie = self.design.columns.of(cases), self.tie(node.sum_of_squares)
-        found = search(geometry, sums, cases, columns, self.least, tie)
+        found = self.candidates(sums, cases, columns, tie)
         best = self.best(found, tie)
         if best is None:
             return None, 0.0, np.nan, []
         gain, p = float(found.gains[best]), np.nan
         if self.options.prune == "permutation" and not self.options.leaves:
-            p = self._test(cases, columns, gain, tie, number)
+            p = self._test(sums, cases, columns, gain, tie, number)
             if p > self.options.alpha:
                 return None, 0.0, p, []
 
@@ -106,16 +109,13 @@ class Grower:
             children[0].sums, children[1].sums = geometry.divide(sums, cases, columns, left)
         return split, gain, p, children
 
-    def _test(self, cases: Ints, columns: Columns, gain: float, tie: float, number: int) -> float:
+    def _test(self, sums: Floats, cases: Ints, columns: Columns, gain: float, tie: float, number: int) -> float:
         """Repeats the whole search on each permutation, since the split was the best of many."""
 
         def gains(shuffled: Columns) -> Floats:
-            return search(
-                self.geometry, self.geometry.sums(cases, shuffled), cases, shuffled, self.least, tie
-            ).gains
+            products = self.geometry.shuffled_products(sums, cases, shuffled)
+            return search(products, self.geometry.weights[cases], shuffled, self.least, tie).gains
 
         options = self.options
         shuffler = self.cases.shuffler(cases, columns)
-        return p_value(
-            gains, gain - tie, shuffler, options.permutations, [options.seed, number], options.alpha
-        )
+        return p_value(gains, gain - tie, shuffler, options.permutations, [options.seed, number], options.alpha)

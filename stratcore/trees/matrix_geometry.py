@@ -5,11 +5,14 @@ those before it in each predictor's order, and to those of each level. A child's
 parent's less its sibling's, so only the smaller child's rows are read.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from stratcore.compute import Bools, Floats, Ints, in_threads, kernel, spans, thread_count, vector_kernel
-from stratcore.dissimilarities.matrix import release_pages
+from stratcore.dissimilarities.matrix import MOST_IN_MEMORY, release_pages
 from stratcore.trees.geometry import NodeArrays
+from stratcore.trees.level_products import MOST_LEVELS_MULTIPLIED, multiply_levels
 from stratcore.trees.predictors import POSITION, Columns
 
 _WIDTH = 256
@@ -74,13 +77,7 @@ def _accumulate(
 
 @kernel
 def _products(
-    sums: Floats,
-    weights: Floats,
-    sorted_keys: Ints,
-    levels: Ints,
-    level_starts: Ints,
-    prefixes: Floats,
-    pairs: Floats,
+    sums: Floats, weights: Floats, sorted_keys: Ints, levels: Ints, level_starts: Ints, prefixes: Floats, pairs: Floats
 ) -> None:
     n, whole, all_pairs = len(weights), 0.0, 0.0
     for i in range(n):
@@ -161,22 +158,12 @@ class MatrixGeometry:
     def _sums_over(self, rows: Ints, cases: Ints, columns: Columns) -> Floats:
         n, starts = len(cases), columns.level_starts
         out = np.zeros((1 + len(columns.ranks) + starts[-1] - len(columns.levels), n))
-        node = (
-            self._readable,
-            self.at[cases],
-            self.weights[cases],
-            columns.keys.astype(float),
-            columns.levels,
-            starts,
-        )
+        node = (self._readable, self.at[cases], self.weights[cases], columns.keys.astype(float), columns.levels, starts)
         threaded = len(rows) * n * (3 + len(columns.ranks) + len(columns.levels)) > 2_000_000
         # Threads own columns, so their number cannot change a sum.
         pieces = thread_count() * -(-n // (2048 * thread_count())) if threaded else 1
         for block in spans(len(rows), self._rows_at_once):
-            in_threads(
-                lambda s, b=block: _accumulate(*node, rows[b], s.start, s.stop, out),
-                spans(n, -(-n // pieces)),
-            )  # type: ignore[misc]
+            in_threads(lambda s, b=block: _accumulate(*node, rows[b], s.start, s.stop, out), spans(n, -(-n // pieces)))  # type: ignore[misc]
             release_pages(self.matrix)
         return out
 
@@ -197,20 +184,21 @@ class MatrixGeometry:
 
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         prefixes, pairs = columns.empty_products()
-        _products(
-            sums,
-            self.weights[cases],
-            columns.sorted_keys,
-            columns.levels,
-            columns.level_starts,
-            prefixes,
-            pairs,
-        )
+        _products(sums, self.weights[cases], columns.sorted_keys, columns.levels, columns.level_starts, prefixes, pairs)
         return prefixes, pairs
 
-    def path_errors(
-        self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays
-    ) -> Floats:
+    def shuffled_products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
+        prefixes, pairs = columns.empty_products()
+        if not 0 < pairs.shape[1] <= MOST_LEVELS_MULTIPLIED or len(self.matrix) > MOST_IN_MEMORY:
+            return self.products(self.sums(cases, columns), cases, columns)
+        if len(prefixes):
+            ordered = replace(Columns.none(len(cases)), ranks=columns.ranks)
+            prefixes, _ = self.products(self.sums(cases, ordered), cases, ordered)
+        node = self._readable, self.at[cases], self.weights[cases], self.from_centre(sums, cases)
+        multiply_levels(*node, columns.levels, columns.level_starts, pairs)
+        return prefixes, pairs
+
+    def path_errors(self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays) -> Floats:
         out = np.zeros((len(test), nodes.depth.max() + 1))
         known = self._readable, self.at[train], self.weights[train], train_leaf
         shape = nodes.parent, nodes.depth, nodes.weight, nodes.sum_of_squares

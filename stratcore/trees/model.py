@@ -83,9 +83,7 @@ class TreeModel:
         arrays = {name: getattr(self, name)[kept] for name in _ARRAYS}
         arrays["parent"] = np.append(-1, np.searchsorted(kept, arrays["parent"][1:]))
         arrays["gain"] = arrays["gain"] * split[kept]
-        return TreeModel(
-            self.predictors, [self.splits[k] if split[k] else None for k in kept], **arrays
-        ), kept
+        return TreeModel(self.predictors, [self.splits[k] if split[k] else None for k in kept], **arrays), kept
 
     @cached_property
     def conditions(self) -> list[str]:
@@ -104,20 +102,10 @@ class TreeModel:
         for node, parent in enumerate(self.parent[1:].tolist(), start=1):
             split, condition = self.splits[parent], self.conditions[node]
             assert split is not None
-            side = (
-                "levels"
-                if split.left_levels
-                else "missing"
-                if split.threshold is None
-                else node == parent + 1
-            )
+            side = "levels" if split.left_levels else "missing" if split.threshold is None else node == parent + 1
             paths.append(
                 paths[parent]
-                | {
-                    (split.predictor, side): f"({condition})"
-                    if condition.endswith(" or missing")
-                    else condition
-                }
+                | {(split.predictor, side): f"({condition})" if condition.endswith(" or missing") else condition}
             )
         return [" and ".join(path.values()) or "all cases" for path in paths]
 

@@ -12,6 +12,7 @@ from stratcore.options import TreeOptions
 from stratcore.trees.cases import Cases, join, per_case
 from stratcore.trees.permutations import p_value
 from stratcore.trees.predictors import Columns, Design
+from stratcore.trees.search import level_weights
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,18 @@ def analyse_grouping(cases: Cases, grouping: pd.Series, options: TreeOptions) ->
             f"PERMANOVA needs two groups or more, and a group with two cases. {grouping.name!r} has {groups}."
         )
 
-    def between(shuffled: Columns) -> Floats:
-        _, pairs = geometry.products(geometry.sums(everyone, shuffled), everyone, shuffled)
-        sizes = np.array([np.bincount(levels, cases.weights, groups) for levels in shuffled.levels])
-        return (np.diagonal(pairs, axis1=1, axis2=2) / sizes).sum(axis=1)
+    sums = geometry.sums(everyone, Columns.none(len(labels)))
 
-    total = float(
-        cases.weights @ geometry.from_centre(geometry.sums(everyone, Columns.none(len(labels))), everyone)
-    )
+    def between(shuffled: Columns) -> Floats:
+        _, pairs = geometry.shuffled_products(sums, everyone, shuffled)
+        return (np.diagonal(pairs, axis1=1, axis2=2) / level_weights(shuffled.levels, cases.weights, groups)).sum(axis=1)
+
+    total = float(cases.weights @ geometry.from_centre(sums, everyone))
     if total <= 0:
         raise InputError("All the dissimilarities are 0, so there is nothing to explain.")
     observed = float(between(columns)[0])
     p = p_value(
-        between,
-        observed - 1e-10 * total,
-        cases.shuffler(everyone, columns),
-        options.permutations,
-        [options.seed],
+        between, observed - 1e-10 * total, cases.shuffler(everyone, columns), options.permutations, [options.seed]
     )
     within = (total - observed) / (len(labels) - groups)
     pseudo_f = observed / (groups - 1) / within if within > 0 else np.inf
@@ -68,6 +64,4 @@ def permanova(
     """Test whether the groups, given by ID, differ in location."""
     name = str(groups.name or "groups")
     cases = join(dissimilarity, groups.astype("category").to_frame(name), weights, blocks)
-    return analyse_grouping(
-        cases, cases.frame[name], TreeOptions.checked(permutations=permutations, seed=seed)
-    )
+    return analyse_grouping(cases, cases.frame[name], TreeOptions.checked(permutations=permutations, seed=seed))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints, in_threads, thread_count
+from stratcore.compute import Floats, Ints, in_threads
 from stratcore.trees.predictors import Columns
 
 
@@ -26,11 +26,9 @@ class Shuffler:
         """`count` permutations of every candidate, those of one candidate side by side."""
         n = len(self.by_id)
         if self.blocks is None:
-            within = random.permuted(np.tile(self.by_id, (count, 1)), axis=1)[:, self.place]
+            within = random.permuted(np.tile(self.by_id, (count, 1)), axis=1).take(self.place, axis=1)
         else:
-            within = self.by_id[np.argsort(self.blocks[self.by_id] + random.random((count, n)), axis=1)][
-                :, self.place
-            ]
+            within = self.by_id[np.argsort(self.blocks[self.by_id] + random.random((count, n)), axis=1)][:, self.place]
             between = random.permuted(np.tile(self.first_of_block, (count, 1)), axis=1)[:, self.blocks]
 
         def permute(table: Ints) -> Ints:
@@ -41,9 +39,7 @@ class Shuffler:
             return moved.reshape(-1, n)
 
         widths = np.repeat(np.diff(self.columns.level_starts), count)
-        return Columns(
-            permute(self.columns.ranks), permute(self.columns.levels), np.append(0, np.cumsum(widths))
-        )
+        return Columns(permute(self.columns.ranks), permute(self.columns.levels), np.append(0, np.cumsum(widths)))
 
 
 def p_value(
@@ -60,19 +56,17 @@ def p_value(
     """
     columns = shuffler.columns
     cells = columns.ranks.shape[1] * (len(columns.ranks) + columns.level_starts[-1])
-    batch = int(np.clip(400_000 // cells, 8 if cells < 2_000_000 else 1, 50))
+    batch = int(np.clip((400_000 if len(columns.ranks) else 800_000) // cells, 8 if cells < 2_000_000 else 1, 100))
     counts = [min(batch, permutations - done) for done in range(0, permutations, batch)]
 
-    def reaching(number: int) -> int:
-        shuffled = shuffler.shuffled(np.random.default_rng([*seed, number]), counts[number])
-        return int((statistic(shuffled).reshape(-1, counts[number]).max(axis=0) >= observed).sum())
+    found, hopeless = np.zeros(len(counts), np.int64), give_up_above * (permutations + 1)
 
-    reached, done = 1, 1
-    stride = len(counts) if give_up_above >= 1 else 2 * thread_count()
-    for first in range(0, len(counts), stride):
-        numbers = range(first, min(first + stride, len(counts)))
-        for number, found in zip(numbers, in_threads(reaching, numbers), strict=True):
-            reached, done = reached + found, done + counts[number]
-            if reached > give_up_above * (permutations + 1):
-                return reached / done
-    return reached / done
+    def count_reaching(number: int) -> None:
+        if 1 + found[:number].sum() <= hopeless:  # only earlier batches count, so threads cannot change p
+            shuffled = shuffler.shuffled(np.random.default_rng([*seed, number]), counts[number])
+            found[number] = (statistic(shuffled).reshape(-1, counts[number]).max(axis=0) >= observed).sum()
+
+    in_threads(count_reaching, range(len(counts)))
+    reached = 1 + np.cumsum(found)
+    last = min(np.searchsorted(reached, hopeless, side="right"), len(counts) - 1)
+    return float(reached[last] / (1 + sum(counts[: last + 1])))

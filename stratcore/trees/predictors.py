@@ -32,9 +32,7 @@ class Predictor:
     def of(cls, column: pd.Series) -> "Predictor":
         name = str(column.name)
         if pd.api.types.is_datetime64_any_dtype(column):
-            raise InputError(
-                f"Predictor {name!r} holds dates. Turn it into a number, such as the day of the year."
-            )
+            raise InputError(f"Predictor {name!r} holds dates. Turn it into a number, such as the day of the year.")
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
             return cls(name, "ordered", [str(level) for level in column.cat.categories])
         if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
@@ -69,7 +67,7 @@ class Columns:
 
     ranks: Ints
     """A row for each ordered candidate. Equal values have equal ranks."""
-    levels: Ints
+    levels: np.ndarray
     """A row for each unordered one."""
     level_starts: Ints
     """Where each unordered candidate's levels start in a list of them all, and the list's end."""
@@ -79,7 +77,7 @@ class Columns:
 
     @classmethod
     def none(cls, n: int) -> "Columns":
-        return cls(np.empty((0, n), np.int64), np.empty((0, n), np.int64), np.zeros(1, np.int64))
+        return cls(np.empty((0, n), np.int64), np.empty((0, n), np.int16), np.zeros(1, np.int64))
 
     @cached_property
     def keys(self) -> Ints:
@@ -126,6 +124,6 @@ class Design:
         """The predictor of each candidate, ordered ones first."""
         self.columns = Columns(
             np.array(ranks, np.int64).reshape(-1, len(frame)),
-            self.values[unordered].astype(np.int64),
+            self.values[unordered].astype(np.int16),
             np.cumsum([0, *(len(self.predictors[j].levels) for j in unordered)]),
         )

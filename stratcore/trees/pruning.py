@@ -54,9 +54,7 @@ def pruning_path(model: TreeModel, options: TreeOptions) -> pd.DataFrame:
     # Large sizes are tried in steps of 5%, ending with the whole tree.
     steps = np.floor(np.log(path["leaves"]) / np.log(1.05))
     asked = path["leaves"] == path["leaves"][path["leaves"] <= options.leaves].max()
-    return path[(path["leaves"] <= _SIZES_ALL_TRIED) | ~steps.duplicated(keep="last") | asked].reset_index(
-        drop=True
-    )
+    return path[(path["leaves"] <= _SIZES_ALL_TRIED) | ~steps.duplicated(keep="last") | asked].reset_index(drop=True)
 
 
 def draw_folds(cases: Cases, options: TreeOptions) -> Ints:
@@ -93,9 +91,7 @@ def held_out_errors(grower: Grower, test: np.ndarray, penalties: Floats) -> Floa
     errors, size = np.empty((len(penalties), len(held))), len(own) + 1
     for k, penalty in enumerate(penalties):
         split = np.flatnonzero(own > penalty * (1 + 1e-9))
-        splits_above = np.cumsum(
-            np.bincount(split + 1, minlength=size) - np.bincount(model.end[split], minlength=size)
-        )
+        splits_above = np.cumsum(np.bincount(split + 1, minlength=size) - np.bincount(model.end[split], minlength=size))
         errors[k] = along_path[np.arange(len(held)), splits_above[reached]]
     return errors
 
@@ -108,9 +104,7 @@ def error_moments(cases: Cases, test: np.ndarray, errors: Floats) -> Floats:
         unit = np.unique(cases.blocks[test], return_inverse=True)[1]
         errors, weights = np.array([np.bincount(unit, row) for row in errors]), np.bincount(unit, weights)
     squares = np.full(len(errors), np.square(weights).sum())
-    return np.array(
-        [errors.sum(axis=1), np.square(errors).sum(axis=1), (errors * weights).sum(axis=1), squares]
-    )
+    return np.array([errors.sum(axis=1), np.square(errors).sum(axis=1), (errors * weights).sum(axis=1), squares])
 
 
 def validate_fold(grower: Grower, assignment: Ints, fold: Fold, penalties: Floats) -> Floats:
@@ -118,9 +112,7 @@ def validate_fold(grower: Grower, assignment: Ints, fold: Fold, penalties: Float
     return error_moments(grower.cases, test, held_out_errors(grower, test, penalties))
 
 
-def relative_errors(
-    folds: list[Fold], moments: list[Floats], weight: float, total: float
-) -> tuple[Floats, Floats]:
+def relative_errors(folds: list[Fold], moments: list[Floats], weight: float, total: float) -> tuple[Floats, Floats]:
     """Held-out error and its standard error as shares of `total`, each averaged over the repeats."""
     by_repeat = np.zeros((folds[-1].repeat + 1, *moments[0].shape))
     np.add.at(by_repeat, [fold.repeat for fold in folds], moments)

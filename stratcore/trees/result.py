@@ -50,11 +50,7 @@ class Tree:
 
     @cached_property
     def assignment(self) -> Ints:
-        return (
-            pruning.draw_folds(self.cases, self.grower.options)
-            if self.given_folds is None
-            else self.given_folds
-        )
+        return pruning.draw_folds(self.cases, self.grower.options) if self.given_folds is None else self.given_folds
 
     @property
     def folds(self) -> list[pruning.Fold]:
@@ -63,9 +59,7 @@ class Tree:
     def validate_fold(self, fold: pruning.Fold) -> Floats:
         penalties = self.path["penalty"].to_numpy(copy=True)
         if not pruning.needs_validation(self.grower.options) and not self.grower.options.leaves:
-            penalties[-1] = (
-                0  # the rule keeps every split, also in a fold that finds one where this tree has none
-            )
+            penalties[-1] = 0  # the rule keeps every split, also in a fold that finds one where this tree has none
         return pruning.validate_fold(self.grower, self.assignment, fold, penalties)
 
     @cached_property
@@ -83,9 +77,7 @@ class Tree:
 
     @cached_property
     def model(self) -> TreeModel:
-        return self.unpruned.keeping(
-            pruning.collapse_penalties(self.unpruned) > self.path["penalty"][self._chosen]
-        )[0]
+        return self.unpruned.keeping(pruning.collapse_penalties(self.unpruned) > self.path["penalty"][self._chosen])[0]
 
     @cached_property
     def leaf_nodes(self) -> Ints:
@@ -111,9 +103,7 @@ class Tree:
         geometry, order = self.grower.geometry, np.argsort(self.leaf_nodes, kind="stable")
         squared, medoids = np.empty(len(order)), []
         for members in np.split(order, np.flatnonzero(np.diff(self.leaf_nodes[order])) + 1):
-            squared[members] = own = geometry.from_centre(
-                geometry.sums(members, Columns.none(len(members))), members
-            )
+            squared[members] = own = geometry.from_centre(geometry.sums(members, Columns.none(len(members))), members)
             tied = members[own <= own.min() + 1e-10 * np.abs(own).max()]
             medoids.append(tied[0] if len(tied) == 1 else tied[self.cases.id_rank[tied].argmin()])
         return squared, np.array(medoids)
@@ -154,8 +144,7 @@ class Tree:
                 "medoid": leaf.map(self.medoids.astype("str")),
                 "predictor": [split and model.predictors[split.predictor].name for split in model.splits],
                 "threshold": [
-                    s.threshold if s and model.predictors[s.predictor].kind == "numeric" else None
-                    for s in model.splits
+                    s.threshold if s and model.predictors[s.predictor].kind == "numeric" else None for s in model.splits
                 ],
                 "r2": np.where(model.is_leaf, np.nan, model.gain / self.grower.total),
                 "p": model.p,
@@ -167,9 +156,7 @@ class Tree:
         """The part of R² that each predictor's splits bring."""
         names = [predictor.name for predictor in self.model.predictors]
         shares = self.nodes.groupby("predictor")["r2"].sum().reindex(names, fill_value=0.0)
-        return (
-            shares.sort_values(ascending=False, kind="stable").rename("importance").rename_axis("predictor")
-        )
+        return shares.sort_values(ascending=False, kind="stable").rename("importance").rename_axis("predictor")
 
     @property
     def runners_up(self) -> pd.DataFrame:
@@ -189,9 +176,7 @@ class Tree:
 
     def assign(self, predictors: pd.DataFrame) -> pd.Series:
         """The leaf of each new case."""
-        return pd.Series(
-            self.model.leaf_number[self.model.route_frame(predictors)], predictors.index, name="leaf"
-        )
+        return pd.Series(self.model.leaf_number[self.model.route_frame(predictors)], predictors.index, name="leaf")
 
     def plot(self) -> "Figure":
         from stratcore.reports.tree_plots import tree_drawing
@@ -208,9 +193,7 @@ def grow_on(cases: Cases, options: TreeOptions, folds: Ints | None = None) -> Tr
         raise InputError("All the dissimilarities are 0, so there is nothing to explain.")
     if cases.weights.sum() < 2 * grower.least:
         size = f"the cases count for only {cases.weights.sum():g} in all"
-        cases.notes.append(
-            f"No split is possible: a leaf needs {options.min_leaf:g}, and {size}. Lower --min-leaf."
-        )
+        cases.notes.append(f"No split is possible: a leaf needs {options.min_leaf:g}, and {size}. Lower --min-leaf.")
     return Tree(grower, grower.grow()[0], folds)
 
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats, Ints, kernel
-from stratcore.trees.geometry import Geometry
+from stratcore.compute import Bools, Floats, Ints, kernel, vector_kernel
 from stratcore.trees.predictors import POSITION, Columns
 
 MOST_LEVELS_TRIED_IN_FULL = 15
@@ -52,24 +51,19 @@ def _principal_order(table: Floats, sizes: Floats, present: Ints, moves: Ints) -
 
 
 @kernel
-def _best_subsets(
-    pairs: Floats, levels: Ints, weights: Floats, least: float, tie: float, gains: Floats, sides: Bools
-) -> None:
+def _best_subsets(pairs: Floats, level_sizes: Floats, least: float, tie: float, gains: Floats, sides: Bools) -> None:
     """Walk through subsets by moving one level at a time across the split.
 
     Few levels: every subset, in Gray code. Many: each cut of their principal order, then single moves
     from the best subset for as long as one helps.
     """
     most = pairs.shape[1]
-    sizes, towards, inside = np.empty(most), np.empty(most), np.empty(most, np.bool_)
+    towards, inside = np.empty(most), np.empty(most, np.bool_)
     present, moves = np.empty(most, np.int64), np.empty(most, np.int64)
-    for p in range(len(levels)):
-        table, count, whole = pairs[p], 0, 0.0
+    for p in range(len(pairs)):
+        table, sizes, count, whole = pairs[p], level_sizes[p], 0, 0.0
         for a in range(most):
-            sizes[a], towards[a], inside[a] = 0.0, 0.0, False
-        for i in range(len(weights)):
-            sizes[levels[p, i]] += weights[i]
-        for a in range(most):
+            towards[a], inside[a] = 0.0, False
             present[count] = a
             count += sizes[a] > 0
             whole += sizes[a]
@@ -124,17 +118,29 @@ class Candidates:
         return self.sides[candidate - len(self.cuts)][columns.levels[candidate - len(self.cuts)]]
 
 
-def search(
-    geometry: Geometry, sums: Floats, cases: Ints, columns: Columns, least: float, tie: float
-) -> Candidates:
+@vector_kernel
+def level_weights(levels: Ints, weights: Floats, most: int) -> Floats:
+    sizes = np.zeros((len(levels), most))
+    for p in range(len(levels)):
+        own, size = levels[p], sizes[p]
+        for level in range(most if most <= 4 else 0):  # a pass for each of a few levels runs in SIMD
+            total = 0.0
+            for i in range(len(weights)):
+                total += weights[i] * (own[i] == level)
+            size[level] = total
+        for i in range(len(weights) if most > 4 else 0):
+            size[own[i]] += weights[i]
+    return sizes
+
+
+def search(products: tuple[Floats, Floats], weights: Floats, columns: Columns, least: float, tie: float) -> Candidates:
     """Gains within `tie` of each other are equal, and the first is kept."""
-    prefixes, pairs = geometry.products(sums, cases, columns)
-    weights, ordered = geometry.weights[cases], len(prefixes)
-    found = Candidates(
-        np.zeros(ordered + len(pairs)), np.zeros(ordered, np.int64), np.zeros(pairs.shape[:2], bool)
-    )
+    prefixes, pairs = products
+    ordered = len(prefixes)
+    found = Candidates(np.zeros(ordered + len(pairs)), np.zeros(ordered, np.int64), np.zeros(pairs.shape[:2], bool))
     if ordered:
         _best_thresholds(prefixes, columns.sorted_keys, weights, least, tie, found.gains, found.cuts)
     if len(pairs):
-        _best_subsets(pairs, columns.levels, weights, least, tie, found.gains[ordered:], found.sides)
+        sizes = level_weights(columns.levels, weights, pairs.shape[1])
+        _best_subsets(pairs, sizes, least, tie, found.gains[ordered:], found.sides)
     return found

@@ -20,9 +20,7 @@ class Split:
     saw_missing: bool = False
 
     @classmethod
-    def making(
-        cls, index: int, predictor: Predictor, values: Floats, left: Bools, weights: Floats
-    ) -> "Split":
+    def making(cls, index: int, predictor: Predictor, values: Floats, left: Bools, weights: Floats) -> "Split":
         """The rule that sends the node's cases `left` to the left."""
         heavier_left = bool(weights[left].sum() >= weights.sum() / 2 * (1 - 1e-12))
         if predictor.kind == "unordered":
@@ -40,11 +38,7 @@ class Split:
 
     def goes_left(self, values: Floats) -> Bools:
         if self.left_levels:
-            return (
-                ~np.isin(values, self.right_levels)
-                if self.others_go_left
-                else np.isin(values, self.left_levels)
-            )
+            return ~np.isin(values, self.right_levels) if self.others_go_left else np.isin(values, self.left_levels)
         known_left = not self.others_go_left if self.threshold is None else values <= self.threshold
         return np.where(np.isnan(values), self.others_go_left, known_left)
 
@@ -53,9 +47,7 @@ class Split:
         if self.left_levels:
             levels = sorted(predictor.levels[k] for k in (self.left_levels if left else self.right_levels))
             return (
-                f"{name} is {levels[0]}"
-                if len(levels) == 1
-                else f"{name} is {', '.join(levels[:-1])} or {levels[-1]}"
+                f"{name} is {levels[0]}" if len(levels) == 1 else f"{name} is {', '.join(levels[:-1])} or {levels[-1]}"
             )
         if self.threshold is None:
             return f"{name} is missing" if takes_missing else f"{name} is known"

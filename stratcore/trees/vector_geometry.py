@@ -26,9 +26,7 @@ def _squared_distances(points: Floats, at: Ints, centres: Floats, group: Ints, o
 
 
 @vector_kernel
-def _prefix_norms(
-    points: Floats, at: Ints, weights: Floats, centre: Floats, sorted_keys: Ints, out: Floats
-) -> None:
+def _prefix_norms(points: Floats, at: Ints, weights: Floats, centre: Floats, sorted_keys: Ints, out: Floats) -> None:
     running, places, sizes = np.empty(len(centre)), np.empty(len(at), np.int64), np.empty(len(at))
     for p in range(len(sorted_keys)):
         for k in range(len(at)):
@@ -45,7 +43,7 @@ def _prefix_norms(
 
 def group_means(points: Floats, at: Ints, weights: Floats, group: Ints, count: int) -> tuple[Floats, Floats]:
     """The weighted mean of the points `at` in each group, and the group's weight."""
-    sums, sizes = np.zeros((count, points.shape[1])), np.bincount(group, weights, count)
+    sums, sizes = np.zeros((count, points.shape[1])), np.bincount(group, weights, count).astype(float)
     _group_sums(points, at, weights, group, sums)
     return sums / np.maximum(sizes, 1e-300)[:, None], sizes
 
@@ -84,22 +82,19 @@ class VectorGeometry:
         node, keys = (self.points, self.at[cases], self.weights[cases]), columns.sorted_keys
         large = len(cases) * self.points.shape[1] > 100_000
         in_threads(
-            lambda s: _prefix_norms(*node, sums[0], keys[s], prefixes[s]),
-            spans(len(keys), 1 if large else len(keys)),
+            lambda s: _prefix_norms(*node, sums[0], keys[s], prefixes[s]), spans(len(keys), 1 if large else len(keys))
         )
         for levels, table in zip(columns.levels, pairs, strict=True):
-            means, sizes = group_means(*node, levels, len(table))
+            means, sizes = group_means(*node, levels.astype(np.int64), len(table))
             present = np.flatnonzero(sizes)
             offsets = (means[present] - sums) * sizes[present, None]
             table[present[:, None], present] = offsets @ offsets.T
         return prefixes, pairs
 
-    def path_errors(
-        self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays
-    ) -> Floats:
-        of_leaves = group_means(
-            self.points, self.at[train], self.weights[train], train_leaf, len(nodes.parent)
-        )
+    shuffled_products = products
+
+    def path_errors(self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays) -> Floats:
+        of_leaves = group_means(self.points, self.at[train], self.weights[train], train_leaf, len(nodes.parent))
         centres, _ = pooled_upwards(*of_leaves, nodes)
         out, node = np.zeros((nodes.depth.max() + 1, len(test))), test_leaf
         for depth in range(len(out) - 1, -1, -1):

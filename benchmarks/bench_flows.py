@@ -1,0 +1,128 @@
+"""The command line and deployments beside plain Prefect, ingest beside pyarrow, and the largest run."""
+
+import os
+import resource
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+from harness import COMMAND, COUNTRIES, HERE, community, peak_gb, row, skewed, timed
+
+import stratcore
+from stratcore.flows import embedded
+
+CHILDREN = resource.RUSAGE_CHILDREN
+
+
+def quietly(*command, **settings):
+    subprocess.run(list(map(str, command)), check=True, capture_output=True, **settings)
+
+
+def publish(folder, *arguments, **settings):
+    quietly(*COMMAND, *arguments, "--store", folder, "--name", uuid.uuid4().hex, **settings)
+
+
+def command():
+    with tempfile.TemporaryDirectory() as folder:
+        ours, _ = timed(lambda: publish(folder, "stratify", COUNTRIES))
+    theirs, _ = timed(lambda: quietly(sys.executable, HERE / "do_nothing.py"))
+    row("The whole command on the countries", ours, "a do-nothing flow", theirs, "1.25", who=CHILDREN)
+
+
+@contextmanager
+def served(folder):
+    """A client of a running `stratcore serve`, and the environment that leads to its server."""
+    from prefect import get_client, settings
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with subprocess.Popen([*COMMAND, "serve", "--port", str(port), "--store", folder], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            next(line for line in server.stdout if line.startswith("Serving"))
+            values = embedded.Server(port).client_settings
+            with settings.temporary_settings({getattr(settings, key): value for key, value in values.items()}), get_client(sync_client=True) as client:
+                yield client, values
+        finally:
+            server.terminate()
+
+
+def trigger(client, deployment, **job):
+    """What the UI's Run button does, and the wait until the run ends."""
+    found = client.read_deployment_by_name(deployment)
+    parameters = {"job": found.parameters["job"] | job | {"name": uuid.uuid4().hex}} if job else {}
+    run = client.create_flow_run_from_deployment(found.id, parameters=parameters)
+    while not (state := client.read_flow_run(run.id).state).is_final():
+        time.sleep(0.1)
+    assert state.is_completed(), state
+
+
+def deployment():
+    def mean_wait(*arguments, **job):
+        waits = []
+        for pause in np.arange(8) * 1.25:  # spread over the 10 s between a default runner's polls
+            time.sleep(pause)
+            waits.append(timed(lambda: trigger(client, *arguments, **job), 1, warm=False)[0])
+        return np.mean(waits)
+
+    with tempfile.TemporaryDirectory() as folder, served(folder) as (client, settings):
+        ours = mean_wait("stratify/(new run)", file=str(COUNTRIES))
+        with subprocess.Popen([sys.executable, "do_nothing.py", "serve"], cwd=HERE, env=os.environ | settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as peer:
+            try:
+                while not any(found.name == "nothing" for found in client.read_deployments()):
+                    time.sleep(1)
+                theirs = mean_wait("nothing/nothing")
+            finally:
+                peer.terminate()
+    row("From Run to finished, the countries", ours, "that flow under serve()", theirs, "2", who=CHILDREN)
+
+
+def ingest():
+    from stratcore.store.drafts import drafting
+    from stratcore.store.versions import History
+    from stratcore.tables.criteria import read_criteria
+    from stratcore.tables.options import CriteriaSource
+
+    for n in (1_000_000, 10_000_000):
+        with tempfile.TemporaryDirectory() as folder, drafting(History(folder, "x")) as draft:
+            path = Path(folder) / "table.csv"
+            table = skewed(n, 5).round(4).assign(id="J" + pd.Series(np.arange(n)).astype("str"))
+            pyarrow.csv.write_csv(pa.table(table), path, pyarrow.csv.WriteOptions(quoting_style="none"))
+            del table
+            ours, _ = timed(lambda path=path: draft.write_input("input", read_criteria(CriteriaSource(file=str(path)))[0]), 3)
+            theirs, _ = timed(lambda path=path: pq.write_table(pyarrow.csv.read_csv(path), path.with_suffix(".parquet")), 3)
+            row(f"Ingest, {n:,} rows ({path.stat().st_size / 1e6:.0f} MB)", ours, "pyarrow", theirs, "0.5")
+
+
+def first_run():
+    mite = ["--response", HERE / "../data/mite_species.csv", "--predictors", HERE / "../data/mite_environment.csv"]
+    for arguments in (["stratify", COUNTRIES], ["tree", *mite]):
+        with tempfile.TemporaryDirectory() as folder:
+            fresh = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/kernels", "STRATCORE_HOME": f"{folder}/home"}
+            first, later = (timed(lambda a=arguments, e=fresh, f=folder: publish(f, *a, env=e), 1, warm=False)[0] for _ in range(2))
+        row(f"Compilation and a new database, first `{arguments[0]}`", first - later, "the limit", 15, "1", who=CHILDREN)
+
+
+def tree_on_disk():
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in zip(("species", "predictors"), community(50_000, 50), strict=True):
+            table.rename_axis("id").to_csv(f"{folder}/{name}.csv")
+        inputs = ["--response", f"{folder}/species.csv", "--predictors", f"{folder}/predictors.csv"]
+        start, most = time.perf_counter(), 0
+        with psutil.Popen([*COMMAND, "tree", *inputs, "--store", folder, "--name", "large"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+            while run.poll() is None:
+                most = max(most, sum(child.memory_info().rss for child in run.children()))
+                time.sleep(1)
+        seconds, curve = time.perf_counter() - start, stratcore.open_version(f"{folder}/large").table("curve")
+    leaves = curve["leaves"][curve["chosen"]].iloc[0]
+    print(f"\n50,000 cases, Bray-Curtis, 10-fold: {seconds:.0f} s, {leaves} leaves, peak {peak_gb(CHILDREN):.1f} GB and {most / 1e9:.1f} GB for the server\n")
