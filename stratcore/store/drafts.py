@@ -56,7 +56,7 @@ class Draft:
         self.write_parts(schema.name, schema.arrow, (schema.conform(frame, self.version) for frame in parts))
 
     def write_parts(self, name: str, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
-        with pq.ParquetWriter(self.path / f"{name}.parquet", schema, use_dictionary=_REPETITIVE) as writer:
+        with pq.ParquetWriter(self.path / f"{name}.parquet", schema, use_dictionary=_REPETITIVE, write_statistics=_REPETITIVE) as writer:
             waiting = schema.empty_table()
             for part in parts:
                 waiting = pa.concat_tables([waiting, part])

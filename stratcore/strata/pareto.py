@@ -27,7 +27,8 @@ def layers(normalized: Floats) -> Ints:
 
     if len(normalized) == 1:
         return np.unique(-normalized[0], return_inverse=True)[1] + 1
-    ranks = moocore.pareto_rank(normalized.T, maximise=True)
+    distinct, copy_of = np.unique(normalized.T, axis=0, return_inverse=True)
+    ranks = moocore.pareto_rank(distinct, maximise=True)[copy_of.ravel()]
     return (ranks - ranks.min() + 1).astype(np.int64)
 
 

@@ -34,6 +34,7 @@ _ENCODINGS = [
     "cp932",
     "cp949",
 ]
+_SAMPLE = 200_000
 _SEPARATORS = [",", ";", "\t", "|"]
 
 
@@ -67,7 +68,8 @@ def _grid_of(rows: list[list[str]], reading: dict[str, Any], name: str) -> Grid:
 def decoded(source: Source, options: ReadOptions) -> tuple[str, str]:
     """The text and its encoding."""
     data = source.data
-    encoding = options.encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    examined = _SAMPLE if data.isascii() else len(data)
+    encoding = options.encoding or chardet.detect(data, max_bytes=examined, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{source.name} is not a table: it holds binary data. Save it as CSV, xlsx or Parquet.")
     try:
@@ -86,7 +88,7 @@ def _separator(text: str, options: ReadOptions) -> str:
         return separator
     import clevercsv
 
-    lines = [line for line in text[:200_000].splitlines()[:40] if line.strip()]
+    lines = [line for line in text[:_SAMPLE].splitlines()[:40] if line.strip()]
     # Spaces separate only where nothing else does, since names are full of them.
     usual = [s for s in _SEPARATORS if 2 * sum(s in line for line in lines) > len(lines) or s in lines[0]]
     if len(usual) < 2:
@@ -95,60 +97,67 @@ def _separator(text: str, options: ReadOptions) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else usual[0]
 
 
+def _has_inner_quotes(data: bytes, separator: str) -> bool:
+    """Whether some quote stands between two ordinary characters."""
+    ordinary = np.ones(256, bool)
+    ordinary[list(f'{separator}"\r\n'.encode())] = False
+    characters = np.frombuffer(data, np.uint8)[: data.rfind(b'"') + 2]
+    before = np.flatnonzero(characters[1:-1] == ord('"'))
+    return bool((ordinary[characters[before]] & ordinary[characters[before + 2]]).any())
+
+
 def _escape_inner_quotes(text: str, separator: str) -> str:
     """Double the quotes in a field such as "Institute "North" of the Academy"."""
     s = re.escape(separator)
-    stray = pc.match_substring_regex(pa.scalar(text, pa.large_string()), f'[^{s}"\\n\\r]"[^{s}"\\n\\r]')
-    if not stray.as_py():
-        return text
     quoted = rf'(?<![^{s}\n\r])"((?:[^"\n\r]*+"[^"\n\r{s}]++")++[^"\n\r]*+)"(?![^{s}\n\r])'
     return re.sub(quoted, lambda field: '"' + field[1].replace('"', '""') + '"', text)
 
 
 def text_grid(source: Source, options: ReadOptions) -> Grid:
     text, encoding = decoded(source, options)
+    if "\0" in text:
+        text = text.replace("\0", "")
     if re.match(r"\s*<(!doctype|html|\?xml)", text[:200], re.IGNORECASE):
         raise InputError(f"{source.name} is a web page, not a table. Download the export itself.")
-    text = text.replace("\0", "")
-    if not text.strip()[:1]:
-        raise InputError(f"{source.name} holds no text. Export or download it again.")
+    if not text[:_SAMPLE].strip():
+        raise InputError(f"{source.name} starts with no text. Export or download it again.")
     separator = _separator(text, options)
     reading = {"format": "text", "encoding": encoding, "separator": separator}
-    if '"' in text:
+    data = source.data if text.isascii() and len(text) == len(source.data) else text.encode()
+    if _has_inner_quotes(data, separator):
         text = _escape_inner_quotes(text, separator)
-        last_line = text[-100_000:].rstrip("\r\n").rpartition("\n")[2]
-        if last_line.count('"') % 2 and re.search(f'{re.escape(separator)}"[^"]+$', last_line):
-            raise InputError(f"{source.name} ends inside a quoted field, so it looks cut off. Download it again.")
+        data = text.encode()
+    last_line = text[-_SAMPLE:].rstrip("\r\n").rpartition("\n")[2]
+    if last_line.count('"') % 2 and re.search(f'{re.escape(separator)}"[^"]+$', last_line):
+        raise InputError(f"{source.name} ends inside a quoted field, so it looks cut off. Download it again.")
 
     csv.field_size_limit(1 << 30)
-    first = next(csv.reader(io.StringIO(text[:10_000_000], newline=""), delimiter=separator))
-    padded = separator == " " or f'{separator} "' in text[:100_000]
-    grid = None if padded or not 0 < len(first) <= MOST_COLUMNS else _regular_grid(text, separator, len(first), reading)
+    first_line = re.split("[\r\n]", text[: text.find("\n") + 1 or None], maxsplit=1)[0]
+    width = len(next(csv.reader([first_line], delimiter=separator)))
+    quoted_rows = first_line.count('"') % 2 == 1 or text.find('"', len(first_line)) >= 0
+    padded = separator == " " or f'{separator} "' in text[:_SAMPLE]
+    grid = None
+    if not padded and 0 < width <= MOST_COLUMNS:
+        grid = _regular_grid(data, separator, width, quoted_rows, reading)
     if grid is None:
         lines = io.StringIO(text, newline="")
-        records = csv.reader(
-            (line.strip() for line in lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
-        )
+        records = csv.reader(map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True)
         grid = _grid_of(list(records), reading, source.name)
-    if '"' in text and len(grid) < text.count("\n"):
+    if quoted_rows and len(grid) < data.count(b"\n"):
         _refuse_swallowed_rows(grid, separator, source.name)
     return grid
 
 
-def _regular_grid(text: str, separator: str, width: int, reading: dict[str, Any]) -> Grid | None:
+def _regular_grid(data: bytes, separator: str, width: int, quoted: bool, reading: dict[str, Any]) -> Grid | None:
     """Arrow reads rows of one width, in threads. It refuses any others."""
     names = [str(k) for k in range(width)]
+    as_text = dict.fromkeys(names, pa.string())
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode()),
+            pa.py_buffer(data),
             pyarrow.csv.ReadOptions(column_names=names, block_size=min(1 << 30, max(1 << 20, width << 15))),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=as_text, null_values=[""], strings_can_be_null=True, check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
