@@ -1,0 +1,113 @@
+"""Slow twins that state each definition directly. They share no code with stratcore."""
+
+from itertools import combinations, product
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.spatial.distance import cdist
+
+
+def within(scores, labels):
+    return sum(np.square(scores[labels == k] - scores[labels == k].mean()).sum() for k in set(labels))
+
+
+def best_cut(scores, k):
+    """The least within sum of squares on a line, by the textbook quadratic programme."""
+    x, n = np.sort(scores), len(scores)
+    sums, squares = np.append(0, np.cumsum(x - x.mean())), np.append(0, np.cumsum((x - x.mean()) ** 2))
+    best = np.append(0, np.full(n, np.inf))
+    for _ in range(k):
+        ends = [(best[:j] + squares[j] - squares[:j] - (sums[j] - sums[:j]) ** 2 / (j - np.arange(j))).min() for j in range(1, n + 1)]
+        best = np.append(0, ends)
+    return best[n]
+
+
+def simplex_minimum(h, lower=None, upper=None):
+    """Try every way for weights to sit on their bounds."""
+    m = len(h)
+    lower, upper = np.zeros(m) if lower is None else lower, np.ones(m) if upper is None else upper
+    best = np.inf
+    for state in map(np.array, product(*[(0, 1, 2) if top < 1 else (0, 1) for top in upper])):
+        w, free = np.where(state == 1, lower, np.where(state == 2, upper, 0.0)), state == 0
+        if free.any():
+            system = np.block([[h[np.ix_(free, free)], np.ones((free.sum(), 1))], [np.ones(free.sum()), 0]])
+            w[free] = np.linalg.lstsq(system, np.append(-h[free] @ w, 1 - w.sum()), rcond=None)[0][:-1]
+        if abs(w.sum() - 1) < 1e-9 and (w >= lower - 1e-12).all() and (w <= upper + 1e-12).all():
+            best = min(best, w @ h @ w)
+    return best
+
+
+def best_over_partitions(x, k, lower=None, upper=None):
+    best = np.inf
+    for labels in map(np.array, product(range(k), repeat=len(x))):
+        if list(dict.fromkeys(labels)) == list(range(k)):
+            residuals = x - np.array([x[labels == s].mean(axis=0) for s in range(k)])[labels]
+            best = min(best, simplex_minimum(residuals.T @ residuals, lower, upper))
+    return best
+
+
+def kemeny_snell(a, b):
+    a, b = np.asarray(a, float), np.asarray(b, float)
+    return np.abs(np.sign(a[:, None] - a) - np.sign(b[:, None] - b)).sum() / (2 * len(a) * (len(a) - 1))
+
+
+def borda(x):
+    return (x[:, None, :] >= x[None, :, :]).sum(axis=(1, 2))
+
+
+def ramanathan(x):
+    return np.array([-linprog(-row, A_ub=x, b_ub=np.ones(len(x))).fun for row in x])
+
+
+def authority(x):
+    x = x[x.sum(axis=1) > 0]
+    walk = (x / x.sum(axis=0)).T @ (x / x.sum(axis=1, keepdims=True))
+    return np.linalg.matrix_power(walk, 4096).mean(axis=0)
+
+
+def ng(x):
+    return np.array([max(row[: j + 1].mean() for j in range(len(row))) for row in x])
+
+
+def pareto(x, k):
+    left, layers = list(range(len(x))), []
+    while left:
+        layers.append([i for i in left if not any((x[h] >= x[i]).all() and (x[h] > x[i]).any() for h in left)])
+        left = [i for i in left if i not in layers[-1]]
+    while len(layers) > k:
+        at = np.argmin([cdist(x[layers[j]], x[layers[j + 1]]).mean() for j in range(len(layers) - 1)])
+        layers[at : at + 2] = [layers[at] + layers[at + 1]]
+    return np.array([next(s + 1 for s, layer in enumerate(layers) if i in layer) for i in range(len(x))])
+
+
+def edit_distance(a, b, indel, cost):
+    table = indel * np.add.outer(np.arange(len(a) + 1.0), np.arange(len(b) + 1.0))
+    for i, j in product(range(len(a)), range(len(b))):
+        table[i + 1, j + 1] = min(table[i, j] + cost(a[i], b[j]), table[i, j + 1] + indel, table[i + 1, j] + indel)
+    return table[-1, -1]
+
+
+def dtw(a, b, window):
+    table = np.full((len(a) + 1, len(b) + 1), np.inf)
+    table[0, 0] = 0
+    for i, j in product(range(len(a)), range(len(b))):
+        if not window or abs(i - j) <= window:
+            table[i + 1, j + 1] = (a[i] - b[j]) ** 2 + min(table[i, j], table[i, j + 1], table[i + 1, j])
+    return np.sqrt(table[-1, -1])
+
+
+def sum_of_squares(d, w, inside):
+    return w[inside] @ np.square(d[np.ix_(inside, inside)]) @ w[inside] / (2 * w[inside].sum())
+
+
+def best_gain(d, w, column, least):
+    """Over every threshold with missing values on either side, or every subset of categories."""
+    if column.dtype == float:
+        x = column.to_numpy()
+        sides = [(x <= t) | (np.isnan(x) & missing) for t in x[~np.isnan(x)] for missing in (False, True)]
+    else:
+        x = column.fillna("none").to_numpy()
+        sides = [np.isin(x, subset) for size in range(1, len(set(x))) for subset in combinations(set(x), size)]
+    whole = sum_of_squares(d, w, np.ones(len(w), bool))
+    allowed = [side for side in sides if min(w[side].sum(), w[~side].sum()) >= least]
+    return max([0, *(whole - sum_of_squares(d, w, side) - sum_of_squares(d, w, ~side) for side in allowed)])

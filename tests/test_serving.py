@@ -1,0 +1,213 @@
+"""`stratcore serve` as a real process, with its real server, driven through the API and Chromium."""
+
+import os
+import socket
+import subprocess
+import time
+from collections import Counter
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import psutil
+import pytest
+from conftest import ROOT, STRATCORE
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentUpdate
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.states import Cancelling
+
+from stratcore.store.versions import History
+
+CITIES = (ROOT / "data/cities.csv").read_text()
+JOBS = """
+[[job]]
+name = "weekly"
+flow = "stratify"
+file = "weekly.csv"
+cron = "0 6 29 2 *"
+timezone = "Europe/Berlin"
+
+[[job]]
+name = "often"
+flow = "stratify"
+file = "often.csv"
+interval = 3
+bootstrap = 0
+
+[[job]]
+name = "endless"
+flow = "experiment"
+draws = 10000
+"""
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+class Service:
+    def __init__(self, folder):
+        self.folder = folder
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        env = os.environ | {"STRATCORE_HOME": str(self.folder / "home")}
+        self.process = subprocess.Popen([STRATCORE, "serve", "jobs.toml", "--port", str(self.port)], cwd=self.folder, env=env, stdout=subprocess.PIPE, text=True)
+        assert any(line.startswith("Serving") for line in self.process.stdout)
+        self.password = (self.folder / "home/password").read_text().strip()
+        self.client = SyncPrefectClient(f"{self.url}/api", auth_string=self.password)
+
+    def stop(self, signal="terminate"):
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        getattr(self.process, signal)()
+        self.process.wait()
+        eventually(lambda: all(not child.is_running() or child.status() == psutil.STATUS_ZOMBIE for child in children), 20)
+
+    def deployment(self, name):
+        return self.client.read_deployment_by_name(name)
+
+    def trigger(self, deployment, **job):
+        found = self.deployment(deployment)
+        return self.client.create_flow_run_from_deployment(found.id, parameters={"job": found.parameters["job"] | job}).id
+
+    def state(self, run):
+        return self.client.read_flow_run(run).state
+
+    def runs_of(self, name):
+        return self.client.read_flow_runs(flow_run_filter=FlowRunFilter(deployment_id={"any_": [self.deployment(name).id]}))
+
+    @contextmanager
+    def schedule_on(self):
+        self.client.resume_deployment(self.deployment("stratify/often").id)
+        yield
+        self.client.pause_deployment(self.deployment("stratify/often").id)
+
+    def events(self, prefix):
+        found = self.client.request("POST", "/events/filter", json={"filter": {"event": {"prefix": [prefix]}}})
+        return found.json()["events"]
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    service = Service(tmp_path_factory.mktemp("served"))
+    for name, text in {"jobs.toml": JOBS, "weekly.csv": CITIES, "often.csv": CITIES}.items():
+        (service.folder / name).write_text(text)
+    service.start()
+    service.client.pause_deployment(service.deployment("stratify/often").id)
+    yield service
+    service.stop()
+
+
+def test_the_server_refuses_strangers(service):
+    address, auth = f"{service.url}/api/admin/version", tuple(service.password.split(":"))
+    assert httpx.get(address, auth=auth).status_code == 200
+    assert httpx.get(address).status_code == 401
+    assert httpx.get(address, auth=auth, headers={"Origin": "https://elsewhere.example"}).status_code == 403
+    assert httpx.get(address, auth=auth, headers={"Host": "elsewhere.example"}).status_code == 403
+    assert httpx.post(f"{service.url}/api/flows/", auth=auth, json={"name": "no token"}).status_code == 403
+    sockets = [c for child in psutil.Process(service.process.pid).children(recursive=True) for c in child.net_connections()]
+    assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+
+def test_a_person_logs_in_fills_the_form_and_reads_the_result(service, browser):
+    titles = ["<script>alert(1)</script>", "$x_1$", "=1+1", "![a](b)"]
+    text = CITIES
+    for city, title in zip(["London", "Moscow", "Tokyo", "Copenhagen"], titles, strict=True):
+        text = text.replace(city, title)
+    (service.folder / "typed.csv").write_text(text)
+    (service.folder / "bad.csv").write_text(CITIES + "Tokyo,1,1\n")
+    form = service.deployment("stratify/(new run)").id
+
+    def submit(file, state):
+        page.goto(f"{service.url}/v2/deployments/deployment/{form}/run")
+        page.locator("textarea").first.fill(file)
+        page.get_by_role("button", name="Submit").click()
+        page.get_by_text("View run").click()
+        page.wait_for_url("**/flow-run/**")
+        eventually(lambda: service.state(page.url.split("/")[-1].split("?")[0]).is_final())
+        page.reload()
+        page.get_by_text(state, exact=True).first.wait_for()
+        page.get_by_role("tab", name="Artifacts").click()
+        page.locator("a[href*='/artifact/']").click()
+
+    with browser() as page:
+        page.set_default_timeout(90_000)
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(service.url)
+        page.fill("input[type=password]", service.password)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/dashboard*")
+        submit("typed.csv", "Completed")
+        page.wait_for_selector("img[src^='data:image/png']")
+        assert all(title in page.inner_text("body") for title in ["3 strata of 5, 2 and 3", *titles])
+        submit("bad.csv", "Failed")
+        page.get_by_text("the ID 'Tokyo' is also in row 12").wait_for()
+        assert all(url.startswith((service.url, "data:", "blob:")) for url in requested)
+
+
+def test_a_schedule_publishes_each_change_once(service):
+    history = History(service.folder / "store", "often")
+    with service.schedule_on():
+        eventually(history.numbers)
+        (service.folder / "next.csv").write_text(CITIES.replace("Sydney,0.4967,0.5318", "Sydney,0.95,0.75"))
+        (service.folder / "next.csv").replace(service.folder / "often.csv")
+        eventually(lambda: len(history.numbers()) == 2 and sum(run.state.is_completed() for run in service.runs_of("stratify/often")) > 2)
+    assert history.numbers() == [1, 2]
+    assert history.open(2).table("changes").set_index("id").loc["Sydney", ["change", "cause"]].tolist() == ["rose", "data"]
+    eventually(lambda: {event["payload"]["version"] for event in service.events("stratcore.version.published") if event["payload"]["name"] == "often"} == {1, 2})
+
+
+def test_cancel_ends_long_work(service):
+    run = service.trigger("experiment/endless")
+    eventually(lambda: any(artifact.flow_run_id == run and artifact.type == "progress" for artifact in service.client.read_artifacts()))
+    service.client.set_flow_run_state(run, Cancelling())
+    eventually(lambda: service.state(run).is_cancelled(), 25)
+    assert not History(service.folder / "store", "endless").numbers()
+
+
+def test_a_hundred_triggers_in_a_row_all_start(service):
+    """Without retries, as in the UI, and each while earlier runs are writing."""
+    found = service.deployment("stratify/weekly")
+    with httpx.Client(base_url=f"{service.url}/api", auth=tuple(service.password.split(":")), timeout=60) as plain:
+        token = plain.get("/csrf-token", params={"client": "test"}).json()["token"]
+        for number in range(100):
+            job = found.parameters["job"] | {"name": f"weekly-{number % 2}", "bootstrap": 0}
+            headers = {"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "test"}
+            assert plain.post(f"/deployments/{found.id}/create_flow_run", json={"parameters": {"job": job}}, headers=headers).status_code == 201
+            time.sleep(0.15)
+    eventually(lambda: time.sleep(1) or Counter(run.state_name for run in service.runs_of("stratify/weekly"))["Completed"] == 100, 300)
+
+
+def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(service):
+    weekly = service.deployment("stratify/weekly")
+    service.client.update_deployment(weekly.id, DeploymentUpdate(parameters={"job": weekly.parameters["job"] | {"strata": 4, "seed": 5}}))
+    service.client.update_deployment_schedule(weekly.id, weekly.schedules[0].id, schedule=CronSchedule(cron="0 7 29 2 *"))
+    service.client.create_deployment_schedules(weekly.id, [(CronSchedule(cron="0 8 29 2 *"), True)])
+    run = service.trigger("experiment/endless")
+    with service.schedule_on():
+        eventually(lambda: service.state(run).is_running() and any(each.state.is_scheduled() for each in service.runs_of("stratify/often")))
+        service.stop("kill")
+        killed = datetime.now(UTC)
+        (service.folder / "jobs.toml").write_text(JOBS.replace('file = "weekly.csv"', 'file = "weekly.csv"\nseed = 9'))
+        time.sleep(3)
+        service.start()
+        started = datetime.now(UTC) - timedelta(seconds=1)
+
+        def missed():
+            return Counter(each.state_name for each in service.runs_of("stratify/often") if killed < each.expected_start_time < started)
+
+        eventually(lambda: set(missed()) <= {"Skipped", "Completed"})
+    assert missed()["Completed"] <= 1 and missed()["Skipped"] >= 2
+    assert service.state(run).is_crashed()
+    weekly = service.deployment("stratify/weekly")
+    assert (weekly.parameters["job"]["strata"], weekly.parameters["job"]["seed"]) == (4, 9)
+    assert {each.schedule.cron for each in weekly.schedules} == {"0 7 29 2 *", "0 8 29 2 *"}

@@ -1,0 +1,161 @@
+import json
+import multiprocessing
+import random
+import resource
+import shutil
+import time
+
+import pandas as pd
+import pytest
+from conftest import ROOT, command
+
+import stratcore
+from stratcore import InputError
+from stratcore.reports.page import report_on
+from stratcore.store import schemas
+from stratcore.store.dictionary import data_dictionary
+from stratcore.store.drafts import drafting
+from stratcore.store.models import place_objects, route_cases
+from stratcore.store.versions import History
+from stratcore.tables.ingested import users_columns
+
+forks = multiprocessing.get_context("forkserver")
+forks.set_forkserver_preload(["stratcore.store.drafts", "test_store"])
+NOTES = pd.DataFrame({"note": [f"note {k}" for k in range(2_000)]})
+
+
+def publish(store):
+    with drafting(History(store, "x")) as draft:
+        draft.write(schemas.NOTES, NOTES)
+        return draft.publish({"name": "x", "kind": "test", "held": False, "created": ""}).number
+
+
+def keep_publishing(store, count, acknowledged):
+    for _ in range(count):
+        acknowledged.send(publish(store))
+
+
+def keep_reading(store, stop, reads):
+    history = History(store, "x")
+    while not stop.is_set():
+        for version in (history.latest(), history.newest()):
+            assert not version.faults() and (version.table("notes")["version"] == version.number).all()
+        reads.value += 1
+
+
+def assert_whole(history):
+    numbers = history.numbers()
+    assert numbers == list(range(1, len(numbers) + 1)) and history.latest().number == numbers[-1]
+    assert not [fault for number in numbers for fault in history.open(number).faults()]
+    assert {path.name for path in history.path.glob(".*")} == {".lock"}
+
+
+@pytest.fixture
+def watched(tmp_path):
+    """A store with one version, and a reader that loops over it throughout the test."""
+    publish(tmp_path)
+    stop, reads = forks.Event(), forks.Value("i")
+    reader = forks.Process(target=keep_reading, args=(tmp_path, stop, reads))
+    reader.start()
+    while not reads.value and reader.is_alive():
+        time.sleep(0.01)
+    yield History(tmp_path, "x")
+    stop.set()
+    reader.join()
+    assert reader.exitcode == 0 and reads.value > 1
+
+
+def test_two_hundred_kills_lose_nothing(watched, tmp_path):
+    moments, drafts_seen = random.Random(0), 0
+    for _ in range(200):
+        ours, theirs = forks.Pipe()
+        writer = forks.Process(target=keep_publishing, args=(tmp_path, 10**6, theirs))
+        writer.start()
+        acknowledged = ours.recv()
+        time.sleep(moments.uniform(0, 0.02))
+        writer.kill()
+        writer.join()
+        while ours.poll():
+            acknowledged = ours.recv()
+        drafts_seen += bool(list(watched.path.glob(".draft-*")))
+        assert watched.latest().number >= acknowledged
+    publish(tmp_path)
+    assert_whole(watched)
+    assert drafts_seen > 20
+
+
+def test_eight_writers_on_one_name(watched, tmp_path):
+    ours, theirs = forks.Pipe()
+    writers = [forks.Process(target=keep_publishing, args=(tmp_path, 10, theirs)) for _ in range(8)]
+    for writer in writers:
+        writer.start()
+    assert sorted(ours.recv() for _ in range(80)) == list(range(2, 82))
+    for writer in writers:
+        writer.join()
+    assert_whole(watched)
+
+
+def publish_without_room(store, room):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    with pytest.raises(OSError):
+        publish(store)
+
+
+@pytest.mark.parametrize("room", [0, 100, 5_000])
+def test_a_failed_write_leaves_the_store_as_it_was(watched, tmp_path, room):
+    writer = forks.Process(target=publish_without_room, args=(tmp_path, room))
+    writer.start()
+    writer.join()
+    assert writer.exitcode == 0 and watched.numbers() == [1]
+    assert_whole(watched)
+
+
+def test_a_kill_between_the_two_renames_is_finished_by_the_next_writer(tmp_path):
+    history = History(tmp_path, "x")
+    publish(tmp_path), publish(tmp_path), history.promote(1)
+    history.prepare_link(2)
+    with history.locked():
+        assert_whole(history)
+
+
+def test_roll_back_prune_and_verify(tmp_path):
+    history = History(tmp_path / "store", "x")
+    for _ in range(4):
+        publish(tmp_path / "store")
+    assert "latest is now v0003" in command("versions", "x", "--rollback", cwd=tmp_path).stdout
+    history.promote(1)
+    assert "Deleted v0002, v0003" in command("versions", "x", "--prune", 1, cwd=tmp_path).stdout
+    assert history.numbers() == [1, 4] and publish(tmp_path / "store") == 5
+    (history.path / "v0004/notes.parquet").write_bytes(b"damaged")
+    verified = command("versions", "--verify", cwd=tmp_path)
+    assert verified.returncode == 1 and "v0004/notes.parquet is changed" in verified.stderr
+    with pytest.raises(InputError, match="cannot become latest"):
+        history.promote(4)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    publish(tmp_path)
+    manifest = tmp_path / "x/v0001/manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
+    for action in (lambda: stratcore.open_version(tmp_path / "x"), lambda: publish(tmp_path)):
+        with pytest.raises(InputError, match=r"format 99.*Upgrade"):
+            action()
+
+
+@pytest.mark.parametrize("store", sorted((ROOT / "tests/stores").iterdir()), ids=lambda path: path.name)
+def test_every_released_format_still_opens(store, run, tmp_path):
+    """These stores are never regenerated. A new format adds one."""
+    for history in History.all_in(store):
+        for version in map(history.open, history.numbers()):
+            assert not version.faults() and report_on(version).details()
+            assert all(list(version.table(schema.name)) == schema.arrow.names for schema in schemas.BY_KIND[version.kind])
+    cities, mite = stratcore.open_version(store / "cities"), stratcore.open_version(store / "mite")
+    assert place_objects(cities, cities.table("input"))["stratum"].equals(cities.table("strata")["stratum"])
+    predictors = users_columns(mite.table("predictors"), mite.manifest["columns"]["predictors"])
+    assert route_cases(mite, predictors)["leaf"].tolist() == mite.table("leaves")["leaf"].tolist()
+    shutil.copytree(store, tmp_path / "store", symlinks=True)
+    assert run("stratify", file=ROOT / "data/cities.csv").table("drift")["previous_version"].tolist() == [2]
+
+
+def test_the_data_dictionary_is_current():
+    assert (ROOT / "docs/data-dictionary.md").read_text() == data_dictionary()
