@@ -47,11 +47,16 @@ def served(folder):
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with subprocess.Popen([*COMMAND, "serve", "--port", str(port), "--store", folder], stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        [*COMMAND, "serve", "--port", str(port), "--store", folder], stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
             next(line for line in server.stdout if line.startswith("Serving"))
             values = embedded.Server(port).client_settings
-            with settings.temporary_settings({getattr(settings, key): value for key, value in values.items()}), get_client(sync_client=True) as client:
+            with (
+                settings.temporary_settings({getattr(settings, key): value for key, value in values.items()}),
+                get_client(sync_client=True) as client,
+            ):
                 yield client, values
         finally:
             server.terminate()
@@ -77,7 +82,13 @@ def deployment():
 
     with tempfile.TemporaryDirectory() as folder, served(folder) as (client, settings):
         ours = mean_wait("stratify/(new run)", file=str(COUNTRIES))
-        with subprocess.Popen([sys.executable, "do_nothing.py", "serve"], cwd=HERE, env=os.environ | settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as peer:
+        with subprocess.Popen(
+            [sys.executable, "do_nothing.py", "serve"],
+            cwd=HERE,
+            env=os.environ | settings,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        ) as peer:
             try:
                 while not any(found.name == "nothing" for found in client.read_deployments()):
                     time.sleep(1)
@@ -99,8 +110,12 @@ def ingest():
             table = skewed(n, 5).round(4).assign(id="J" + pd.Series(np.arange(n)).astype("str"))
             pyarrow.csv.write_csv(pa.table(table), path, pyarrow.csv.WriteOptions(quoting_style="none"))
             del table
-            ours, _ = timed(lambda path=path: draft.write_input("input", read_criteria(CriteriaSource(file=str(path)))[0]), 3)
-            theirs, _ = timed(lambda path=path: pq.write_table(pyarrow.csv.read_csv(path), path.with_suffix(".parquet")), 3)
+            ours, _ = timed(
+                lambda path=path: draft.write_input("input", read_criteria(CriteriaSource(file=str(path)))[0]), 3
+            )
+            theirs, _ = timed(
+                lambda path=path: pq.write_table(pyarrow.csv.read_csv(path), path.with_suffix(".parquet")), 3
+            )
             row(f"Ingest, {n:,} rows ({path.stat().st_size / 1e6:.0f} MB)", ours, "pyarrow", theirs, "0.5")
 
 
@@ -109,8 +124,12 @@ def first_run():
     for arguments in (["stratify", COUNTRIES], ["tree", *mite]):
         with tempfile.TemporaryDirectory() as folder:
             fresh = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/kernels", "STRATCORE_HOME": f"{folder}/home"}
-            first, later = (timed(lambda a=arguments, e=fresh, f=folder: publish(f, *a, env=e), 1, warm=False)[0] for _ in range(2))
-        row(f"Compilation and a new database, first `{arguments[0]}`", first - later, "the limit", 15, "1", who=CHILDREN)
+            first, later = (
+                timed(lambda a=arguments, e=fresh, f=folder: publish(f, *a, env=e), 1, warm=False)[0] for _ in range(2)
+            )
+        row(
+            f"Compilation and a new database, first `{arguments[0]}`", first - later, "the limit", 15, "1", who=CHILDREN
+        )
 
 
 def tree_on_disk():
@@ -119,10 +138,17 @@ def tree_on_disk():
             table.rename_axis("id").to_csv(f"{folder}/{name}.csv")
         inputs = ["--response", f"{folder}/species.csv", "--predictors", f"{folder}/predictors.csv"]
         start, most = time.perf_counter(), 0
-        with psutil.Popen([*COMMAND, "tree", *inputs, "--store", folder, "--name", "large"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+        with psutil.Popen(
+            [*COMMAND, "tree", *inputs, "--store", folder, "--name", "large"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        ) as run:
             while run.poll() is None:
                 most = max(most, sum(child.memory_info().rss for child in run.children()))
                 time.sleep(1)
         seconds, curve = time.perf_counter() - start, stratcore.open_version(f"{folder}/large").table("curve")
     leaves = curve["leaves"][curve["chosen"]].iloc[0]
-    print(f"\n50,000 cases, Bray-Curtis, 10-fold: {seconds:.0f} s, {leaves} leaves, peak {peak_gb(CHILDREN):.1f} GB and {most / 1e9:.1f} GB for the server\n")
+    print(
+        f"\n50,000 cases, Bray-Curtis, 10-fold: {seconds:.0f} s, {leaves} leaves, "
+        f"peak {peak_gb(CHILDREN):.1f} GB and {most / 1e9:.1f} GB for the server\n"
+    )

@@ -27,7 +27,12 @@ def communities():
     x = table.to_numpy().copy()
     shares = x / x.sum(axis=1, keepdims=True)
     _beside("braycurtis, 4,000 by 200", table, {"SciPy": _scipy(x, "braycurtis")}, "5")
-    for metric, data, name in [("manhattan", x, "cityblock"), ("jaccard-binary", x > 0, "jaccard"), ("sorensen", x > 0, "dice"), ("correlation", x, "correlation")]:
+    for metric, data, name in [
+        ("manhattan", x, "cityblock"),
+        ("jaccard-binary", x > 0, "jaccard"),
+        ("sorensen", x > 0, "dice"),
+        ("correlation", x, "correlation"),
+    ]:
         _beside(metric, table, {"SciPy": _scipy(data, name)}, "2", metric=metric)
     canberra = {"SciPy": (_scipy(x, "canberra")[0], None), "vegan": peer("r", "canberra", table=table)}
     _beside("canberra", table, canberra, "2", metric="canberra")

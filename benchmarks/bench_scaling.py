@@ -27,7 +27,10 @@ SHAPES = {
 
 
 def _line(name, *cells):
-    print(f"| {name} | " + " | ".join(" → ".join(f"{seconds:.2g}" for seconds in cell) for cell in cells) + " |", flush=True)
+    print(
+        f"| {name} | " + " | ".join(" → ".join(f"{seconds:.2g}" for seconds in cell) for cell in cells) + " |",
+        flush=True,
+    )
 
 
 def _header(*titles):
@@ -42,7 +45,9 @@ def library():
     def on_fit(action):
         return lambda table: partial(action, stratcore.stratify(table, proof_effort=0), table)
 
-    steps = {method: lambda table, method=method: partial(stratcore.stratify, table, method=method) for method in METHODS}
+    steps = {
+        method: lambda table, method=method: partial(stratcore.stratify, table, method=method) for method in METHODS
+    }
     steps |= {
         "strata auto": lambda table: partial(stratcore.stratify, table, "auto", proof_effort=0),
         "by, 10 groups": lambda table: partial(stratcore.stratify, table.assign(g=table.index % 10), by="g"),
@@ -61,9 +66,18 @@ def library():
         d = stratcore.dissimilarity(species * (species > 3), metric)
         return _once(lambda: stratcore.grow_tree(d, predictors(x), **{"repeats": 1} | options))
 
-    kinds = {"numeric": lambda x: x, "tied": lambda x: x.round(1), "40 levels": lambda x: (x * 40).astype(int).astype(str), "missing": lambda x: x.mask(x > 0.8)}
+    kinds = {
+        "numeric": lambda x: x,
+        "tied": lambda x: x.round(1),
+        "40 levels": lambda x: (x * 40).astype(int).astype(str),
+        "missing": lambda x: x.mask(x > 0.8),
+    }
     _header("Seconds at 500 → 5,000 cases", *kinds)
-    for name, metric, options in [("braycurtis, 10-fold", "braycurtis", {}), ("hellinger, 10-fold", "hellinger", {}), ("permutation stop, depth 2", "braycurtis", {"prune": "permutation", "max_depth": 2, "permutations": 199})]:
+    for name, metric, options in [
+        ("braycurtis, 10-fold", "braycurtis", {}),
+        ("hellinger, 10-fold", "hellinger", {}),
+        ("permutation stop, depth 2", "braycurtis", {"prune": "permutation", "max_depth": 2, "permutations": 199}),
+    ]:
         tree(200, metric, kinds["40 levels"], **options)
         _line(name, *([tree(n, metric, kind, **options) for n in (500, 5_000)] for kind in kinds.values()))
 
@@ -87,10 +101,18 @@ def interfaces():
                 jobs.setdefault((name, flow), []).append(options)
 
         def arguments(options):
-            return [part for key, value in options.items() for part in ([value] if key == "file" else [f"--{key}", value])]
+            return [
+                part for key, value in options.items() for part in ([value] if key == "file" else [f"--{key}", value])
+            ]
 
-        commands = {job: [_once(partial(publish, folder, job[1], *arguments(o))) for o in sizes] for job, sizes in jobs.items()}
+        commands = {
+            job: [_once(partial(publish, folder, job[1], *arguments(o))) for o in sizes] for job, sizes in jobs.items()
+        }
         _header("Seconds at 3,000 → 30,000 objects, validation and report included", "Command", "Deployment")
         with served(folder) as (client, _):
             for (name, flow), sizes in jobs.items():
-                _line(name, commands[name, flow], [_once(partial(trigger, client, f"{flow}/(new run)", **o)) for o in sizes])
+                _line(
+                    name,
+                    commands[name, flow],
+                    [_once(partial(trigger, client, f"{flow}/(new run)", **o)) for o in sizes],
+                )

@@ -44,7 +44,14 @@ def appendix_one(frame, restarts=100, steps=30, k=3):
 def _beside_appendix(name, frame, target, repeats):
     ours, fit = timed(lambda: stratcore.stratify(frame), 7)
     theirs, reached = timed(lambda: appendix_one(frame), repeats, warm=False)
-    row(f"linstrat with its proof, {name}", ours, "Appendix 1", theirs, target, fit.objective <= reached * (1 + 1e-9) and fit.gap <= 1e-6)
+    row(
+        f"linstrat with its proof, {name}",
+        ours,
+        "Appendix 1",
+        theirs,
+        target,
+        fit.objective <= reached * (1 + 1e-9) and fit.gap <= 1e-6,
+    )
 
 
 def linstrat():

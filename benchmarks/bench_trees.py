@@ -48,7 +48,9 @@ def tree_million():
     stratcore.grow_tree(stratcore.dissimilarity(species.head(1_000), "hellinger"), x.head(1_000), prune="none")
     d = stratcore.dissimilarity(species, "hellinger")
     for depth, name in ((8, "depth 8"), (None, "to leaves of 5")):
-        ours, tree = timed(lambda depth=depth: stratcore.grow_tree(d, x, max_depth=depth or 100, prune="none"), 1, False)
+        ours, tree = timed(
+            lambda depth=depth: stratcore.grow_tree(d, x, max_depth=depth or 100, prune="none"), 1, False
+        )
         rival = DecisionTreeRegressor(max_depth=depth, min_samples_leaf=5)
         theirs, _ = timed(lambda rival=rival: rival.fit(x, d.coordinates), 1, warm=False)
         r2 = 1 - np.square(rival.predict(x) - d.coordinates).sum() / np.square(d.coordinates).sum()

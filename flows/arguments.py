@@ -8,7 +8,10 @@ from stratcore.flows.jobs import JOBS, Job
 _EXAMPLES = {
     "stratify": "stratify data/cities.csv --criteria housing --criteria food --normalize none",
     "tree": "tree --response data/mite_species.csv --predictors data/mite_environment.csv",
-    "compare": "compare data/cities.csv\n  stratcore compare --response data/mite_species.csv --predictors data/mite_environment.csv",
+    "compare": (
+        "compare data/cities.csv\n  stratcore compare --response data/mite_species.csv --predictors "
+        "data/mite_environment.csv"
+    ),
     "experiment": "experiment --vary thickness --draws 5",
     "assign": "assign new_cities.csv --model cities",
     "run": "run data/jobs.toml",
@@ -63,10 +66,15 @@ def parser() -> argparse.ArgumentParser:
 
     def command(name: str, about: str, usage: str, logs: bool = True) -> argparse.ArgumentParser:
         sub = commands.add_parser(
-            name, help=about, description=about, usage=f"stratcore {name} {usage}".rstrip() + " [options]",
-            epilog=f"example:\n  stratcore {_EXAMPLES[name]}", formatter_class=formatter,
-            argument_default=argparse.SUPPRESS, allow_abbrev=False,
-        )  # fmt: skip
+            name,
+            help=about,
+            description=about,
+            usage=f"stratcore {name} {usage}".rstrip() + " [options]",
+            epilog=f"example:\n  stratcore {_EXAMPLES[name]}",
+            formatter_class=formatter,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
         if logs:
             sub.add_argument("--verbose", action="store_true", help="Show Prefect's logs.")
         return sub

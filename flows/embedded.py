@@ -125,9 +125,15 @@ def started(port: int = 0, with_ui: bool = False) -> Iterator[Server]:
             "ui" if with_ui else "api",
         ]
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, cwd=home(), env=_environment(port, with_ui),
-            pass_fds=[listener.fileno()], start_new_session=True,
-        )  # fmt: skip
+            command,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            cwd=home(),
+            env=_environment(port, with_ui),
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
     try:
         if with_ui:
             (home() / "serving.json").write_text(

@@ -1,6 +1,7 @@
 """Runs jobs once, on the configured Prefect server or on the embedded one."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,9 +18,11 @@ def connected(port: int = 0, with_ui: bool = False) -> Iterator[embedded.Server 
     """Point Prefect at a server. Yields the embedded one, or None if the user has their own."""
     with ExitStack() as stack:
         # Started before Prefect loads, which is the only way to learn of a server set in a profile.
-        early = stack.enter_context(ExitStack())
-        server = None if os.environ.get("PREFECT_API_URL") or with_ui else early.enter_context(embedded.started())
+        early, server = stack.enter_context(ExitStack()), None
+        if not (os.environ.get("PREFECT_API_URL") or with_ui or "prefect" in sys.modules):
+            server = early.enter_context(embedded.started())
         from prefect import get_client, settings
+        from prefect.context import FlowRunContext
 
         from stratcore.flows import ownership, pipelines  # noqa: F401  (loaded while the server starts)
 
@@ -31,7 +34,7 @@ def connected(port: int = 0, with_ui: bool = False) -> Iterator[embedded.Server 
                     f"The Prefect server at {without_secrets(configured)} does not answer ({type(problem).__name__}). "
                     "Start it, or unset PREFECT_API_URL to use an embedded one."
                 )
-        else:
+        elif not FlowRunContext.get():  # inside the user's own flow, ours belongs to its server
             server = server or stack.enter_context(embedded.started(port, with_ui))
             updates = {getattr(settings, key): value for key, value in server.client_settings.items()}
             stack.enter_context(settings.temporary_settings(updates, restore_defaults={settings.PREFECT_API_KEY}))

@@ -45,7 +45,9 @@ class Step(Generic[Parameters, Result]):
                 return function(*args, **kwargs)
 
         # Never cached, since the same path may hold new bytes.
-        self.task: Any = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, **settings)(run)
+        self.task: Any = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, **settings)(
+            run
+        )
 
     def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         earlier = finished.get([])

@@ -29,12 +29,18 @@ def _suite_with_ids(name: str, table: pd.DataFrame, facts: Facts) -> Suite:
         again = table.iloc[np.flatnonzero(keys == keys[position])[1]]
         where = "" if again["file"] == table["file"].iloc[position] else f" of {again['file']}"
         remedy = "name another column with --id" + (", or group with --by." if name == "input" else ".")
-        return f"{suite.place(position, column)}: the ID {again['id']!r} is also in row {again['row']}{where}. Remove one, {remedy}"
+        return (
+            f"{suite.place(position, column)}: the ID {again['id']!r} is also in row {again['row']}{where}. "
+            f"Remove one, {remedy}"
+        )
 
     suite.expect_rows(
-        "every row has an ID", gxe.ExpectColumnValuesToNotBeNull, keys,
-        lambda at: f"{suite.place(at, column)}: the ID is missing. Fill it in, or delete the row.", column,
-    )  # fmt: skip
+        "every row has an ID",
+        gxe.ExpectColumnValuesToNotBeNull,
+        keys,
+        lambda at: f"{suite.place(at, column)}: the ID is missing. Fill it in, or delete the row.",
+        column,
+    )
     suite.expect_rows("IDs are unique", gxe.ExpectColumnValuesToBeUnique, keys, repeated, column)
     return suite
 
@@ -68,7 +74,10 @@ def _expect_filled(suite: Suite, names: list[str], about: str, remedy: str) -> N
     missing = suite.table[list(map(stored_name, names))].isna().to_numpy()
 
     def fault(at: int) -> str:
-        return f"{suite.place(at, names[missing[at].argmax()])} (ID {suite.table['id'].iloc[at]!r}): the value is missing. {remedy}"
+        return (
+            f"{suite.place(at, names[missing[at].argmax()])} (ID {suite.table['id'].iloc[at]!r}): "
+            f"the value is missing. {remedy}"
+        )
 
     if names:
         suite.expect_rows(about, gxe.ExpectColumnValuesToNotBeNull, np.where(missing.any(axis=1), np.nan, 0), fault)
@@ -78,10 +87,15 @@ def _expect_rules(suite: Suite, rules: Rules, facts: Facts) -> None:
     """The job's own expectations."""
     if rules.min_rows:
         suite.expect(
-            f"there are {rules.min_rows:,} rows or more", gxe.ExpectTableRowCountToBeBetween, suite.table["row"].to_numpy(),
-            lambda found: f"{suite.files} has {found['observed_value']:,} rows, and min_rows is {rules.min_rows:,}. It may be cut off: download it again.",
+            f"there are {rules.min_rows:,} rows or more",
+            gxe.ExpectTableRowCountToBeBetween,
+            suite.table["row"].to_numpy(),
+            lambda found: (
+                f"{suite.files} has {found['observed_value']:,} rows, and min_rows is {rules.min_rows:,}. "
+                "It may be cut off: download it again."
+            ),
             min_value=rules.min_rows,
-        )  # fmt: skip
+        )
     for name, (table, stored) in facts.ruled.items():
         if table == suite.name:
             _expect_column_rules(suite, rules, name, suite.table[stored])
@@ -120,10 +134,16 @@ def _expect_column_rules(suite: Suite, rules: Rules, name: str, cells: pd.Series
     if name in rules.max_missing:
         most = rules.max_missing[name]
         suite.expect_rows(
-            f"at most {most:.1%} is missing", gxe.ExpectColumnValuesToNotBeNull, values,
-            lambda at: f"{suite.place(at, shown)}: {cells.isna().mean():.1%} of the column is missing, above max_missing {most:g}. Fill it in, or change the rule.",
-            shown, mostly=max(0.0, 1 - most - 1e-12),
-        )  # fmt: skip
+            f"at most {most:.1%} is missing",
+            gxe.ExpectColumnValuesToNotBeNull,
+            values,
+            lambda at: (
+                f"{suite.place(at, shown)}: {cells.isna().mean():.1%} of the column is missing, "
+                f"above max_missing {most:g}. Fill it in, or change the rule."
+            ),
+            shown,
+            mostly=max(0.0, 1 - most - 1e-12),
+        )
 
 
 @step("validate")
@@ -143,10 +163,15 @@ def validate_criteria(rules: Rules, draft: Draft, n_strata: int, logged: bool) -
             (pd.util.hash_pandas_object(values, index=False) // 4096).astype(float).where(values.notna().all(axis=1))
         )
         suite.expect(
-            f"{n_strata} complete rows differ", gxe.ExpectColumnUniqueValueCountToBeBetween, signature.to_numpy(),
-            lambda found: f"{suite.files}: {n_strata} strata need {n_strata} complete rows that differ, and there are {found['observed_value']}.{hint} Ask for fewer --strata, or add rows.",
+            f"{n_strata} complete rows differ",
+            gxe.ExpectColumnUniqueValueCountToBeBetween,
+            signature.to_numpy(),
+            lambda found: (
+                f"{suite.files}: {n_strata} strata need {n_strata} complete rows that differ, "
+                f"and there are {found['observed_value']}.{hint} Ask for fewer --strata, or add rows."
+            ),
             min_value=n_strata,
-        )  # fmt: skip
+        )
     _expect_rules(suite, rules, facts)
     enforce([suite], draft)
 

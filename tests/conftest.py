@@ -18,7 +18,9 @@ ROOT = Path(__file__).parent.parent
 STRATCORE = str(Path(sys.executable).parent / "stratcore")
 INDICATORS = ["SJR", "H index", "Cites / Doc. (2years)"]
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("quick")
 
 
@@ -87,7 +89,14 @@ def run(prefect_server, tmp_path):
 
 
 def command(*arguments, cwd, env=None):
-    return subprocess.run([STRATCORE, *map(str, arguments)], cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        [STRATCORE, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
 
 
 @pytest.fixture(scope="session")

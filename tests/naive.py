@@ -17,7 +17,10 @@ def best_cut(scores, k):
     sums, squares = np.append(0, np.cumsum(x - x.mean())), np.append(0, np.cumsum((x - x.mean()) ** 2))
     best = np.append(0, np.full(n, np.inf))
     for _ in range(k):
-        ends = [(best[:j] + squares[j] - squares[:j] - (sums[j] - sums[:j]) ** 2 / (j - np.arange(j))).min() for j in range(1, n + 1)]
+        ends = [
+            (best[:j] + squares[j] - squares[:j] - (sums[j] - sums[:j]) ** 2 / (j - np.arange(j))).min()
+            for j in range(1, n + 1)
+        ]
         best = np.append(0, ends)
     return best[n]
 

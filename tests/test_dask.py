@@ -13,7 +13,17 @@ from stratcore.store.changes import differing_tables
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, worker_dashboard_address="127.0.0.1:0", scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as local, Client(local, set_as_default=False) as client:
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as local,
+        Client(local, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -22,7 +32,10 @@ def test_a_cluster_gives_the_same_tables_even_if_a_worker_is_killed(run, cluster
     stratcore.generate_strata(600, 3)[0].assign(area=list("abc") * 200).to_csv(tmp_path / "t.csv")
     mite = {"response": ROOT / "data/mite_species.csv", "predictors": ROOT / "data/mite_environment.csv"}
     for flow, options in [("tree", mite), ("experiment", {"vary": ["size"], "methods": ["linstrat"], "draws": 2})]:
-        assert differing_tables(run(flow, **options, name=flow), run(flow, **options, name=f"{flow}-dask", dask=address)) == []
+        assert (
+            differing_tables(run(flow, **options, name=flow), run(flow, **options, name=f"{flow}-dask", dask=address))
+            == []
+        )
 
     workers, killed = cluster.run(os.getpid), []
 
@@ -37,5 +50,10 @@ def test_a_cluster_gives_the_same_tables_even_if_a_worker_is_killed(run, cluster
 
     options = {"file": tmp_path / "t.csv", "by": "area", "bootstrap": 400}
     threading.Thread(target=kill_one_midway, daemon=True).start()
-    assert differing_tables(run("stratify", **options, name="there", dask=address), run("stratify", **options, name="here")) == []
+    assert (
+        differing_tables(
+            run("stratify", **options, name="there", dask=address), run("stratify", **options, name="here")
+        )
+        == []
+    )
     assert killed

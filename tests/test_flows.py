@@ -25,7 +25,10 @@ QUICK = {"bootstrap": 0, "sensitivity": False}
 
 
 def test_the_library_needs_no_prefect():
-    code = "import sys, stratcore; [getattr(stratcore, n) for n in stratcore.__all__]; print({'prefect', 'great_expectations'} & set(sys.modules))"
+    code = (
+        "import sys, stratcore; [getattr(stratcore, n) for n in stratcore.__all__]; print({'prefect', "
+        "'great_expectations'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -41,7 +44,11 @@ def test_the_command_keeps_its_history_and_stays_on_the_machine(tmp_path):
     )
     env = {"STRATCORE_HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path)}
     done = command("stratify", CITIES, "--normalize", "none", cwd=tmp_path, env=env)
-    assert (done.returncode, done.stderr) == (0, "") and "3 strata of 5, 2 and 3" in done.stdout and "store/cities/v0001" in done.stdout
+    assert (
+        (done.returncode, done.stderr) == (0, "")
+        and "3 strata of 5, 2 and 3" in done.stdout
+        and "store/cities/v0001" in done.stdout
+    )
     assert {host.strip("b'") for host in (tmp_path / "hosts").read_text().split()} == {"127.0.0.1"}
 
     (tmp_path / "cities.csv").write_text(CITIES.read_text() + "Tokyo,0.5,0.5\n")
@@ -49,14 +56,27 @@ def test_the_command_keeps_its_history_and_stays_on_the_machine(tmp_path):
     assert refused.returncode == 1 and "column 'city', row 4" in refused.stderr and "Traceback" not in refused.stderr
     database = sqlite3.connect(tmp_path / "home/prefect.db")
     steps = ["ingest", "validate", "normalize", "stratify", "bootstrap", "sensitivity", "evaluate", "publish", "ingest"]
-    assert database.execute("select name, state_type from task_run order by start_time").fetchall() == [*((name, "COMPLETED") for name in steps), ("validate", "FAILED")]
+    assert database.execute("select name, state_type from task_run order by start_time").fetchall() == [
+        *((name, "COMPLETED") for name in steps),
+        ("validate", "FAILED"),
+    ]
     assert (tmp_path / "home/password").stat().st_mode & 0o077 == 0
 
 
 def test_a_version_has_its_declared_tables_and_the_librarys_numbers(run, cities, tmp_path):
     table = cities.rename(columns={"food": "id"}).mask(lambda t: t == 0.744)
     table.to_csv(tmp_path / "t.csv")
-    version, fit = run("stratify", file=tmp_path / "t.csv", id="city", criteria=["housing", "ID"], minimize=["Housing"], bootstrap=25), stratcore.stratify(table, minimize="housing")
+    version, fit = (
+        run(
+            "stratify",
+            file=tmp_path / "t.csv",
+            id="city",
+            criteria=["housing", "ID"],
+            minimize=["Housing"],
+            bootstrap=25,
+        ),
+        stratcore.stratify(table, minimize="housing"),
+    )
     strata = version.table("strata").set_index("id")
     assert strata["stratum"].equals(fit.strata) and strata["reason"].dropna().to_dict() == {"Moscow": "missing 'id'"}
     assert version.table("weights")[["low", "high"]].to_numpy().tolist() == fit.bootstrap(25)[0].to_numpy().tolist()
@@ -115,9 +135,17 @@ def test_only_changes_publish_and_drift_holds(prefect_server, tmp_path):
         return flows.stratify(file, store=tmp_path, max_drift=0.15, **QUICK, **options).status
 
     text = CITIES.read_text()
-    assert [status(text), status(text), status(text + "\n"), status(text + "\n", seed=1)] == ["published", "unchanged", "published", "published"]
+    assert [status(text), status(text), status(text + "\n"), status(text + "\n", seed=1)] == [
+        "published",
+        "unchanged",
+        "published",
+        "published",
+    ]
     assert status(text.replace("London", "Leeds")) == "held" and history.latest().number == 3
-    assert "v0004" in command("versions", "t", "--store", tmp_path, "--promote", "v0004", cwd=tmp_path).stdout and history.latest().number == 4
+    assert (
+        "v0004" in command("versions", "t", "--store", tmp_path, "--promote", "v0004", cwd=tmp_path).stdout
+        and history.latest().number == 4
+    )
     assert "1 arrived and 1 left" in command("diff", "t", "1", "latest", "--store", tmp_path, cwd=tmp_path).stdout
     with pytest.raises(InputError, match="another --name"):
         flows.tree(**MITE, store=tmp_path, name="t")
@@ -125,22 +153,39 @@ def test_only_changes_publish_and_drift_holds(prefect_server, tmp_path):
 
 def test_four_years_at_one_path_agree_with_a_plain_join(shared, run, tmp_path):
     previous = None
-    for number, path in enumerate(sorted((shared / "data/bibliometric/scimago").glob("*Computer Science.csv")), start=1):
+    for number, path in enumerate(
+        sorted((shared / "data/bibliometric/scimago").glob("*Computer Science.csv")), start=1
+    ):
         shutil.copyfile(path, tmp_path / "export.csv")
         version = run("stratify", file=tmp_path / "export.csv", **QUICK)
-        table = pd.read_csv(path, sep=";", dtype={"Sourceid": str}, index_col="Sourceid")[["SJR", "H index", "Cites / Doc. (2years)"]].dropna()
+        table = pd.read_csv(path, sep=";", dtype={"Sourceid": str}, index_col="Sourceid")[
+            ["SJR", "H index", "Cites / Doc. (2years)"]
+        ].dropna()
         fit = stratcore.stratify(table)
         assert version.number == number
         if previous:
-            both = pd.DataFrame({"old": previous.strata, "new": fit.strata, "unrefitted": previous.assign(table)["stratum"]}).astype(float)
-            expected = {"rose": both["new"] < both["old"], "fell": both["new"] > both["old"], "arrived": both["old"].isna(), "left": both["new"].isna()}
+            both = pd.DataFrame(
+                {"old": previous.strata, "new": fit.strata, "unrefitted": previous.assign(table)["stratum"]}
+            ).astype(float)
+            expected = {
+                "rose": both["new"] < both["old"],
+                "fell": both["new"] > both["old"],
+                "arrived": both["old"].isna(),
+                "left": both["new"].isna(),
+            }
             changes = version.table("changes").set_index("id")
-            assert changes["change"].to_dict() == {key: change for change, rows in expected.items() for key in both.index[rows]}
+            assert changes["change"].to_dict() == {
+                key: change for change, rows in expected.items() for key in both.index[rows]
+            }
             moved = both.dropna().query("old != new")
             assert changes["by_data"][moved.index].tolist() == (moved["old"] - moved["unrefitted"]).tolist()
             assert changes["by_refit"][moved.index].tolist() == (moved["unrefitted"] - moved["new"]).tolist()
-            assert version.table("drift")["distance"][0] == pytest.approx(stratcore.kemeny_snell(previous.strata, fit.strata))
-            assert version.table("weight_changes").set_index("criterion")["shift"].to_dict() == pytest.approx((fit.weights - previous.weights).to_dict())
+            assert version.table("drift")["distance"][0] == pytest.approx(
+                stratcore.kemeny_snell(previous.strata, fit.strata)
+            )
+            assert version.table("weight_changes").set_index("criterion")["shift"].to_dict() == pytest.approx(
+                (fit.weights - previous.weights).to_dict()
+            )
         previous = fit
     assert version.number == 4
 
@@ -148,24 +193,39 @@ def test_four_years_at_one_path_agree_with_a_plain_join(shared, run, tmp_path):
 def test_tree_changes_rerun_and_assign(run, tmp_path):
     from sklearn.metrics import adjusted_rand_score
 
-    first, second = run("tree", **MITE, name="m", leaves=2), run("tree", **MITE, name="m", leaves=5, permanova=["shrub"], ordered={"Shrub": "None,Few,Many"})
+    first, second = (
+        run("tree", **MITE, name="m", leaves=2),
+        run("tree", **MITE, name="m", leaves=5, permanova=["shrub"], ordered={"Shrub": "None,Few,Many"}),
+    )
     leaves = [version.table("leaves")["leaf"] for version in (first, second)]
     assert second.table("drift")["agreement"][0] == pytest.approx(adjusted_rand_score(*leaves))
-    assert set(second.table("leaf_changes")["cause"]) == {"refit"} and "added" in set(second.table("rule_changes")["change"])
+    assert set(second.table("leaf_changes")["cause"]) == {"refit"} and "added" in set(
+        second.table("rule_changes")["change"]
+    )
     assert second.table("permanova")["p"].tolist() == [0.001]
     again = run("tree", **second.manifest["options"] | {"rerun": second.path, "response": "gone.csv"}, name="again")
     assert differing_tables(second, again) == [] and "leaves" in differing_tables(first, again)
     assert run("assign", file=MITE["predictors"], model="m").table("assignments")["leaf"].equals(leaves[1])
 
 
-@pytest.mark.parametrize("options", [{"normalize": "rank"}, {"method": "ramanathan"}, {"method": "mixture", "strata": "auto", "max_strata": 3}])
+@pytest.mark.parametrize(
+    "options",
+    [{"normalize": "rank"}, {"method": "ramanathan"}, {"method": "mixture", "strata": "auto", "max_strata": 3}],
+)
 def test_groups_and_assignment_from_the_store(run, tmp_path, options):
-    table = stratcore.generate_strata(82, 2)[0].assign(area=["a"] * 40 + ["b"] * 40 + ["tiny", None]).rename(lambda k: f"j{k}")
+    table = (
+        stratcore.generate_strata(82, 2)[0]
+        .assign(area=["a"] * 40 + ["b"] * 40 + ["tiny", None])
+        .rename(lambda k: f"j{k}")
+    )
     table.to_csv(tmp_path / "t.csv")
     table[::-3].rename(columns=str.upper).to_csv(tmp_path / "new.csv")
     version = run("stratify", file=tmp_path / "t.csv", by="area", bootstrap=5, **options)
     strata = version.table("strata").set_index("id")
-    assert strata["stratum"].equals(stratcore.stratify(table, by="area", **options).strata) and strata["reason"].notna().sum() == 2
+    assert (
+        strata["stratum"].equals(stratcore.stratify(table, by="area", **options).strata)
+        and strata["reason"].notna().sum() == 2
+    )
     placed = run("assign", file=tmp_path / "new.csv", model="t/v0001").table("assignments").set_index("id")
     pd.testing.assert_frame_equal(placed[["stratum", "score"]], strata.loc[placed.index, ["stratum", "score"]])
 
@@ -209,9 +269,39 @@ def test_a_name_cannot_leave_the_store(name):
 
 
 def test_mistakes_in_a_job_file_are_named_by_job_and_key(tmp_path):
-    jobs = ['name="a"\nflow="stratify"\nfile="f"\nstrta=3', 'name="b"\nflow="tree"\nresponse="f"\ncron="daily"', 'name="c"\nflow="tre"', 'name="d"\nflow="experiment"\ntimezone="Mars"', 'flow="tree"']
+    jobs = [
+        'name="a"\nflow="stratify"\nfile="f"\nstrta=3',
+        'name="b"\nflow="tree"\nresponse="f"\ncron="daily"',
+        'name="c"\nflow="tre"',
+        'name="d"\nflow="experiment"\ntimezone="Mars"',
+        'flow="tree"',
+    ]
     (tmp_path / "jobs.toml").write_text("".join(f"[[job]]\n{job}\n" for job in jobs))
     with pytest.raises(InputError) as error:
         read_job_file(tmp_path / "jobs.toml")
-    for part in ("job 'a': strta", "Did you mean 'strata'", "job 'b': cron", "job 'c': flow", "job 'd': timezone", "job 5: name"):
+    for part in (
+        "job 'a': strta",
+        "Did you mean 'strata'",
+        "job 'b': cron",
+        "job 'c': flow",
+        "job 'd': timezone",
+        "job 5: name",
+    ):
         assert part in str(error.value)
+
+
+def test_the_order_of_grades_survives_the_store(run, tmp_path):
+    rows = [f"{k},{y},{grade}" for k, (y, grade) in enumerate([(9, "high"), (0, "low"), (8, "mid")] * 6)]
+    (tmp_path / "t.csv").write_text("\n".join(["id,y,grade", *rows]))
+    options = {"columns": "y", "metric": "euclidean", "ordered": {"grade": "none,low,mid,high"}, "leaves": 2}
+    version = run("tree", response=tmp_path / "t.csv", **options)
+    assert version.table("nodes")["rule"].tolist() == ["all cases", "grade ≤ low", "grade > low"]
+    assert version.table("predictors")["grade"].cat.categories.tolist() == ["none", "low", "mid", "high"]
+
+
+def test_a_flow_runs_inside_the_users_own(prefect_server, tmp_path):
+    from prefect import flow, get_client
+
+    own = flow(name="own")(lambda: flows.stratify(CITIES, store=tmp_path, **QUICK))
+    run_id = stratcore.open_version(own().path).manifest["prefect"]["flow_run_id"]
+    assert get_client(sync_client=True).read_flow_run(run_id).parent_task_run_id

@@ -17,7 +17,9 @@ seeds = st.integers(0, 10**6)
 def test_cut_is_the_best_on_the_line(seed, k, n, shape):
     random = np.random.default_rng(seed)
     x = random.normal(size=n)
-    x = {"normal": x, "skewed": np.exp(2 * x), "tied": np.round(2 * x), "clumps": x + 9 * random.integers(5, size=n)}[shape]
+    x = {"normal": x, "skewed": np.exp(2 * x), "tied": np.round(2 * x), "clumps": x + 9 * random.integers(5, size=n)}[
+        shape
+    ]
     strata = strata_of(x, best_boundaries(x, k))
     assert naive.within(x, strata) == pytest.approx(naive.best_cut(x, k), rel=1e-9, abs=1e-9)
     assert pd.Series(strata).groupby(x).nunique().max() == 1
@@ -67,7 +69,9 @@ def test_no_partition_beats_the_bound(seed, k, m, bounded):
     x = np.random.default_rng(seed).normal(size=(6, m))
     bounds = {"min_weight": {"1": 0.2}, "max_weight": {"0": 0.3}} if bounded else {}
     fit = stratcore.stratify(pd.DataFrame(x), k, normalize="none", **bounds)
-    best = naive.best_over_partitions(x, k, np.array([0, 0.2, 0][:m]) * bounded, np.array([0.3 if bounded else 1, 1, 1][:m]))
+    best = naive.best_over_partitions(
+        x, k, np.array([0, 0.2, 0][:m]) * bounded, np.array([0.3 if bounded else 1, 1, 1][:m])
+    )
     assert fit.lower_bound <= best + 1e-12
     assert fit.objective == pytest.approx(best, rel=2e-6, abs=1e-10)
 
@@ -113,7 +117,9 @@ def test_minimizing_is_maximizing_the_negative(cities, normalize):
 
 
 def test_weights_can_be_fixed_by_their_bounds(countries):
-    fit = stratcore.stratify(countries, min_weight={"Documents": 0.3, "Citations": 0.1}, max_weight={"Documents": 0.3, "H index": 0})
+    fit = stratcore.stratify(
+        countries, min_weight={"Documents": 0.3, "Citations": 0.1}, max_weight={"Documents": 0.3, "H index": 0}
+    )
     assert fit.weights[["Documents", "H index"]].tolist() == pytest.approx([0.3, 0]) and fit.weights["Citations"] >= 0.1
     assert fit.gap <= 1e-6
 

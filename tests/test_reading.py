@@ -40,20 +40,36 @@ def random_table(seed):
 
 @settings(max_examples=200)
 @given(
-    st.integers(0, 10**6), st.sampled_from(",;\t|"), st.sampled_from([(".", ""), (".", ","), (",", ""), (",", "."), (",", "\u00a0")]),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), st.sampled_from(["\n", "\r\n", "\r"]), st.sampled_from(["", "NA", "n/a", "-", "#N/A"]),
+    st.integers(0, 10**6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([(".", ""), (".", ","), (",", ""), (",", "."), (",", "\u00a0")]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["", "NA", "n/a", "-", "#N/A"]),
     st.sets(st.sampled_from(["title", "footer", "blank", "quoted", "gzip", "short header"])),
-)  # fmt: skip
+)
 def test_text_reads_back_however_it_was_saved(read, seed, separator, marks, encoding, ending, missing, oddities):
     table = random_table(seed)
     spelling = str.maketrans({".": marks[0], ",": marks[1]})
-    rows = [[name, *(missing if np.isnan(x) else f"{x:,.2f}".translate(spelling) for x in values)] for name, *values in table.itertuples()]
+    rows = [
+        [name, *(missing if np.isnan(x) else f"{x:,.2f}".translate(spelling) for x in values)]
+        for name, *values in table.itertuples()
+    ]
     if "blank" in oddities:
         rows.insert(3, [])
     header = [*["name"] * ("short header" not in oddities), *table.columns]
-    rows = [["Yearly report"], []] * ("title" in oddities) + [header, *rows] + [[], ["Source: a survey"]] * ("footer" in oddities)
+    rows = (
+        [["Yearly report"], []] * ("title" in oddities)
+        + [header, *rows]
+        + [[], ["Source: a survey"]] * ("footer" in oddities)
+    )
     out = io.StringIO()
-    csv.writer(out, delimiter=separator, lineterminator=ending, quoting=csv.QUOTE_ALL if "quoted" in oddities else csv.QUOTE_MINIMAL).writerows(rows)
+    csv.writer(
+        out,
+        delimiter=separator,
+        lineterminator=ending,
+        quoting=csv.QUOTE_ALL if "quoted" in oddities else csv.QUOTE_MINIMAL,
+    ).writerows(rows)
     data = out.getvalue().encode(encoding)
     found, _ = read(gzip.compress(data) if "gzip" in oddities else data)
     pd.testing.assert_frame_equal(found[table.columns], table, check_names=False)
@@ -78,6 +94,8 @@ def test_other_containers_read_back(tmp_path, seed):
         ("id;x;y\na;1.234;0,5\nb;980;1\nc;7;2", {}, [1234, 980, 7]),
         ("id;x\na;1,234\nb;2,500\nc;3", {"decimal": "comma"}, [1.234, 2.5, 3]),
         ("id,x\na,1.234\nb,2.500\nc,3", {}, [1.234, 2.5, 3]),
+        ("x y\na 1 2\nb 2 2\nc 3 2", {}, [1, 2, 3]),
+        ("x\na\t1\nb\t2\nc\t3", {}, [1, 2, 3]),
         ("id x y\na  1 2\nb 2 2\nc   3 2", {}, [1, 2, 3]),
         ("id,x,y\n,(kg),(m)\na,1,2\nb,2,2\nc,4,1\nTotal,7,5", {}, [1, 2, 4]),
         ("id,x\na,1\nb,2\nid,x\nc,3", {}, [1, 2, 3]),
@@ -89,7 +107,9 @@ def test_other_containers_read_back(tmp_path, seed):
 )
 def test_cells_as_people_type_them(read, text, options, values):
     table, facts = read(text, **options)
-    assert table.index.tolist() == list("abc") and table[facts.columns["criteria"][0]].tolist() == pytest.approx(values, nan_ok=True)
+    assert table.index.tolist() == list("abc") and table[facts.columns["criteria"][0]].tolist() == pytest.approx(
+        values, nan_ok=True
+    )
 
 
 def test_two_header_rows_tell_repeated_names_apart(read):
@@ -98,8 +118,20 @@ def test_two_header_rows_tell_repeated_names_apart(read):
 
 
 def test_ranks_ids_and_years_are_never_criteria(read):
-    table = pd.DataFrame({"name": list("abcdef"), "World Rank": [3, 9, 20, 21, 40, 77], "n": [1, 2, 2, 4, 5, 6], "unitID": [11, 52, 73, 14, 95, 36]})
-    table = table.assign(Year=2020, founded=[1990, 1951, 2001, 1977, 1980, 1966], cites_per_year=[4, 9, 30, 2, 7, 1], score=[0.5, 1, 2, 3, 4, 9])
+    table = pd.DataFrame(
+        {
+            "name": list("abcdef"),
+            "World Rank": [3, 9, 20, 21, 40, 77],
+            "n": [1, 2, 2, 4, 5, 6],
+            "unitID": [11, 52, 73, 14, 95, 36],
+        }
+    )
+    table = table.assign(
+        Year=2020,
+        founded=[1990, 1951, 2001, 1977, 1980, 1966],
+        cites_per_year=[4, 9, 30, 2, 7, 1],
+        score=[0.5, 1, 2, 3, 4, 9],
+    )
     assert read(table.to_csv())[1].columns["criteria"] == ["cites_per_year", "score"]
 
 
@@ -118,7 +150,7 @@ def test_ranks_ids_and_years_are_never_criteria(read):
         ("id,x,y\na,1,2\nb, Inc,3,4\nc,5,6", {}, "row 3: 4 fields"),
         ("id,x\na,1\nb,2\nTotal,9", {}, "row of totals"),
         ("a,1.5,2\nb,2.5,3\nc,3.5,9", {}, "Add a header"),
-        ("id,x,x\na,1,2\nb,3,4", {"criteria": ["x"]}, r"Did you mean 'x \(.\)'"),
+        ("id,x,x\na,1,2\nb,3,4", {"criteria": ["x"]}, r"no single column 'x'.*'x \(2\)'"),
         ("id,citations\na,1", {"criteria": ["citatons"]}, "Did you mean 'citations'"),
         ("id,x\n", {}, "no rows"),
         ("", {}, "empty"),
@@ -147,9 +179,11 @@ def test_any_bytes_give_a_table_or_a_message(read, content):
 
 def test_workbooks_keep_their_numbers_and_ask_for_a_sheet(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
-        pd.DataFrame({"id": ["a", "b"], "real": [1.234, 2.5], "typed": ["1.812", "0,5"]}).to_excel(book, sheet_name="2020", index=False)
+        pd.DataFrame({"id": ["a", "b"], "real": [1.234, 2.5], "typed": ["1.812", "0,5"]}).to_excel(
+            book, sheet_name="2020", index=False
+        )
         pd.DataFrame({"id": ["a", "b"], "real": [1, 2]}).to_excel(book, sheet_name="2021", index=False)
-    with pytest.raises(InputError, match="'2020', '2021'. Choose one with --sheet"):
+    with pytest.raises(InputError, match=r"'2020', '2021'\. Choose one with --sheet"):
         stratcore.read_table(tmp_path / "t.xlsx")
     assert stratcore.read_table(tmp_path / "t.xlsx", sheet="2020").loc["a"].tolist() == [1.234, 1812]
 
@@ -167,7 +201,14 @@ def test_an_address_is_read_and_its_key_is_not_recorded(tmp_path):
 
 
 def test_exports_of_different_years_stack(tmp_path):
-    (tmp_path / "2021.csv").write_text("Rank;Sourceid;Title;SJR;H index;Cites / Doc. (2years)\n1;7;A &amp; B;1.5;9;2.25\n")
-    (tmp_path / "2024.csv").write_text("Rank;Sourceid;Title;H index;SJR;Citations / Doc. (2years)\n1;7;A &amp; B;11;1,750;3,5\n")
+    (tmp_path / "2021.csv").write_text(
+        'Rank;Sourceid;Title;SJR;H index;Cites / Doc. (2years)\n1;7;"A &amp; B";1.5;9;2.25\n'
+    )
+    (tmp_path / "2024.csv").write_text(
+        'Rank;Sourceid;Title;H index;SJR;Citations / Doc. (2years)\n1;7;"A &amp; B";11;1,750;3,5\n'
+    )
     frame, _ = read_criteria(CriteriaSource(file=str(tmp_path / "*.csv"), by="source"))
-    assert frame[["group", "label", "SJR", "Cites / Doc. (2years)"]].to_numpy().tolist() == [["2021", "A & B", 1.5, 2.25], ["2024", "A & B", 1.75, 3.5]]
+    assert frame[["group", "label", "SJR", "Cites / Doc. (2years)"]].to_numpy().tolist() == [
+        ["2021", "A & B", 1.5, 2.25],
+        ["2024", "A & B", 1.75, 3.5],
+    ]

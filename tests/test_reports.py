@@ -19,7 +19,9 @@ LABEL_FAULTS = """() => [...document.querySelectorAll("svg")].flatMap((svg) => {
   const shared = (a, b, low, high) => Math.min(a[high], b[high]) - Math.max(a[low], b[low]);
   return boxes.flatMap(([text, a], i) => [
     ...(a.left < frame.left || a.right > frame.right || a.top < frame.top || a.bottom > frame.bottom ? [text] : []),
-    ...boxes.slice(0, i).filter(([, b]) => shared(a, b, "left", "right") > 1 && shared(a, b, "top", "bottom") > 3).map(([other]) => `${text} | ${other}`),
+    ...boxes.slice(0, i)
+      .filter(([, b]) => shared(a, b, "left", "right") > 1 && shared(a, b, "top", "bottom") > 3)
+      .map(([other]) => `${text} | ${other}`),
   ]);
 })"""
 
@@ -34,7 +36,9 @@ def open_report(page, version):
 
 
 def test_users_text_shows_as_typed(run, browser, cities, tmp_path, capsys):
-    cities.set_axis([*TITLES[:3], "Oslo", "Bern", *TITLES[3:], "Lima", "Riga", "Pune"]).rename(columns={"food": "$y_2$"}).to_csv(tmp_path / "t.csv")
+    cities.set_axis([*TITLES[:3], "Oslo", "Bern", *TITLES[3:], "Lima", "Riga", "Pune"]).rename(
+        columns={"food": "$y_2$"}
+    ).to_csv(tmp_path / "t.csv")
     version = run("stratify", file=tmp_path / "t.csv", bootstrap=10)
     with browser() as page:
         open_report(page, version)
@@ -78,5 +82,9 @@ def test_a_large_table_makes_a_small_page(run, tmp_path):
 
 @pytest.mark.parametrize("kind", ["strata", "tree"])
 def test_results_draw_themselves_in_a_notebook(cities, kind):
-    result = stratcore.stratify(cities) if kind == "strata" else stratcore.grow_tree(stratcore.dissimilarity(cities), cities, leaves=2)
+    result = (
+        stratcore.stratify(cities)
+        if kind == "strata"
+        else stratcore.grow_tree(stratcore.dissimilarity(cities), cities, leaves=2)
+    )
     assert ("Stratum 3" if kind == "strata" else "Leaf 2") in result.plot()._repr_svg_()

@@ -60,7 +60,13 @@ class Service:
 
     def start(self):
         env = os.environ | {"STRATCORE_HOME": str(self.folder / "home")}
-        self.process = subprocess.Popen([STRATCORE, "serve", "jobs.toml", "--port", str(self.port)], cwd=self.folder, env=env, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            [STRATCORE, "serve", "jobs.toml", "--port", str(self.port)],
+            cwd=self.folder,
+            env=env,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
         assert any(line.startswith("Serving") for line in self.process.stdout)
         self.password = (self.folder / "home/password").read_text().strip()
         self.client = SyncPrefectClient(f"{self.url}/api", auth_string=self.password)
@@ -69,20 +75,26 @@ class Service:
         children = psutil.Process(self.process.pid).children(recursive=True)
         getattr(self.process, signal)()
         self.process.wait()
-        eventually(lambda: all(not child.is_running() or child.status() == psutil.STATUS_ZOMBIE for child in children), 20)
+        eventually(
+            lambda: all(not child.is_running() or child.status() == psutil.STATUS_ZOMBIE for child in children), 20
+        )
 
     def deployment(self, name):
         return self.client.read_deployment_by_name(name)
 
     def trigger(self, deployment, **job):
         found = self.deployment(deployment)
-        return self.client.create_flow_run_from_deployment(found.id, parameters={"job": found.parameters["job"] | job}).id
+        return self.client.create_flow_run_from_deployment(
+            found.id, parameters={"job": found.parameters["job"] | job}
+        ).id
 
     def state(self, run):
         return self.client.read_flow_run(run).state
 
     def runs_of(self, name):
-        return self.client.read_flow_runs(flow_run_filter=FlowRunFilter(deployment_id={"any_": [self.deployment(name).id]}))
+        return self.client.read_flow_runs(
+            flow_run_filter=FlowRunFilter(deployment_id={"any_": [self.deployment(name).id]})
+        )
 
     @contextmanager
     def schedule_on(self):
@@ -113,7 +125,9 @@ def test_the_server_refuses_strangers(service):
     assert httpx.get(address, auth=auth, headers={"Origin": "https://elsewhere.example"}).status_code == 403
     assert httpx.get(address, auth=auth, headers={"Host": "elsewhere.example"}).status_code == 403
     assert httpx.post(f"{service.url}/api/flows/", auth=auth, json={"name": "no token"}).status_code == 403
-    sockets = [c for child in psutil.Process(service.process.pid).children(recursive=True) for c in child.net_connections()]
+    sockets = [
+        c for child in psutil.Process(service.process.pid).children(recursive=True) for c in child.net_connections()
+    ]
     assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
@@ -160,15 +174,36 @@ def test_a_schedule_publishes_each_change_once(service):
         eventually(history.numbers)
         (service.folder / "next.csv").write_text(CITIES.replace("Sydney,0.4967,0.5318", "Sydney,0.95,0.75"))
         (service.folder / "next.csv").replace(service.folder / "often.csv")
-        eventually(lambda: len(history.numbers()) == 2 and sum(run.state.is_completed() for run in service.runs_of("stratify/often")) > 2)
+        eventually(
+            lambda: (
+                len(history.numbers()) == 2
+                and sum(run.state.is_completed() for run in service.runs_of("stratify/often")) > 2
+            )
+        )
     assert history.numbers() == [1, 2]
-    assert history.open(2).table("changes").set_index("id").loc["Sydney", ["change", "cause"]].tolist() == ["rose", "data"]
-    eventually(lambda: {event["payload"]["version"] for event in service.events("stratcore.version.published") if event["payload"]["name"] == "often"} == {1, 2})
+    assert history.open(2).table("changes").set_index("id").loc["Sydney", ["change", "cause"]].tolist() == [
+        "rose",
+        "data",
+    ]
+    eventually(
+        lambda: (
+            {
+                event["payload"]["version"]
+                for event in service.events("stratcore.version.published")
+                if event["payload"]["name"] == "often"
+            }
+            == {1, 2}
+        )
+    )
 
 
 def test_cancel_ends_long_work(service):
     run = service.trigger("experiment/endless")
-    eventually(lambda: any(artifact.flow_run_id == run and artifact.type == "progress" for artifact in service.client.read_artifacts()))
+    eventually(
+        lambda: any(
+            artifact.flow_run_id == run and artifact.type == "progress" for artifact in service.client.read_artifacts()
+        )
+    )
     service.client.set_flow_run_state(run, Cancelling())
     eventually(lambda: service.state(run).is_cancelled(), 25)
     assert not History(service.folder / "store", "endless").numbers()
@@ -182,19 +217,38 @@ def test_a_hundred_triggers_in_a_row_all_start(service):
         for number in range(100):
             job = found.parameters["job"] | {"name": f"weekly-{number % 2}", "bootstrap": 0}
             headers = {"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "test"}
-            assert plain.post(f"/deployments/{found.id}/create_flow_run", json={"parameters": {"job": job}}, headers=headers).status_code == 201
+            assert (
+                plain.post(
+                    f"/deployments/{found.id}/create_flow_run", json={"parameters": {"job": job}}, headers=headers
+                ).status_code
+                == 201
+            )
             time.sleep(0.15)
-    eventually(lambda: time.sleep(1) or Counter(run.state_name for run in service.runs_of("stratify/weekly"))["Completed"] == 100, 300)
+    eventually(
+        lambda: (
+            time.sleep(1) or Counter(run.state_name for run in service.runs_of("stratify/weekly"))["Completed"] == 100
+        ),
+        300,
+    )
 
 
 def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(service):
     weekly = service.deployment("stratify/weekly")
-    service.client.update_deployment(weekly.id, DeploymentUpdate(parameters={"job": weekly.parameters["job"] | {"strata": 4, "seed": 5}}))
-    service.client.update_deployment_schedule(weekly.id, weekly.schedules[0].id, schedule=CronSchedule(cron="0 7 29 2 *"))
+    service.client.update_deployment(
+        weekly.id, DeploymentUpdate(parameters={"job": weekly.parameters["job"] | {"strata": 4, "seed": 5}})
+    )
+    service.client.update_deployment_schedule(
+        weekly.id, weekly.schedules[0].id, schedule=CronSchedule(cron="0 7 29 2 *")
+    )
     service.client.create_deployment_schedules(weekly.id, [(CronSchedule(cron="0 8 29 2 *"), True)])
     run = service.trigger("experiment/endless")
     with service.schedule_on():
-        eventually(lambda: service.state(run).is_running() and any(each.state.is_scheduled() for each in service.runs_of("stratify/often")))
+        eventually(
+            lambda: (
+                service.state(run).is_running()
+                and any(each.state.is_scheduled() for each in service.runs_of("stratify/often"))
+            )
+        )
         service.stop("kill")
         killed = datetime.now(UTC)
         (service.folder / "jobs.toml").write_text(JOBS.replace('file = "weekly.csv"', 'file = "weekly.csv"\nseed = 9'))
@@ -203,7 +257,11 @@ def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(s
         started = datetime.now(UTC) - timedelta(seconds=1)
 
         def missed():
-            return Counter(each.state_name for each in service.runs_of("stratify/often") if killed < each.expected_start_time < started)
+            return Counter(
+                each.state_name
+                for each in service.runs_of("stratify/often")
+                if killed < each.expected_start_time < started
+            )
 
         eventually(lambda: set(missed()) <= {"Skipped", "Completed"})
     assert missed()["Completed"] <= 1 and missed()["Skipped"] >= 2

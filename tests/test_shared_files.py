@@ -15,27 +15,57 @@ QUICK = {"bootstrap": 0, "sensitivity": False}
     ("file", "rows", "key", "expected"),
     [
         ("bibliometric/ai_countries_2012.xlsx", 102, "China", {"Documents": 2295, "stratum": 1}),
-        ("bibliometric/ai_journals_2012.xls", 118, "International Journal of Computer Vision", {"SJR": 6.167, "quartile": "Q1"}),
-        ("bibliometric/scimago/*2021*.csv", 27_339, "21100812243", {"SJR": 23.876, "label": "Nature Reviews Materials"}),
+        (
+            "bibliometric/ai_journals_2012.xls",
+            118,
+            "International Journal of Computer Vision",
+            {"SJR": 6.167, "quartile": "Q1"},
+        ),
+        (
+            "bibliometric/scimago/*2021*.csv",
+            27_339,
+            "21100812243",
+            {"SJR": 23.876, "label": "Nature Reviews Materials"},
+        ),
         ("bibliometric/scimago_countries_by_year.parquet", 5_914, "Japan", {"Documents": 101_751, "group": "1999"}),
-        ("formats/scimago_2024_urban_studies.csv", 279, "21100873499", {"SJR": 7.292, "label": "Nature Sustainability"}),
+        (
+            "formats/scimago_2024_urban_studies.csv",
+            279,
+            "21100873499",
+            {"SJR": 7.292, "label": "Nature Sustainability"},
+        ),
         ("formats/scimago_country_1996-2024.xlsx", 243, "United States", {"H index": 3213}),
         ("formats/made_up_scimago_inner_quotes.csv", 5, "102", {"SJR": 1.05, "H index": 61}),
-        ("formats/made_up_jcr_export.csv", 7, "0000-0027", {"Total Citations": 5102, "JIF": 3.2, "label": "Beta Letters"}),
-        ("formats/made_up_university_table.csv", 8, "North College", {"num_students": 20152, "international_students": 25}),
+        (
+            "formats/made_up_jcr_export.csv",
+            7,
+            "0000-0027",
+            {"Total Citations": 5102, "JIF": 3.2, "label": "Beta Letters"},
+        ),
+        (
+            "formats/made_up_university_table.csv",
+            8,
+            "North College",
+            {"num_students": 20152, "international_students": 25},
+        ),
     ],
 )
 def test_bibliometric_files_need_no_options(shared, run, file, rows, key, expected):
     version = run("stratify", file=shared / "data" / file, **QUICK)
     table = version.table("input").assign(stratum=version.table("strata")["stratum"])
     assert len(table) == rows and table[table["id"] == key].iloc[0][list(expected)].to_dict() == expected
-    assert not {"rank", "world_rank", "year", "strata(s)"} & {name.lower() for name in version.table("weights")["criterion"]}
+    assert not {"rank", "world_rank", "year", "strata(s)"} & {
+        name.lower() for name in version.table("weights")["criterion"]
+    }
 
 
 def test_readings_that_no_criterion_shows(shared):
     jcr = stratcore.read_table(shared / "data/formats/made_up_jcr_export.csv").set_index("Journal name")
     assert jcr.loc["Beta Letters", "% of OA Gold"] == 8.25 and 0 < jcr.loc["Theta Bulletin", "2022 JIF"] < 0.1
-    assert stratcore.read_table(shared / "data/formats/made_up_scimago_inner_quotes.csv").loc["102", "Publisher"] == 'Institute "North" of the Academy'
+    assert (
+        stratcore.read_table(shared / "data/formats/made_up_scimago_inner_quotes.csv").loc["102", "Publisher"]
+        == 'Institute "North" of the Academy'
+    )
     matrix = read_matrix(str(shared / "data/formats/qiime_moving_pictures_dm.tsv"), ReadOptions())
     assert matrix.values.shape == (33, 33) and matrix.values[0, 1] == pytest.approx(0.53903703)
 
@@ -52,30 +82,64 @@ def test_ecological_tables_give_the_librarys_tree(shared, plain, run, name, case
 
 def test_mvad_from_its_one_file(shared, run):
     covariates = ["male", "catholic", "Grammar", "funemp", "gcse5eq", "fmpr", "livboth"]
-    version = run("tree", response=shared / "data/sequences/mvad.csv", metric="om", use=covariates, weight="weight", min_leaf=30, max_depth=3, prune="none", repeats=1)
-    assert len(version.manifest["columns"]["response"]) == 72 and version.table("nodes")["r2"].sum() == pytest.approx(0.2539360406654)
+    version = run(
+        "tree",
+        response=shared / "data/sequences/mvad.csv",
+        metric="om",
+        use=covariates,
+        weight="weight",
+        min_leaf=30,
+        max_depth=3,
+        prune="none",
+        repeats=1,
+    )
+    assert len(version.manifest["columns"]["response"]) == 72 and version.table("nodes")["r2"].sum() == pytest.approx(
+        0.2539360406654
+    )
 
 
 def test_microbiome_files(shared, run):
     folder = shared / "data/formats"
-    version = run("tree", response=folder / "biom_feature_table.tsv", predictors=folder / "qiime2_sample_metadata.tsv", repeats=1)
+    version = run(
+        "tree", response=folder / "biom_feature_table.tsv", predictors=folder / "qiime2_sample_metadata.tsv", repeats=1
+    )
     counts = version.table("response").iloc[:, 4:]
     assert counts.shape == (34, 770) and counts.to_numpy().sum() == 153_807
-    version = run("tree", distances=folder / "qiime_moving_pictures_dm.tsv", predictors=folder / "qiime_moving_pictures_mf.tsv", repeats=1)
-    assert version.table("leaves").dropna(subset="reason")[["id", "reason"]].to_numpy().tolist() == [["L3S242", "no response"]]
+    version = run(
+        "tree",
+        distances=folder / "qiime_moving_pictures_dm.tsv",
+        predictors=folder / "qiime_moving_pictures_mf.tsv",
+        repeats=1,
+    )
+    assert version.table("leaves").dropna(subset="reason")[["id", "reason"]].to_numpy().tolist() == [
+        ["L3S242", "no response"]
+    ]
     assert not {"BarcodeSequence", "Description"} & set(version.table("importance")["predictor"])
 
 
 def test_files_that_come_without_predictors(shared, run, tmp_path):
     def grown(ids, name, role="response", **options):
         pd.DataFrame({"id": ids, "x": np.arange(len(ids)) / 2}).to_csv(tmp_path / "x.csv", index=False)
-        return run("tree", **{role: shared / "data/formats" / name}, predictors=tmp_path / "x.csv", min_leaf=2, max_depth=2, repeats=1, **options)
+        return run(
+            "tree",
+            **{role: shared / "data/formats" / name},
+            predictors=tmp_path / "x.csv",
+            min_leaf=2,
+            max_depth=2,
+            repeats=1,
+            **options,
+        )
 
-    assert grown(["FT", "YLN", "LJ", "WJ", "YYH", "PL", "GY"], "r_write_table_hp_abund.txt").table("response").iloc[:, 4:].shape == (7, 187)
+    assert grown(["FT", "YLN", "LJ", "WJ", "YYH", "PL", "GY"], "r_write_table_hp_abund.txt").table("response").iloc[
+        :, 4:
+    ].shape == (7, 187)
     mice = [line.split()[0] for line in (shared / "data/formats/mothur_mice_lt.dist").read_text().splitlines()[1:]]
     assert grown(mice, "mothur_mice_lt.dist", "distances").table("distances")["values"][1][0] == 0.392162
     countries = pd.read_csv(shared / "data/formats/sequences_co2_deciles_wide.csv")["country"]
     version = grown(countries, "sequences_co2_deciles_wide.csv", metric="om")
     states = version.table("response").iloc[:, 4:]
     assert states.shape == (194, 223) and states.isna().to_numpy().sum() == 7
-    assert [state.split()[0] for state in version.table("leaf_profiles")["state"].unique()] == [*(f"D{k}" for k in range(1, 11)), "(gap)"]
+    assert [state.split()[0] for state in version.table("leaf_profiles")["state"].unique()] == [
+        *(f"D{k}" for k in range(1, 11)),
+        "(gap)",
+    ]

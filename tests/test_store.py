@@ -20,7 +20,9 @@ from stratcore.store.versions import History
 from stratcore.tables.ingested import users_columns
 
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(["stratcore.store.drafts", "test_store"])
+forks.set_forkserver_preload(
+    ["hypothesis", "pytest", "stratcore.reports.page", "stratcore.store.drafts", "stratcore.store.models"]
+)
 NOTES = pd.DataFrame({"note": [f"note {k}" for k in range(2_000)]})
 
 
@@ -148,7 +150,9 @@ def test_every_released_format_still_opens(store, run, tmp_path):
     for history in History.all_in(store):
         for version in map(history.open, history.numbers()):
             assert not version.faults() and report_on(version).details()
-            assert all(list(version.table(schema.name)) == schema.arrow.names for schema in schemas.BY_KIND[version.kind])
+            assert all(
+                list(version.table(schema.name)) == schema.arrow.names for schema in schemas.BY_KIND[version.kind]
+            )
     cities, mite = stratcore.open_version(store / "cities"), stratcore.open_version(store / "mite")
     assert place_objects(cities, cities.table("input"))["stratum"].equals(cities.table("strata")["stratum"])
     predictors = users_columns(mite.table("predictors"), mite.manifest["columns"]["predictors"])

@@ -16,9 +16,13 @@ seeds = st.integers(0, 10**6)
 @pytest.fixture
 def read(tmp_path):
     def read_text(role, content, ids, **options):
-        (tmp_path / "x.csv").write_text(pd.DataFrame({"site": ids, "depth": np.arange(len(ids)) / 4}).to_csv(index=False))
+        (tmp_path / "x.csv").write_text(
+            pd.DataFrame({"site": ids, "depth": np.arange(len(ids)) / 4}).to_csv(index=False)
+        )
         (tmp_path / "y.txt").write_text(content)
-        inputs = read_tree_inputs(TreeSource(**{role: str(tmp_path / "y.txt"), "predictors": str(tmp_path / "x.csv")} | options))
+        inputs = read_tree_inputs(
+            TreeSource(**{role: str(tmp_path / "y.txt"), "predictors": str(tmp_path / "x.csv")} | options)
+        )
         if inputs.matrix:
             return pd.DataFrame(inputs.matrix.values, inputs.matrix.ids, inputs.matrix.ids)
         return users_columns(inputs.tables["response"], inputs.facts.columns["response"])
@@ -34,14 +38,18 @@ def site_ids(seed, n):
 @given(seeds, st.integers(4, 9), st.integers(3, 9))
 def test_species_tables_in_every_layout(read, seed, n, width):
     table = pd.DataFrame(np.random.default_rng(seed).poisson(2, (n, width)) * 1.0, site_ids(seed, n)).add_prefix("otu")
-    table.iloc[0], table["otu0"], table["otu1"] = 1, 2, table["otu1"] + 1
+    table.iloc[0], table["otu0"], table["otu1"] = 1.0, 2.0, table["otu1"] + 1
     long = table.melt(ignore_index=False, var_name="taxon", value_name="count").query("count > 0")
     forms = [
         table.to_csv(),
         table.T.to_csv(sep="\t", index_label=False),
-        "# Constructed from biom file\n" + table.T.assign(taxonomy="k__Bacteria; p__X").to_csv(sep="\t", index_label="#OTU ID"),
-        table.reset_index(names="Group").assign(label=0.03, numOtus=width)[["label", "Group", "numOtus", *table.columns]].to_csv(sep="\t", index=False),
+        "# Constructed from biom file\n"
+        + table.T.assign(taxonomy="k__Bacteria; p__X").to_csv(sep="\t", index_label="#OTU ID"),
+        table.reset_index(names="Group")
+        .assign(label=0.03, numOtus=width)[["label", "Group", "numOtus", *table.columns]]
+        .to_csv(sep="\t", index=False),
         table.assign(Total=table.sum(axis=1)).to_csv(),
+        table.reset_index().to_csv(),
         long.to_csv(),
         long.reset_index()[["count", "taxon", "site"]].to_csv(index=False),
     ]
@@ -59,9 +67,17 @@ def test_matrices_in_every_form(read, tmp_path, seed, n):
     pairs = lower.rename_axis(index="a", columns="b").stack().dropna().rename("d")
 
     def phylip(extra):
-        return f"  {n}\n" + "".join(" ".join([name, *map(str, d.iloc[i, : i + extra])]) + "\n" for i, name in enumerate(ids))
+        return f"  {n}\n" + "".join(
+            " ".join([name, *map(str, d.iloc[i, : i + extra])]) + "\n" for i, name in enumerate(ids)
+        )
 
-    forms = [d.to_csv(), d.iloc[:, ::-1].to_csv(sep="\t", index_label=""), d.add_prefix("X" * (seed % 2)).to_csv(index_label=False), lower.to_csv(), lower.T.to_csv()]
+    forms = [
+        d.to_csv(),
+        d.iloc[:, ::-1].to_csv(sep="\t", index_label=""),
+        d.add_prefix("X" * (seed % 2)).to_csv(index_label=False),
+        lower.to_csv(),
+        lower.T.to_csv(),
+    ]
     for form in [*forms, phylip(0), phylip(1), phylip(n), pairs.to_csv(), pairs.to_csv(sep=" ", header=False)]:
         pd.testing.assert_frame_equal(read("distances", form, ids), d, check_names=False, check_like=True)
     np.save(tmp_path / "d.npy", d)
@@ -78,12 +94,21 @@ def test_matrices_in_every_form(read, tmp_path, seed, n):
 @given(seeds)
 def test_sequences_wide_long_and_as_spells(read, seed):
     random = np.random.default_rng(seed)
-    wide = pd.DataFrame(np.repeat(random.choice(["work", "None", "school"], (5, 4)), 3, axis=1), site_ids(seed, 5), map(str, range(1, 13)))
+    wide = pd.DataFrame(
+        np.repeat(random.choice(["work", "None", "school"], (5, 4)), 3, axis=1),
+        site_ids(seed, 5),
+        map(str, range(1, 13)),
+    )
     wide.iloc[0, 3:6] = wide.iloc[1, 9:] = None
     long = wide.melt(ignore_index=False, var_name="month", value_name="state").dropna().astype({"month": int})
     spells = long[long["month"] % 3 == 1].assign(end=lambda t: t["month"] + 2).rename(columns={"month": "begin"})
     for form in (wide, long.sample(frac=1, random_state=0), spells):
-        pd.testing.assert_frame_equal(read("response", form.to_csv(), wide.index, metric="om").sort_index(), wide, check_names=False, check_dtype=False)
+        pd.testing.assert_frame_equal(
+            read("response", form.to_csv(), wide.index, metric="om").sort_index(),
+            wide,
+            check_names=False,
+            check_dtype=False,
+        )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +130,13 @@ def test_refusals(read, role, content, options, message):
 
 
 def test_predictor_types(tmp_path):
-    rows = ["id,y,region,cover,code,shade", "1,3,NA,None,10,low", "2,1,EU,Few,20,high", "3,4,AS,NA,10,low", "4,1,EU,Few,20,-"]
+    rows = [
+        "id,y,region,cover,code,shade",
+        "1,3,NA,None,10,low",
+        "2,1,EU,Few,20,high",
+        "3,4,AS,NA,10,low",
+        "4,1,EU,Few,20,-",
+    ]
     (tmp_path / "t.csv").write_text("\n".join(rows))
     options = TreeSource(response=str(tmp_path / "t.csv"), columns="y", categorical="code", ordered=["shade=low,high"])
     table = read_tree_inputs(options).tables["predictors"]

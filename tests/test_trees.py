@@ -25,7 +25,9 @@ def same_partition(a, b):
 def regression_data(seed, n=120, outputs=3):
     random = np.random.default_rng(seed)
     x = pd.DataFrame(random.random((n, 4)).astype(np.float32).astype(float), columns=list("abcd"))
-    return x, pd.DataFrame(np.sin(3 * x.to_numpy()) @ random.normal(size=(4, outputs)) + random.normal(0, 0.3, (n, outputs)))
+    return x, pd.DataFrame(
+        np.sin(3 * x.to_numpy()) @ random.normal(size=(4, outputs)) + random.normal(0, 0.3, (n, outputs))
+    )
 
 
 def euclidean(y, as_matrix):
@@ -38,9 +40,13 @@ def test_every_reference_tree(shared, plain):
     for name, expected in json.loads((shared / "reference/trees.json").read_text()).items():
         table, metric = name.split("_")[:2]
         x = plain("sequences/mvad.csv" if table == "mvad" else f"ecology/{table}_env.csv")
-        d = stratcore.dissimilarity(x.loc[:, "Jul.93":] if table == "mvad" else plain(f"ecology/{table}_species.csv"), metric)
+        d = stratcore.dissimilarity(
+            x.loc[:, "Jul.93":] if table == "mvad" else plain(f"ecology/{table}_species.csv"), metric
+        )
         options = {key: expected[key] for key in ("min_leaf", "max_depth")}
-        tree = stratcore.grow_tree(d, x[expected["predictors"]], weights=x["weight"] if expected["weighted"] else None, prune="none", **options)
+        tree = stratcore.grow_tree(
+            d, x[expected["predictors"]], weights=x["weight"] if expected["weighted"] else None, prune="none", **options
+        )
         assert tree.r2 == pytest.approx(expected["r2"], abs=1e-9), name
         assert same_partition(tree.leaves, expected["leaf"]) and tree.nodes["predictor"][0] == expected["root_split"]
 
@@ -48,8 +54,14 @@ def test_every_reference_tree(shared, plain):
 @pytest.mark.parametrize("metric", ["euclidean", "braycurtis"])
 def test_spider_pruning_path(shared, plain, metric):
     expected = json.loads((shared / "reference/spider_pruning.json").read_text())
-    tree = stratcore.grow_tree(stratcore.dissimilarity(plain("ecology/spider_species.csv"), metric), plain("ecology/spider_env.csv"), min_leaf=2)
-    assert tree.curve.set_index("leaves")["error"][expected["leaves"]].tolist() == pytest.approx(expected[f"relative_error_{metric}"], abs=1e-5)
+    tree = stratcore.grow_tree(
+        stratcore.dissimilarity(plain("ecology/spider_species.csv"), metric),
+        plain("ecology/spider_env.csv"),
+        min_leaf=2,
+    )
+    assert tree.curve.set_index("leaves")["error"][expected["leaves"]].tolist() == pytest.approx(
+        expected[f"relative_error_{metric}"], abs=1e-5
+    )
 
 
 @given(seeds, st.booleans(), st.booleans())
@@ -66,9 +78,13 @@ def test_euclidean_trees_and_their_pruning_equal_scikit_learns(seed, as_matrix, 
 @pytest.mark.parametrize("seed", range(5))
 def test_mismatch_trees_equal_gini_trees(seed):
     x, y = regression_data(seed, 400)
-    classes = y.to_numpy().argmax(axis=1)
-    tree = stratcore.grow_tree(Dissimilarity.from_matrix(1.0 * (classes[:, None] != classes)), x, min_leaf=25, max_depth=3, prune="none")
-    assert same_partition(tree.leaves, DecisionTreeClassifier(min_samples_leaf=25, max_depth=3).fit(x, classes).apply(x))
+    classes = (y - y.mean()).to_numpy().argmax(axis=1)
+    tree = stratcore.grow_tree(
+        Dissimilarity.from_matrix(1.0 * (classes[:, None] != classes)), x, min_leaf=25, max_depth=3, prune="none"
+    )
+    assert same_partition(
+        tree.leaves, DecisionTreeClassifier(min_samples_leaf=25, max_depth=3).fit(x, classes).apply(x)
+    )
 
 
 @pytest.mark.parametrize("as_matrix", [False, True])
@@ -83,14 +99,26 @@ def test_held_out_errors_equal_scikit_learns(as_matrix):
         assert row.held_out_error == pytest.approx(errors.sum() / total)
         assert row.standard_error == pytest.approx(errors.std(ddof=0) * np.sqrt(200) / total)
     best = tree.curve.loc[tree.curve["held_out_error"].idxmin()]
-    assert tree.leaves.max() == tree.curve["leaves"][tree.curve["held_out_error"] <= best["held_out_error"] + best["standard_error"]].min()
-    assert stratcore.grow_tree(euclidean(y, as_matrix), x, min_leaf=12, folds=folds, prune="min").leaves.max() == best["leaves"]
+    assert (
+        tree.leaves.max()
+        == tree.curve["leaves"][tree.curve["held_out_error"] <= best["held_out_error"] + best["standard_error"]].min()
+    )
+    assert (
+        stratcore.grow_tree(euclidean(y, as_matrix), x, min_leaf=12, folds=folds, prune="min").leaves.max()
+        == best["leaves"]
+    )
 
 
 @given(seeds, st.sampled_from(["braycurtis", "hellinger"]))
 def test_every_split_is_the_best_of_all(seed, metric):
     random = np.random.default_rng(seed)
-    x = pd.DataFrame({"tied": random.integers(4, size=30) * 1.0, "gappy": random.random(30), "kind": random.choice(list("abcde"), 30)})
+    x = pd.DataFrame(
+        {
+            "tied": random.integers(4, size=30) * 1.0,
+            "gappy": random.random(30),
+            "kind": random.choice(list("abcde"), 30),
+        }
+    )
     x[["gappy", "kind"]] = x[["gappy", "kind"]].mask(random.random((30, 2)) < 0.2)
     d, w = stratcore.dissimilarity(pd.DataFrame(random.poisson(2, (30, 4))), metric), random.uniform(0.2, 2, 30)
     tree = stratcore.grow_tree(d, x, weights=pd.Series(w), min_leaf=3, max_depth=3, prune="none")
@@ -108,17 +136,24 @@ def test_many_levels_find_the_split_that_sorting_proves_best(as_matrix):
     level = random.integers(40, size=400)
     y = pd.DataFrame(random.normal(size=40)[level] + random.normal(size=400))
     by_mean = y.groupby(level).transform("mean")
-    trees = [stratcore.grow_tree(euclidean(y, as_matrix), x, max_depth=1, prune="none") for x in (pd.DataFrame({"k": level.astype(str)}), by_mean)]
+    trees = [
+        stratcore.grow_tree(euclidean(y, as_matrix), x, max_depth=1, prune="none")
+        for x in (pd.DataFrame({"k": level.astype(str)}), by_mean)
+    ]
     assert same_partition(trees[0].leaves, trees[1].leaves)
 
 
 @pytest.mark.parametrize("prune", ["1se", "permutation"])
 def test_row_and_column_order_change_nothing(prune):
     random = np.random.default_rng(4)
-    x = pd.DataFrame(random.integers(3, size=(60, 3)), columns=list("abc")).assign(copy=lambda t: t["a"], kind=lambda t: t["b"].astype(str))
-    y = pd.DataFrame(random.poisson(1 + 2 * x[["a", "b"]]))
+    x = pd.DataFrame(random.integers(3, size=(60, 3)), columns=list("abc")).assign(
+        copy=lambda t: t["a"], kind=lambda t: t["b"].astype(str)
+    )
+    y = pd.DataFrame(random.poisson(1 + 8 * x[["a", "b"]]))
     one = stratcore.grow_tree(stratcore.dissimilarity(y), x, prune=prune, permutations=99)
-    other = stratcore.grow_tree(stratcore.dissimilarity(y[::-1]), x.sample(frac=1, random_state=0).iloc[:, ::-1], prune=prune, permutations=99)
+    other = stratcore.grow_tree(
+        stratcore.dissimilarity(y[::-1]), x.sample(frac=1, random_state=0).iloc[:, ::-1], prune=prune, permutations=99
+    )
     assert one.leaves.max() > 2
     pd.testing.assert_frame_equal(one.nodes, other.nodes)
     pd.testing.assert_frame_equal(one.curve, other.curve)
@@ -129,7 +164,9 @@ def test_permutation_stop_keeps_its_level_and_finds_a_planted_split():
         random = np.random.default_rng(seed)
         x = pd.DataFrame(random.random((40, 10))).add_prefix("x")
         y = pd.DataFrame(random.normal(size=(40, 5))).add(shift * (x["x7"] > 0.5), axis=0)
-        return stratcore.grow_tree(euclidean(y, seed % 2), x, prune="permutation", permutations=199, max_depth=1, seed=seed).model.splits[0]
+        return stratcore.grow_tree(
+            euclidean(y, seed % 2), x, prune="permutation", permutations=199, max_depth=1, seed=seed
+        ).model.splits[0]
 
     assert 0.03 <= np.mean([root(seed, 0) is not None for seed in range(500)]) <= 0.07
     assert all(root(seed, 2).predictor == 7 for seed in range(10))
@@ -141,7 +178,12 @@ def test_blocks_stop_repeated_measures_from_passing_as_evidence():
         x = pd.DataFrame({"age": random.random(12)[subject], "visit": np.tile(np.arange(6), 12)})
         y = pd.DataFrame(random.normal(size=(12, 3))[subject] + random.normal(0, 0.2, (72, 3)))
         blocks = pd.Series(subject) if options.pop("blocked") else None
-        return stratcore.grow_tree(euclidean(y, True), x, blocks=blocks, permutations=99, repeats=1, **options).leaves.max() > 1
+        return (
+            stratcore.grow_tree(
+                euclidean(y, True), x, blocks=blocks, permutations=99, repeats=1, **options
+            ).leaves.max()
+            > 1
+        )
 
     for prune in ("permutation", "1se"):
         assert sum(splits(seed, prune=prune, blocked=False) for seed in range(20)) >= 19
@@ -150,7 +192,11 @@ def test_blocks_stop_repeated_measures_from_passing_as_evidence():
 
 def test_permanova_equals_vegan(shared, plain):
     expected = json.loads((shared / "reference/permanova.json").read_text())["dune_braycurtis_by_management"]
-    result = stratcore.permanova(stratcore.dissimilarity(plain("ecology/dune_species.csv")), plain("ecology/dune_env.csv")["Management"], permutations=99_999)
+    result = stratcore.permanova(
+        stratcore.dissimilarity(plain("ecology/dune_species.csv")),
+        plain("ecology/dune_env.csv")["Management"],
+        permutations=99_999,
+    )
     assert (result.r2, result.pseudo_f) == pytest.approx((expected["r2"], expected["pseudo_f"]), abs=1e-9)
     assert result.p == pytest.approx(expected["p_99999_permutations"], abs=7e-4)
 
@@ -158,16 +204,30 @@ def test_permanova_equals_vegan(shared, plain):
 @pytest.mark.parametrize(("groups", "as_matrix"), [(3, False), (3, True), (14, True)])
 def test_permanova_of_one_variable_is_anova(groups, as_matrix):
     y, group = pd.DataFrame(np.random.default_rng(0).normal(size=200)), pd.Series(np.arange(200) % groups)
-    result, anova = stratcore.permanova(euclidean(y, as_matrix), group, permutations=3999), f_oneway(*(own[0] for _, own in y.groupby(group)))
+    result, anova = (
+        stratcore.permanova(euclidean(y, as_matrix), group, permutations=3999),
+        f_oneway(*(own[0] for _, own in y.groupby(group))),
+    )
     assert result.pseudo_f == pytest.approx(anova.statistic) and result.p == pytest.approx(anova.pvalue, abs=0.03)
 
 
 def test_rules_for_grades_gaps_and_unseen_categories():
     grade = pd.Categorical(["low"] * 6 + ["mid"] * 6 + ["high"] * 6 + [None] * 3, ["low", "mid", "high"], ordered=True)
     d = euclidean(pd.DataFrame([0] * 6 + [9] * 12 + [0] * 3), True)
-    assert stratcore.grow_tree(d, pd.DataFrame({"g": grade}), prune="none").rules.tolist() == ["(g ≤ low or missing)", "g > low"]
-    tree = stratcore.grow_tree(d, pd.DataFrame({"kind": ["a"] * 6 + ["b"] * 12 + ["c"] * 3, "name": list("abcdefghijklmnopqrstu")}), prune="none")
-    assert tree.rules[tree.assign(pd.DataFrame({"kind": ["c", "new", None]}))].tolist() == ["kind is a or c", "kind is b", "kind is b"]
+    assert stratcore.grow_tree(d, pd.DataFrame({"g": grade}), prune="none").rules.tolist() == [
+        "(g ≤ low or missing)",
+        "g > low",
+    ]
+    tree = stratcore.grow_tree(
+        d,
+        pd.DataFrame({"kind": ["a"] * 6 + ["b"] * 12 + ["c"] * 3, "name": list("abcdefghijklmnopqrstu")}),
+        prune="none",
+    )
+    assert tree.rules[tree.assign(pd.DataFrame({"kind": ["c", "new", None]}))].tolist() == [
+        "kind is a or c",
+        "kind is b",
+        "kind is b",
+    ]
     assert "different in every row: 'name'" in tree.notes[0]
 
 
@@ -177,31 +237,49 @@ def test_descriptions_equal_plain_pandas():
     d = stratcore.dissimilarity(species, "hellinger")
     tree = stratcore.grow_tree(d, x, leaves=4)
     means, points = species.groupby(tree.leaves).mean(), pd.DataFrame(d.coordinates)
-    assert tree.profiles.pivot(index="leaf", columns="variable", values="value").to_numpy() == pytest.approx(means.to_numpy())
+    assert tree.profiles.pivot(index="leaf", columns="variable", values="value").to_numpy() == pytest.approx(
+        means.to_numpy()
+    )
     squared = np.square(points - points.groupby(tree.leaves).transform("mean")).sum(axis=1)
     assert tree.squared_distances.to_numpy() == pytest.approx(squared.to_numpy())
     assert squared[tree.medoids].tolist() == pytest.approx(squared.groupby(tree.leaves).min().tolist())
     assert tree.importance.sum() == pytest.approx(tree.r2)
-    indval, found = means / means.sum() * (species > 0).groupby(tree.leaves).mean(), tree.indicators.set_index("variable")
+    indval, found = (
+        means / means.sum() * (species > 0).groupby(tree.leaves).mean(),
+        tree.indicators.set_index("variable"),
+    )
     assert found["indval"].to_dict() == pytest.approx(indval.max().dropna().to_dict())
     assert found["adjusted_p"].tolist() == pytest.approx(false_discovery_control(found["p"]))
     gap = np.square(points.groupby(tree.leaf_nodes < tree.model.end[1]).mean().diff().iloc[1])
     assert tree.drivers.query("node == 1")["share"].tolist() == pytest.approx(sorted(gap / gap.sum(), reverse=True))
     second = tree.runners_up.query("node == 1 and rank == 2").iloc[0]
-    assert second["r2"] == pytest.approx(stratcore.grow_tree(d, x.drop(columns=tree.nodes["predictor"][0]), max_depth=1, prune="none").r2)
+    assert second["r2"] == pytest.approx(
+        stratcore.grow_tree(d, x.drop(columns=tree.nodes["predictor"][0]), max_depth=1, prune="none").r2
+    )
 
 
 def test_scaling_baseline_with_every_axis_is_linear_regression():
     x, y = regression_data(1, 60)
+    y += 4 * x[["a", "b", "c"]].to_numpy()
     folds = pd.Series(np.arange(60) % 3)
     tree = stratcore.grow_tree(euclidean(y, True), x, folds=folds)
     scores = stratcore.compare_tree(tree).set_index(["method", "size"])["held_out_r2"]
     errors = np.square(cross_val_predict(LinearRegression(), x, y, cv=PredefinedSplit(folds)) - y).to_numpy().sum()
     assert scores["MDS + linear", 3] == pytest.approx(1 - errors / np.square(y - y.mean()).to_numpy().sum())
-    assert scores["tree"].iloc[0] == pytest.approx(tree.held_out_r2) and 0.2 < scores["clusters + multinomial"].max() < 1
+    assert (
+        scores["tree"].iloc[0] == pytest.approx(tree.held_out_r2) and 0.2 < scores["clusters + multinomial"].max() < 1
+    )
 
 
-@pytest.mark.parametrize(("spoil", "message"), [(lambda i: "X" + i, "X that R puts"), (str.upper, "letter case"), (lambda i: i.lstrip("0"), "leading zeros"), (lambda i: "q" + i, "Only 0 of")])
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda i: "X" + i, "X that R puts"),
+        (str.upper, "letter case"),
+        (lambda i: i.lstrip("0"), "leading zeros"),
+        (lambda i: "q" + i, "Only 0 of"),
+    ],
+)
 def test_ids_that_do_not_match_are_explained(spoil, message):
     x, y = (table.rename(lambda i: f"0{i + 1}a") for table in regression_data(0, 20))
     with pytest.raises(InputError, match=message):

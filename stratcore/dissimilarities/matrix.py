@@ -189,7 +189,7 @@ def row_checks(values: np.ndarray) -> pd.DataFrame:
         release_pages(values)
 
     in_threads(check, spans(len(values), _TILE))
-    return pd.DataFrame(worst, columns=names).join(pd.DataFrame(at, columns=names), rsuffix="_at")
+    return pd.DataFrame(worst, columns=names).join(pd.DataFrame(at, columns=names).add_suffix("_at"))
 
 
 def matrix_limits(rows: pd.DataFrame) -> dict[str, tuple[float, str]]:

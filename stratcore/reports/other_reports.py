@@ -38,8 +38,14 @@ def compare_report(version: Version) -> Report:
     return Report(
         "Comparison of methods",
         [
-            f"{counted(len(order), 'method')} stratified {counted(len(placed), 'object')}, and all agree on {(placed.max(axis=1) == placed.min(axis=1)).sum():,} of them.",
-            f"{closest['method']} lies closest to the single criteria, at a mean distance of {closest['coherence']:.3f}.",
+            (
+                f"{counted(len(order), 'method')} stratified {counted(len(placed), 'object')}, "
+                f"and all agree on {(placed.max(axis=1) == placed.min(axis=1)).sum():,} of them."
+            ),
+            (
+                f"{closest['method']} lies closest to the single criteria, "
+                f"at a mean distance of {closest['coherence']:.3f}."
+            ),
         ],
         [
             Table(
@@ -50,7 +56,10 @@ def compare_report(version: Version) -> Report:
             )
         ],
         details,
-        "Each method stratified the same table. Two stratifications were compared by the Kemeny-Snell distance, which is 0 when they are equal.",
+        (
+            "Each method stratified the same table. Two stratifications were compared by the Kemeny-Snell "
+            "distance, which is 0 when they are equal."
+        ),
         Picture(
             "distances",
             lambda: strata_plots.distance_grid(distances),
@@ -66,7 +75,11 @@ def experiment_report(version: Version) -> Report:
     return Report(
         "Experiment",
         [
-            f"Over {len(accuracy.drop_duplicates(['varied', 'step']))} settings, {means.index[0]} was the most accurate: it put {means['mean'].iloc[0]:.1%} of objects in their true stratum."
+            (
+                f"Over {len(accuracy.drop_duplicates(['varied', 'step']))} settings, "
+                f"{means.index[0]} was the most accurate: it put {means['mean'].iloc[0]:.1%} of objects in "
+                "their true stratum."
+            )
         ],
         [
             Table(
@@ -80,8 +93,9 @@ def experiment_report(version: Version) -> Report:
             )
         ],
         list,
-        "Tables came from Orlov and Mirkin's generator, with 300 objects, 5 equally weighted criteria, equal strata at 0.3, 0.5 and 0.8, "
-        f"thickness 0.05 and spread 1, one property varying at a time. All methods saw the same {version.manifest['options']['draws']} draws of each setting.",
+        "Tables came from Orlov and Mirkin's generator, with 300 objects, 5 equally weighted criteria, equal strata "
+        "at 0.3, 0.5 and 0.8, thickness 0.05 and spread 1, one property varying at a time. All methods saw the same "
+        f"{version.manifest['options']['draws']} draws of each setting.",
         Picture("accuracy", lambda: strata_plots.accuracy_curves(accuracy), "Mean accuracy with its 95% interval."),
     )
 

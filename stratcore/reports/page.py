@@ -34,8 +34,8 @@ def report_on(version: Version) -> Report:
         report.finding.append(movement_sentence(drift))
     if manifest["held"]:
         report.finding.append(
-            f"That is past the limit of {manifest['options']['max_drift']:.1%}, so this version was held for review. To make it "
-            f"latest, run: stratcore versions '{manifest['name']}' --promote {version_name(version.number)}"
+            f"That is past the limit of {manifest['options']['max_drift']:.1%}, so this version was held for review. "
+            f"To make it latest, run: stratcore versions '{manifest['name']}' --promote {version_name(version.number)}"
         )
     notes = version.table("notes")
     report.cautions += [
@@ -120,8 +120,12 @@ def write_report(version: Version) -> Report:
         loader=jinja2.PackageLoader("stratcore.reports", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     page = environment.get_template("page.html").render(
-        report=report, sections=sections, drawings=drawings, created=version.manifest["created"][:10],
-        searchable=_searchable, kind=lambda block: type(block).__name__,
-    )  # fmt: skip
+        report=report,
+        sections=sections,
+        drawings=drawings,
+        created=version.manifest["created"][:10],
+        searchable=_searchable,
+        kind=lambda block: type(block).__name__,
+    )
     (version.path / "report.html").write_text(page, "utf-8")
     return report

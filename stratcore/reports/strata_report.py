@@ -14,9 +14,18 @@ from stratcore.store.versions import Version
 
 _GROUPS_DRAWN = 60
 _METHODS = {
-    "linstrat": "Weights and strata were chosen together to minimize the squared distances from scores to their stratum's centre (Orlov and Mirkin's linear stratification)",
-    "linstrat-evolution": "Weights were sought by evolutionary search to minimize the squared distances from scores to their stratum's centre",
-    "mixture": "Weights were fitted so that scores follow a Gaussian mixture with one variance, and each object was put in its most probable stratum",
+    "linstrat": (
+        "Weights and strata were chosen together to minimize the squared distances from scores to their "
+        "stratum's centre (Orlov and Mirkin's linear stratification)"
+    ),
+    "linstrat-evolution": (
+        "Weights were sought by evolutionary search to minimize the squared distances from scores to their "
+        "stratum's centre"
+    ),
+    "mixture": (
+        "Weights were fitted so that scores follow a Gaussian mixture with one variance, "
+        "and each object was put in its most probable stratum"
+    ),
     "borda": "Each object scored the sum of its ranks on the criteria (Borda)",
     "ramanathan": "Each object was scored under the weights that suit it best (Ramanathan)",
     "authority": "Weights were the stationary distribution of a walk between criteria and objects (authority ranking)",
@@ -63,7 +72,10 @@ def _proof(fits: pd.DataFrame) -> list[str]:
             f"{unproven['gap'].max():.2%} thinner. --proof-effort buys more work on the proof."
         ]
     return [
-        f"The optimum is proven{' in every group' * (len(fits) > 1)}: no allowed weights make the strata thinner by even one part in a million."
+        (
+            f"The optimum is proven{' in every group' * (len(fits) > 1)}: "
+            "no allowed weights make the strata thinner by even one part in a million."
+        )
     ]
 
 
@@ -71,7 +83,10 @@ def _single_finding(stored: _Stored) -> list[str]:
     strata, sizes, weights = stored.strata, stored.boundaries["size"], stored.weights.dropna(subset="weight")
     leaders = _leaders(strata[strata["stratum"] == 1], 5 if sizes.iloc[0] <= 5 else 3)
     finding = [
-        f"{counted(sizes.sum(), 'object')} fall into {counted(len(sizes), 'stratum', 'strata')} of {in_a_row([f'{size:,}' for size in sizes])}, best first.",
+        (
+            f"{counted(sizes.sum(), 'object')} fall into {counted(len(sizes), 'stratum', 'strata')} of "
+            f"{in_a_row([f'{size:,}' for size in sizes])}, best first."
+        ),
         f"Stratum 1 holds {in_a_row(leaders, sizes.iloc[0] - len(leaders))}.",
     ]
     if len(weights):
@@ -123,7 +138,10 @@ def _group_picture(stored: _Stored) -> Picture:
     return Picture(
         "groups",
         lambda: strata_plots.group_overview(sizes, weights),
-        f"The strata and weights of {'each group' if len(stored.fits) <= _GROUPS_DRAWN else f'the first {_GROUPS_DRAWN} groups'}.",
+        (
+            "The strata and weights of "
+            f"{'each group' if len(stored.fits) <= _GROUPS_DRAWN else f'the first {_GROUPS_DRAWN} groups'}."
+        ),
     )
 
 
@@ -239,7 +257,10 @@ def _shared_details(stored: _Stored) -> list[Section]:
             "Coherence": fixed(fits["coherence"]),
         }
     ).replace("", None)
-    about = "f is the sum of squared distances from scores to their stratum's centre. Coherence is the mean Kemeny-Snell distance to the strata of each criterion alone; less is closer."
+    about = (
+        "f is the sum of squared distances from scores to their stratum's centre. "
+        "Coherence is the mean Kemeny-Snell distance to the strata of each criterion alone; less is closer."
+    )
     return [
         ("Borderline objects", _borderline(stored)),
         ("Against the official quartiles", [Table(crossed, "Objects in each stratum and quartile.")]),
@@ -273,7 +294,10 @@ def _method(version: Version, criteria: list[str]) -> str:
     count = "chosen by the BIC of a Gaussian mixture" if options["strata"] == "auto" else f"set to {options['strata']}"
     within = "".join(f" within each {column}" for column in version.manifest["columns"]["by"])
     minimized = f" Less was taken as better for {in_a_row(options['minimize'])}." * bool(options["minimize"])
-    return f"The criteria {in_a_row(criteria)} were {scaling}{within}.{minimized} {_METHODS[options['method']]}{cut}. The number of strata was {count}."
+    return (
+        f"The criteria {in_a_row(criteria)} were {scaling}{within}.{minimized} "
+        f"{_METHODS[options['method']]}{cut}. The number of strata was {count}."
+    )
 
 
 def strata_report(version: Version) -> Report:
@@ -288,7 +312,10 @@ def strata_report(version: Version) -> Report:
     fitted = stored.fits.dropna(subset="objective")
     if grouped:
         finding = [
-            f"{counted(fitted['placed'].sum(), 'object')} were stratified within {counted(len(fitted), 'group')}, each with its own weights and boundaries."
+            (
+                f"{counted(fitted['placed'].sum(), 'object')} were stratified within "
+                f"{counted(len(fitted), 'group')}, each with its own weights and boundaries."
+            )
         ]
         picture = _group_picture(stored)
     else:

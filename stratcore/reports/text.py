@@ -69,9 +69,8 @@ def as_markdown(report: Report, path: Path) -> str:
 
     parts = [f"# {escape_markdown(report.title)}", " ".join(map(escape_markdown, report.finding))]
     if report.picture:
-        parts.append(
-            f"![{report.picture.name}](data:image/png;base64,{base64.b64encode(export(report.picture.figure, 'png', dpi=90)).decode()})"
-        )
+        image = base64.b64encode(export(report.picture.figure, "png", dpi=90)).decode()
+        parts.append(f"![{report.picture.name}](data:image/png;base64,{image})")
     for table in report.overview:
         if isinstance(table, Table) and table.rows:
             header, *rows = (

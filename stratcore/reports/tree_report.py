@@ -44,7 +44,10 @@ def _indicators(version: Version) -> list[Block]:
             "Adjusted p": fixed(clear["adjusted_p"]),
         }
     )
-    caption = "Up to five for each leaf, with adjusted p of 0.05 or less. The leaves were made from the same species, so these p describe and do not test."
+    caption = (
+        "Up to five for each leaf, with adjusted p of 0.05 or less. The leaves were made from the same species, "
+        "so these p describe and do not test."
+    )
     return (
         [Table(table, caption, 60) if len(clear) else "No species reaches an adjusted p of 0.05."] if len(found) else []
     )
@@ -133,11 +136,20 @@ def _method(version: Version) -> str:
     measure = f"{options['metric']} dissimilarities" if "response" in columns else "the supplied dissimilarities"
     measure += f" of {options['transform']}-transformed values" * (options["transform"] != "none")
     if options["metric"] == "om":
-        measure += f" (indel {options['indel']:g}, substitution {'as supplied' if options['costs'] else options['substitution']})"
+        measure += (
+            f" (indel {options['indel']:g}, substitution "
+            f"{'as supplied' if options['costs'] else options['substitution']})"
+        )
     sizing = {
-        "1se": "It was pruned by cost-complexity to the smallest size within one standard error of the least cross-validated error.",
+        "1se": (
+            "It was pruned by cost-complexity to the smallest size within one standard error of the least "
+            "cross-validated error."
+        ),
         "min": "It was pruned by cost-complexity to the size with the least cross-validated error.",
-        "permutation": f"A node was split only if {options['permutations']:,} permutations of the whole search gave p ≤ {options['alpha']:g}.",
+        "permutation": (
+            f"A node was split only if {options['permutations']:,} permutations of the whole search gave p ≤ "
+            f"{options['alpha']:g}."
+        ),
         "none": "It was not pruned.",
     }[options["prune"]]
     if options["leaves"]:
@@ -146,8 +158,8 @@ def _method(version: Version) -> str:
     blocked = "".join(f", keeping each {name} together" for name in columns["block"])
     return (
         f"A binary tree was grown on {measure}, with the mean squared dissimilarity as impurity (Piccarreta 2010) and "
-        f"CART's search, at least {options['min_leaf']:g} cases a leaf and at most {options['max_depth']} splits deep.{weighted} "
-        f"{sizing} Held-out R² is from {options['folds']}-fold cross-validation{blocked}."
+        f"CART's search, at least {options['min_leaf']:g} cases a leaf and at most {options['max_depth']} splits "
+        f"deep.{weighted} {sizing} Held-out R² is from {options['folds']}-fold cross-validation{blocked}."
     )
 
 
@@ -169,7 +181,8 @@ def tree_report(version: Version) -> Report:
             f"The first split is on {nodes['predictor'].iloc[0]}.",
         ]
     finding.append(
-        f"R², the share of variation explained, is {r2:.3f} on the cases it was grown on and {held_out:.3f} on cases held out."
+        f"R², the share of variation explained, is {r2:.3f} on the cases it was grown on and {held_out:.3f} "
+        "on cases held out."
     )
     finding += ["Below 0 means no better than the overall mean."] * bool(held_out < 0)
     unplaced = leaves.dropna(subset="reason")

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stratcore.store.schemas import VALIDATION, Schema
-from stratcore.store.versions import FORMAT, History, Version, checksum, open_version, sync, version_name
+from stratcore.store.versions import FORMAT, ORDERED, History, Version, checksum, open_version, sync, version_name
 
 _REPETITIVE = [
     "version",
@@ -56,7 +56,9 @@ class Draft:
         self.write_parts(schema.name, schema.arrow, (schema.conform(frame, self.version) for frame in parts))
 
     def write_parts(self, name: str, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
-        with pq.ParquetWriter(self.path / f"{name}.parquet", schema, use_dictionary=_REPETITIVE, write_statistics=_REPETITIVE) as writer:
+        with pq.ParquetWriter(
+            self.path / f"{name}.parquet", schema, use_dictionary=_REPETITIVE, write_statistics=_REPETITIVE
+        ) as writer:
             waiting = schema.empty_table()
             for part in parts:
                 waiting = pa.concat_tables([waiting, part])
@@ -68,7 +70,12 @@ class Draft:
 
     def write_input(self, name: str, frame: pd.DataFrame) -> None:
         """A table whose columns are the user's."""
-        table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+        # Parquet keeps neither the order of categories nor unused ones, so they go in the metadata.
+        ordered = {
+            name: list(kind.categories) for name, kind in frame.dtypes.items() if getattr(kind, "ordered", False)
+        }
+        table = pa.Table.from_pandas(frame.astype(dict.fromkeys(ordered, "str")), preserve_index=False)
+        table = table.replace_schema_metadata({ORDERED: json.dumps(ordered)})
         table = table.add_column(0, "version", pa.repeat(self.version, len(frame)))
         self.write_parts(name, table.schema, [table])
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+ORDERED = b"stratcore.ordered"
+"""The Parquet metadata key of the levels of each ordered column."""
 _NEXT_LATEST = ".next-latest"
 
 
@@ -63,7 +65,11 @@ class Version:
         import pyarrow.parquet as pq
 
         table = pq.ParquetFile(self.path / f"{name}.parquet").read(columns)
-        return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        frame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        for column, levels in json.loads((table.schema.metadata or {}).get(ORDERED, "{}")).items():
+            if column in frame:
+                frame[column] = pd.Categorical(frame[column], levels, ordered=True)
+        return frame
 
     def model(self) -> Any:
         return json.loads((self.path / "model.json").read_bytes())
@@ -137,7 +143,8 @@ class History:
         link = self.path / "latest"
         if link.exists() and not link.is_symlink():
             raise InputError(
-                f"{link} should be a link, and was copied as a folder. Delete it, then use `stratcore versions --promote`."
+                f"{link} should be a link, and was copied as a folder. Delete it, "
+                "then use `stratcore versions --promote`."
             )
         return self.open("latest") if link.exists() else None
 

@@ -69,6 +69,8 @@ def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_st
             fitted_as[j] = fitted_as[twin]
             notes.append(f"{criteria[j]!r} duplicates {criteria[twin]!r}, so they share one weight.")
 
+    if not originals:
+        raise InputError("The objects differ only by rounding on every criterion. Use other criteria.")
     lower, upper = np.zeros(len(criteria)), np.ones(len(criteria))
     lower[named_criteria("min_weight", list(options.min_weight), criteria)] = list(options.min_weight.values())
     for row, j in enumerate(originals):

@@ -34,7 +34,8 @@ def _criteria(table: Table, options: CriteriaSource, key: str | None, notes: lis
     names = [name for name in numeric if name not in passed]
     if not names:
         raise InputError(
-            f"{table.source} has no numeric column to score on, among {listed(table.names, 10)}. Name them with --criteria."
+            f"{table.source} has no numeric column to score on, among {listed(table.names, 10)}. "
+            "Name them with --criteria."
         )
     if all(NUMBER_LIKE.match(name) and not re.fullmatch(r"(19|20)\d\d", name) for name in names):
         raise InputError(

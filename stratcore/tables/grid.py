@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import math
 import re
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -18,7 +19,7 @@ from stratcore.compute import Ints
 from stratcore.errors import InputError, listed, suggestion
 from stratcore.tables.numbers import NUMBER_LIKE, marks_shown
 from stratcore.tables.options import ReadOptions
-from stratcore.tables.sources import Source
+from stratcore.tables.sources import MOST_CELLS, Source
 
 MOST_COLUMNS = 100_000
 _ENCODINGS = [
@@ -141,7 +142,9 @@ def text_grid(source: Source, options: ReadOptions) -> Grid:
         grid = _regular_grid(data, separator, width, quoted_rows, reading)
     if grid is None:
         lines = io.StringIO(text, newline="")
-        records = csv.reader(map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True)
+        records = csv.reader(
+            map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
+        )
         grid = _grid_of(list(records), reading, source.name)
     if quoted_rows and len(grid) < data.count(b"\n"):
         _refuse_swallowed_rows(grid, separator, source.name)
@@ -157,7 +160,9 @@ def _regular_grid(data: bytes, separator: str, width: int, quoted: bool, reading
             pa.py_buffer(data),
             pyarrow.csv.ReadOptions(column_names=names, block_size=min(1 << 30, max(1 << 20, width << 15))),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=as_text, null_values=[""], strings_can_be_null=True, check_utf8=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=as_text, null_values=[""], strings_can_be_null=True, check_utf8=False
+            ),
         )
     except pa.ArrowInvalid:
         return None
@@ -209,6 +214,10 @@ def workbook_grid(source: Source, options: ReadOptions) -> Grid:
             else "no cells"
         )
         raise InputError(f"{source.name} has {found}.")
+    if math.prod(last + 1 for last in tables[0].end or ()) > MOST_CELLS // 5:
+        raise InputError(
+            f"{source.name} spans over {MOST_CELLS // 5:,} cells. Delete any stray cell far from the table."
+        )
     rows = _sheet_as_text(tables[0].to_python(skip_empty_area=False), options)
     grid = _grid_of(rows, {"format": "workbook", "sheet": tables[0].name}, source.name)
     grid.widths, grid.merged = None, tables[0].merged_cell_ranges or []

@@ -41,20 +41,28 @@ def _all_words(row: list[str], numeric: list[int]) -> bool:
     return bool(cells) and not any(is_missing(cell) or NUMBER_LIKE.match(cell) for cell in cells)
 
 
-def _find_header(head: list[list[str]], numeric: list[int]) -> int:
+def _lacks_only_the_corner(head: list[list[str]], widths: Ints | None, k: int, numeric: list[int]) -> bool:
+    """Whether row k is a header as R writes it, with no field above the row names."""
+    if widths is None or k + 1 >= len(head) or not _filled(head[k]) == widths[k] == widths[k + 1] - 1:
+        return False
+    return widths[k] > 1 or (widths[k] == 1 and 1 in numeric and not _all_words(head[k + 1], numeric))
+
+
+def _find_header(head: list[list[str]], widths: Ints | None, numeric: list[int]) -> int:
     """The first full row, unless it has gaps or repeats and the next full row reads as names."""
     widest = max(map(_filled, head))
     used = [j for j in range(len(head[0])) if any(row[j] for row in head)]
     full = [
         k
         for k, row in enumerate(head)
-        if _filled(row) + (not row[used[0]]) >= 0.75 * widest and _filled(row) >= min(2, widest)
+        if (_filled(row) + (not row[used[0]]) >= 0.75 * widest and _filled(row) >= min(2, widest))
+        or _lacks_only_the_corner(head, widths, k, numeric)
     ]
     header = full[0]
     for below in full[1:]:
         names = [head[header][j] for j in used[1:]]
         flawed = len(set(names)) < len(names) or not all(names) or below > header + 1 or _REMARK.search(head[header][0])
-        caption = len(head[header][0]) > 0 and head[header][0].endswith(":")
+        caption = head[header][0].endswith(":")
         if not ((flawed or caption) and _all_words(head[below], numeric)) or head[below][0].startswith("#q2"):
             break
         if all(names) and len(set(names)) == len(names) and not head[below][used[0]]:
@@ -123,7 +131,7 @@ def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
     numeric = [
         j for j, cells in enumerate(zip(*sample[len(sample) // 3 :], strict=True)) if mostly_numbers(list(cells))
     ]
-    header = header_row - 1 if header_row else _find_header(head, numeric)
+    header = header_row - 1 if header_row else _find_header(head, grid.widths, numeric)
     layout = Layout(header + 1, _names(grid, head, header), np.arange(header + 1, len(grid)))
     layout.rows = np.setdiff1d(layout.rows, _rows_to_skip(grid, layout.rows, head[header]), assume_unique=True)
 
@@ -153,7 +161,7 @@ def _check_widths(grid: Grid, widths: Ints, layout: Layout, name: str, named: in
     beyond = np.zeros(len(own), bool)
     for column in grid.columns[declared:]:
         beyond |= column.is_valid().to_numpy()[layout.rows]
-    if (own == declared + 1).all() and beyond.any():
+    if len(own) > 1 and (own == declared + 1).all() and beyond.any():
         layout.names = ["", *layout.names[:-1]]  # R writes no name above its row names
         return
     bad = beyond if ragged else beyond | (own < named)

@@ -10,7 +10,12 @@ from stratcore.errors import InputError, listed
 from stratcore.tables.sources import MOST_CELLS
 from stratcore.tables.table import Table, name_key
 
-_TIME = r"time|t|month|year|wave|period|age|date|day|week|position|step|visit"
+_TIME = "^(time|t|month|year|wave|period|age|date|day|week|position|step|visit)$"
+_SPECIES = "^(species|taxon|taxa|tax|otu|asv|feature)(id|code|name)?$"
+
+
+def names_an_axis(name: str) -> bool:
+    return bool(_named([name], f"{_TIME}|{_SPECIES}"))
 
 
 def _named(names: list[str], pattern: str) -> list[str]:
@@ -59,17 +64,17 @@ def from_long(table: Table, key: str, names: list[str], kind: str) -> tuple[pd.D
     """`kind` is abundances, series or states. A species with no row is absent; a time with none is a gap."""
     if len(names) != 2:
         raise InputError(
-            f"{table.source} repeats its IDs, as a long table does, but has the columns {listed(names, 8)}. Name two with "
-            "--columns: the species or time, then the value."
+            f"{table.source} repeats its IDs, as a long table does, but has the columns {listed(names, 8)}. Name two "
+            "with --columns: the species or time, then the value."
         )
     text = [name for name in names if not table.is_numeric(name)]
     if kind == "abundances":
-        across = (text or _named(names, "species|tax|otu|feature") or names)[0]
+        across = (text or _named(names, _SPECIES) or names)[0]
         position, found = pd.factorize(_complete(table, across, table.text(across)), sort=True)
         labels = list(found)
     else:
         numeric = [name for name in names if name not in text]
-        across = (_named(names, f"^({_TIME})$") or (numeric if kind == "states" else text) or names)[0]
+        across = (_named(names, _TIME) or (numeric if kind == "states" else text) or names)[0]
         position, labels = _times(table, across)
     value = next(name for name in names if name != across)
     values = table.categories(value).to_numpy(object) if kind == "states" else table.numbers(value)

@@ -127,16 +127,20 @@ def _labelled(table: Table) -> Matrix:
     if len(absent) or any(map(table.is_numeric, spare)):
         raise InputError(
             f"{table.source} is not a square matrix: it has {len(rows):,} rows and {len(columns):,} columns, and "
-            f"{listed([*absent, *spare], 3)} label only one side. Label both alike, or give a table of species as --response."
+            f"{listed([*absent, *spare], 3)} label only one side. Label both alike, "
+            "or give a table of species as --response."
         )
     check_memory(len(rows))
-    return Matrix(ids, _mirrored(np.column_stack(table.many_numbers([labelled[row] for row in rows]))), table.rows, table.reading)
+    return Matrix(
+        ids, _mirrored(np.column_stack(table.many_numbers([labelled[row] for row in rows]))), table.rows, table.reading
+    )
 
 
 def _npy(path: str, ids: pd.Series | None) -> Matrix:
     if ids is None:
         raise InputError(
-            f"{path} has no labels. Give --matrix-ids FILE with one ID a line, or --matrix-ids predictors if its rows follow theirs."
+            f"{path} has no labels. Give --matrix-ids FILE with one ID a line, "
+            "or --matrix-ids predictors if its rows follow theirs."
         )
     source = fetch(path) if is_address(path) else None
     name = source.name if source else path

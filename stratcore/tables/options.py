@@ -45,7 +45,9 @@ class NamedFile(Options):
 class CriteriaColumns(NamedFile):
     criteria: Names = Field(
         [],
-        description="Columns to score on. Empty: an export's usual indicators, or all numbers but ranks, IDs and years.",
+        description=(
+            "Columns to score on. Empty: an export's usual indicators, or all numbers but ranks, IDs and years."
+        ),
     )
     by: str = Field(
         "", description="Stratify within each value of this column. For several files, source names the file."

@@ -11,9 +11,9 @@ from stratcore.compute import Ints
 from stratcore.errors import InputError, listed
 from stratcore.options import SequenceMetric
 from stratcore.tables.ids import loosely
-from stratcore.tables.long_tables import from_long, from_spells
+from stratcore.tables.long_tables import from_long, from_spells, names_an_axis
 from stratcore.tables.options import TreeSource
-from stratcore.tables.roles import id_candidates, typed_column
+from stratcore.tables.roles import id_candidates, named_as_id, typed_column
 from stratcore.tables.table import Table, name_key
 
 
@@ -91,7 +91,8 @@ def _orientation(table: Table, options: TreeSource, key: str | None, ids: pd.Ind
     if options.layout == "auto" and in_columns == in_rows[best] > 0 and not named:
         _refuse_square(table, best)
         raise InputError(
-            f"{table.source} has the cases' IDs on both its rows and its columns. Add --layout wide or --layout transposed."
+            f"{table.source} has the cases' IDs on both its rows and its columns. "
+            "Add --layout wide or --layout transposed."
         )
     if options.layout == "transposed" or (options.layout == "auto" and in_columns > in_rows[best]):
         return candidates[0], True
@@ -138,6 +139,16 @@ def _measured(table: Table, names: list[str], options: TreeSource) -> list[str]:
     return names
 
 
+def _row_layout(table: Table, labels: pd.Series, names: list[str], kind: str) -> str:
+    """Repeated IDs mean a long table, unless it could as well be a narrow one with a fault."""
+    if labels.nunique() >= 0.8 * len(labels) or kind == "mixed":
+        return "wide"
+    if kind == "states":
+        return "spells" if len(names) > 2 else "long"
+    telling = any(not table.is_numeric(name) or names_an_axis(name) for name in names)
+    return "long" if telling and len(names) <= 8 else "wide"
+
+
 def read_response(
     table: Table, options: TreeSource, predictors: Table, key: str | None, ids: pd.Index
 ) -> ResponseTable:
@@ -152,20 +163,18 @@ def read_response(
     if not options.columns and not transposed:
         other_roles = [*options.use, *options.ignore, *options.permanova, options.weight, options.block]
         taken = set(map(name_key, other_roles if shared else predictors.names))
-        if left_out := [name for name in names if name_key(name) in taken]:
-            names = [name for name in names if name not in left_out]
-            table.notes += [f"{table.source}: {listed(left_out)} left out of the response for being predictors."] * (
-                not shared
-            )
+        left_out = [name for name in names if name_key(name) in taken or table.is_unnamed(name) or named_as_id(name)]
+        names = [name for name in names if name not in left_out]
+        if left_out and not shared:
+            table.notes.append(f"{table.source}: {listed(left_out)} left out of the response as IDs or predictors.")
 
-    layout = options.layout
+    layout = "transposed" if transposed else options.layout
     if layout == "auto":
-        few_ids = labels.nunique() < 0.8 * len(labels) and (len(names) <= 5 or kind == "states") and kind != "mixed"
-        spells = kind == "states" and len(names) > 2
-        layout = "transposed" if transposed else "wide" if not few_ids else "spells" if spells else "long"
+        layout = _row_layout(table, labels, names, kind)
     table.reading["layout"] = layout
     if layout in ("long", "spells"):
         frame, rows = from_spells(table, label, names) if layout == "spells" else from_long(table, label, names, kind)
+        frame = frame.fillna(0) if options.blanks == "zero" and kind != "states" else frame
         return ResponseTable(frame, rows, names, layout)
 
     if not options.columns:

@@ -17,6 +17,10 @@ _PLACINGS = {"rank", "ranking", "ranks", "rk", "position", "place", "rang", "str
 _YEARS = {"year", "yr", "jahr", "année", "annee", "año", "ano", "anno"}
 
 
+def named_as_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name_key(name)))
+
+
 def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
@@ -41,7 +45,7 @@ def why_no_criterion(table: Table, name: str) -> str | None:
     words, whole = _words(name), _whole_numbers(table, name)
     if table.is_unnamed(name):
         return "unnamed"
-    if _ID.fullmatch(name_key(name)) or words & _NO_MEASURE or name_key(name) in ("no", "nr", "#", "number", "index"):
+    if named_as_id(name) or words & _NO_MEASURE or name_key(name) in ("no", "nr", "#", "number", "index"):
         return "an ID"
     if words & _PLACINGS and not {"scimago", "page", "eigen"} & words:
         return "a rank"
@@ -70,7 +74,7 @@ def id_candidates(table: Table) -> list[str]:
         year = table.columns[years[0]].slice(0, 5_000).to_pylist() if years else [None] * len(cells)
         return len(set(zip(cells.to_pylist(), year, strict=True))) / len(cells)
 
-    named = [name for name in names if _ID.fullmatch(name_key(name))]
+    named = [name for name in names if named_as_id(name)]
     likely = [name for name in names if _LIKELY_ID.fullmatch(name_key(name)) or "id" in _words(name)]
     text = [name for name in names if not table.is_numeric(name) and not _words(name) & _PLACINGS]
     shares = {name: distinct(name) for name in likely + text + [n for n in names[:1] if table.is_unnamed(n)]}

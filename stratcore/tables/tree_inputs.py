@@ -58,8 +58,14 @@ def read_predictors(tables: list[Table], options: TreeSource, key: str, used: li
     def find(name: str) -> str:
         return SOURCE_COLUMN if name_key(name) == SOURCE_COLUMN and not first.has(name) else first.find(name)
 
-    roles = {role: [find(name) for name in names if name] for role, names in
-             {"weight": [options.weight], "block": [options.block], "permanova": options.permanova}.items()}  # fmt: skip
+    roles = {
+        role: [find(name) for name in names if name]
+        for role, names in {
+            "weight": [options.weight],
+            "block": [options.block],
+            "permanova": options.permanova,
+        }.items()
+    }
     names = _predictor_names(first, options, [key, *used, *roles["weight"], *roles["block"]], facts.notes)
     ruled = [name for name in options.ruled_columns if name not in facts.ruled]
     for table, label in zip(tables, source_labels(tables), strict=True):

@@ -38,7 +38,9 @@ def analyse_grouping(cases: Cases, grouping: pd.Series, options: TreeOptions) ->
 
     def between(shuffled: Columns) -> Floats:
         _, pairs = geometry.shuffled_products(sums, everyone, shuffled)
-        return (np.diagonal(pairs, axis1=1, axis2=2) / level_weights(shuffled.levels, cases.weights, groups)).sum(axis=1)
+        return (np.diagonal(pairs, axis1=1, axis2=2) / level_weights(shuffled.levels, cases.weights, groups)).sum(
+            axis=1
+        )
 
     total = float(cases.weights @ geometry.from_centre(sums, everyone))
     if total <= 0:

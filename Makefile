@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo install test lint benchmarks study constraints
+
+demo: install
+	$(BIN)/stratcore run data/jobs.toml
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -q
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: install .peers/r .peers/python
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+study: install
+	$(BIN)/python benchmarks/study.py
+
+constraints: .venv/installed-dev
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[dev]'
+	touch $@ .venv/installed
+
+.peers/r:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge r-traminer r-vegan
+
+.peers/python:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet scikit-bio sequenzo dtaidistance
