@@ -119,6 +119,18 @@ def ingest():
             row(f"Ingest, {n:,} rows ({path.stat().st_size / 1e6:.0f} MB)", ours, "pyarrow", theirs, "0.5")
 
 
+def report():
+    from stratcore.reports.page import write_report
+
+    with tempfile.TemporaryDirectory() as folder:
+        skewed(1_000_000, 10).rename(lambda k: f"J{k}").rename_axis("id").to_parquet(f"{folder}/t.parquet")
+        whole, _ = timed(lambda: quietly(*COMMAND, "stratify", f"{folder}/t.parquet", "--store", folder), 1, warm=False)
+        version = stratcore.open_version(f"{folder}/t")
+        ours, _ = timed(lambda: write_report(version), 1, warm=False)
+        size = (version.path / "report.html").stat().st_size / 1e6
+    row(f"Report on a million objects ({size:.1f} MB, in a {whole:.0f} s run)", ours, "the limit", 3, "1", who=CHILDREN)
+
+
 def first_run():
     mite = ["--response", HERE / "../data/mite_species.csv", "--predictors", HERE / "../data/mite_environment.csv"]
     for arguments in (["stratify", COUNTRIES], ["tree", *mite]):

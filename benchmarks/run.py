@@ -10,7 +10,7 @@ MODULES = {
     "bench_trees": ["tree_thousand", "tree_ten_thousand", "tree_permutations", "permanova", "tree_million"],
     "bench_measures": ["communities", "sequences"],
     "bench_strata": ["linstrat", "linstrat_million"],
-    "bench_flows": ["command", "deployment", "ingest", "first_run", "tree_on_disk"],
+    "bench_flows": ["command", "deployment", "ingest", "first_run", "report", "tree_on_disk"],
     "bench_scaling": ["library", "interfaces"],
 }
 HOMES = {name: module for module, names in MODULES.items() for name in names}

@@ -76,5 +76,5 @@ def warnings_about(model: StrataModel, scores: Floats, strata: Ints) -> list[str
     outlier = (scores > high + 3 * (high - low)) | (scores < low - 3 * (high - low))
     for k, size in enumerate(sizes, start=1):
         if 0 < size <= max(1, 0.02 * len(scores)) and outlier[strata == k].all():
-            notes.append(f"Stratum {k} holds only {counted(size, 'outlier')}. For fuller strata: {advice.lower()}.")
+            notes.append(f"Stratum {k} holds nothing but outliers ({size:,}). For fuller strata: {advice.lower()}.")
     return notes

@@ -51,7 +51,7 @@ def descend(problem: Problem, starts: Floats, tolerance: float = 1e-13) -> tuple
         active, trial = np.arange(len(batch)), batch.copy()
         for _ in range(300):
             scores = trial @ problem.columns
-            boundaries, between = cut_scores(scores, problem.n_strata)
+            boundaries, between = cut_scores(scores.copy(), problem.n_strata)
             reached = problem.total(trial) - between
             better = reached < values[active] - tolerance * np.abs(reached) - 1e-14 * between
             weights[active[better]], values[active[better]] = trial[better], reached[better]

@@ -8,7 +8,7 @@ _CELLS_AT_ONCE = 500_000
 
 
 @kernel
-def _bracket(values: Floats, counts: Floats, sums: Floats, cuts: Ints, direction: int) -> None:
+def _bracket(values: Floats, counts: np.ndarray, sums: Floats, cuts: Ints, direction: int) -> None:
     """Move extreme cuts towards the optimal ones, never past them.
 
     Lloyd's step keeps the order of two sets of cuts and leaves the optimal set where it is.
@@ -41,20 +41,19 @@ def _bracket(values: Floats, counts: Floats, sums: Floats, cuts: Ints, direction
 def _cut_rows(scores: Floats, boundaries: Floats, between: Floats) -> None:
     """Cut each sorted, centred row, overwriting it. Unused boundaries keep their -inf."""
     n, wanted = scores.shape[1], boundaries.shape[1] + 1
-    counts, sums = np.empty(n + 1), np.empty(n + 1)
-    best, previous = np.empty(n + 1), np.empty(n + 1)
-    start = np.empty((wanted + 1, n + 1), np.int32)
+    counts, sums = np.empty(n + 1, np.int32), np.empty(n + 1)
+    best, start = np.empty((2, 0)), np.empty((wanted + 1, 0), np.int32)
     lowest, highest = np.empty(wanted + 1, np.int64), np.empty(wanted + 1, np.int64)
     for row in range(len(scores)):
         values = scores[row]
         distinct, total, last = 0, 0.0, -np.inf
-        counts[0] = sums[0] = 0.0
+        counts[0], sums[0] = 0, 0.0
         for i in range(n):
             value = values[i]
             distinct += value != last
             last = value
             total += value
-            values[distinct - 1], counts[distinct], sums[distinct] = value, i + 1.0, total
+            values[distinct - 1], counts[distinct], sums[distinct] = value, i + 1, total
         strata = wanted if wanted < distinct else distinct
         for k in range(strata + 1):
             lowest[k], highest[k] = k, distinct - strata + k
@@ -62,30 +61,35 @@ def _cut_rows(scores: Floats, boundaries: Floats, between: Floats) -> None:
         if distinct > 200:
             for direction in range(-1, 2, 2):
                 _bracket(values, counts, sums, (lowest if direction > 0 else highest)[: strata + 1], direction)
-        previous[0] = 0.0
+        # The tables hold only the ends that each stratum can have, counted from its lowest.
+        for k in range(strata + 1):
+            if highest[k] - lowest[k] >= best.shape[1]:
+                width = highest[k] - lowest[k] + 1
+                best, start = np.empty((2, width)), np.empty((wanted + 1, width), np.int32)
+        best[0, 0] = 0.0
         for k in range(1, strata + 1):
             # The best start of stratum k rises with its end, so halving strides narrow each search.
-            first, final = lowest[k], highest[k]
+            previous, starts, ends = best[(k - 1) % 2], start[k], highest[k] - lowest[k] + 1
             stride = 1
-            while 2 * stride <= final - first + 1:
+            while 2 * stride <= ends:
                 stride *= 2
             while stride:
-                for end in range(first + stride - 1, final + 1, 2 * stride):
-                    low = start[k, end - stride] if end - stride >= first else lowest[k - 1]
-                    high = start[k, end + stride] if end + stride <= final else highest[k - 1]
+                for place in range(stride - 1, ends, 2 * stride):
+                    end = lowest[k] + place
+                    low = starts[place - stride] if place >= stride else lowest[k - 1]
+                    high = starts[place + stride] if place + stride < ends else highest[k - 1]
                     top, at = -1.0, low
                     for begin in range(low, high + 1 if high < end else end):
                         part = sums[end] - sums[begin]
-                        gain = previous[begin] + part * part / (counts[end] - counts[begin])
+                        gain = previous[begin - lowest[k - 1]] + part * part / (counts[end] - counts[begin])
                         if gain > top:
                             top, at = gain, begin
-                    best[end], start[k, end] = top, at
+                    best[k % 2, place], starts[place] = top, at
                 stride //= 2
-            best, previous = previous, best
-        between[row] = previous[distinct]
+        between[row] = best[strata % 2, 0]
         end, above = distinct, 0.0
         for k in range(strata, 0, -1):
-            begin = start[k, end]
+            begin = start[k, end - lowest[k]]
             centre = (sums[end] - sums[begin]) / (counts[end] - counts[begin])
             if k < strata:
                 boundaries[row, strata - 1 - k] = (centre + above) / 2
@@ -93,9 +97,10 @@ def _cut_rows(scores: Floats, boundaries: Floats, between: Floats) -> None:
 
 
 def cut_scores(scores: Floats, n_strata: int) -> tuple[Floats, Floats]:
-    """Falling boundaries and the between-strata sum of squares, for each row of centred scores."""
+    """Falling boundaries and the between-strata sum of squares, for each row of centred scores. Overwrites them."""
     boundaries, between = np.full((len(scores), n_strata - 1), -np.inf), np.empty(len(scores))
-    _cut_rows(np.sort(scores, axis=1), boundaries, between)
+    scores.sort(axis=1)
+    _cut_rows(scores, boundaries, between)
     return boundaries, between
 
 

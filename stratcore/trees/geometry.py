@@ -23,6 +23,9 @@ class Geometry(Protocol):
     def from_centre(self, sums: Floats, cases: Ints) -> Floats:
         """Each case's squared distance to the node's centre."""
 
+    def from_group_centres(self, group: Ints) -> Floats:
+        """Every case's squared distance to the centre of its group. Groups count from 0."""
+
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         """|S|^2 of each prefix of each ordered candidate, and S.S of each two levels of each other one."""
 

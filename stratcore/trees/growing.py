@@ -75,9 +75,10 @@ class Grower:
 
     def best(self, found: Candidates, tie: float) -> int | None:
         """The candidate with the greatest gain. The predictor's name breaks ties."""
-        top = found.gains.max(initial=0)
-        tied = np.flatnonzero(found.gains >= top - tie)
-        return int(tied[self.design.owners[tied].argmin()]) if top > 0 else None
+        gains = found.gains.tolist()
+        top = max(gains, default=0)
+        tied = [candidate for candidate, gain in enumerate(gains) if gain >= top - tie]
+        return min(tied, key=self.design.owners.__getitem__) if top > 0 else None
 
     def rule(self, found: Candidates, candidate: int, cases: Ints, columns: Columns) -> tuple[Split, Bools]:
         owner, left = int(self.design.owners[candidate]), found.left_of(candidate, columns)
@@ -100,11 +101,11 @@ class Grower:
 
         split, left = self.rule(found, best, cases, columns)
         weights = geometry.weights[cases]
-        spread, children = weights * geometry.from_centre(sums, cases), []
-        for side in (left, ~left):
-            weight = weights[side].sum()
-            sum_of_squares = spread[side].sum() - gain * (1 - weight / node.weight)
-            children.append(_Waiting(number, node.depth + 1, cases[side], weight, sum_of_squares, None))
+        sizes, children = np.bincount(left, weights).tolist(), []
+        spreads = np.bincount(left, weights * geometry.from_centre(sums, cases)).tolist()
+        for side, members in ((1, cases[left]), (0, cases[~left])):
+            sum_of_squares = spreads[side] - gain * (1 - sizes[side] / node.weight)
+            children.append(_Waiting(number, node.depth + 1, members, sizes[side], sum_of_squares, None))
         if any(map(self._may_split, children)):
             children[0].sums, children[1].sums = geometry.divide(sums, cases, columns, left)
         return split, gain, p, children

@@ -182,6 +182,12 @@ class MatrixGeometry:
         whole = weights.sum()
         return (sums[0] - (weights * sums[0]).sum() / (2 * whole)) / whole
 
+    def from_group_centres(self, group: Ints) -> Floats:
+        out = np.empty(len(group))
+        for members in np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1]):
+            out[members] = self.from_centre(self.sums(members, Columns.none(len(members))), members)
+        return out
+
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         prefixes, pairs = columns.empty_products()
         _products(sums, self.weights[cases], columns.sorted_keys, columns.levels, columns.level_starts, prefixes, pairs)

@@ -89,8 +89,7 @@ class Columns:
         return np.sort(self.keys, axis=1)
 
     def empty_products(self) -> tuple[Floats, Floats]:
-        starts = self.level_starts
-        most = (starts[1:] - starts[:-1]).max(initial=0)
+        most = int(np.diff(self.level_starts).max()) if len(self.levels) else 0
         return np.empty(self.ranks.shape), np.zeros((len(self.levels), most, most))
 
 

@@ -15,7 +15,6 @@ from stratcore.trees import describing, pruning
 from stratcore.trees.cases import Cases, PerCase, join, per_case
 from stratcore.trees.growing import Grower
 from stratcore.trees.model import TreeModel
-from stratcore.trees.predictors import Columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,13 +99,15 @@ class Tree:
     @cached_property
     def _centres(self) -> tuple[Floats, Ints]:
         """Each case's squared distance to its leaf's centre, and each leaf's nearest case."""
-        geometry, order = self.grower.geometry, np.argsort(self.leaf_nodes, kind="stable")
-        squared, medoids = np.empty(len(order)), []
-        for members in np.split(order, np.flatnonzero(np.diff(self.leaf_nodes[order])) + 1):
-            squared[members] = own = geometry.from_centre(geometry.sums(members, Columns.none(len(members))), members)
-            tied = members[own <= own.min() + 1e-10 * np.abs(own).max()]
-            medoids.append(tied[0] if len(tied) == 1 else tied[self.cases.id_rank[tied].argmin()])
-        return squared, np.array(medoids)
+        leaf = self.model.leaf_number[self.leaf_nodes] - 1
+        squared = self.grower.geometry.from_group_centres(leaf)
+        least, farthest = np.full(leaf.max() + 1, np.inf), np.zeros(leaf.max() + 1)
+        np.minimum.at(least, leaf, squared)
+        np.maximum.at(farthest, leaf, np.abs(squared))
+        nearest = np.flatnonzero(squared <= (least + 1e-10 * farthest)[leaf])
+        if len(nearest) > len(least):
+            nearest = nearest[np.argsort(self.cases.id_rank[nearest])]
+        return squared, nearest[np.unique(leaf[nearest], return_index=True)[1]]
 
     @property
     def squared_distances(self) -> pd.Series:

@@ -1,11 +1,27 @@
 """A split as a rule on one predictor: it routes any case, and reads as words."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats
+from stratcore.compute import Bools, Floats, kernel
 from stratcore.trees.predictors import Predictor
+
+
+@kernel
+def _survey(values: Floats, left: Bools, weights: Floats) -> tuple[float, float, int, bool]:
+    """The greatest value on the left, the least on the right, a missing one's place, and whether left is heavier."""
+    low, high, missing, on_left, whole = -np.inf, np.inf, -1, 0.0, 0.0
+    for i in range(len(values)):
+        on_left, whole = on_left + weights[i] * left[i], whole + weights[i]
+        if np.isnan(values[i]):
+            missing = i
+        elif left[i] and values[i] > low:
+            low = values[i]
+        elif not left[i] and values[i] < high:
+            high = values[i]
+    return low, high, missing, on_left >= whole / 2 * (1 - 1e-12)
 
 
 @dataclass(frozen=True)
@@ -22,19 +38,16 @@ class Split:
     @classmethod
     def making(cls, index: int, predictor: Predictor, values: Floats, left: Bools, weights: Floats) -> "Split":
         """The rule that sends the node's cases `left` to the left."""
-        heavier_left = bool(weights[left].sum() >= weights.sum() / 2 * (1 - 1e-12))
+        low, high, missing, heavier_left = _survey(values, left, weights)
         if predictor.kind == "unordered":
             sides = [np.unique(values[side]).astype(int).tolist() for side in (left, ~left)]
             return cls(index, heavier_left, None, *sides)
-        low, high = np.fmax.reduce(values[left]), np.fmin.reduce(values[~left])
-        middle = (low + high) / 2
-        # A short decimal reads exactly as the rule applies it.
-        options = [float(f"{middle:.12g}"), middle, low]
-        threshold = next((float(option) for option in options if low <= option < high), None)
-        missing = np.isnan(values)
-        if missing.any():
-            return cls(index, bool(left[missing.argmax()]), threshold, saw_missing=True)
-        return cls(index, heavier_left, threshold)
+        threshold = None
+        if math.isfinite(low + high):
+            # A short decimal reads exactly as the rule applies it.
+            middle = (low + high) / 2
+            threshold = next(option for option in (float(f"{middle:.12g}"), middle, low) if low <= option < high)
+        return cls(index, heavier_left if missing < 0 else bool(left[missing]), threshold, saw_missing=missing >= 0)
 
     def goes_left(self, values: Floats) -> Bools:
         if self.left_levels:

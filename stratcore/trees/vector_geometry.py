@@ -63,7 +63,7 @@ class VectorGeometry:
         self.points, self.at, self.weights = points, at, weights
 
     def _centre(self, cases: Ints) -> Floats:
-        return group_means(self.points, self.at[cases], self.weights[cases], np.zeros_like(cases), 1)[0]
+        return group_means(self.points, self.at[cases], self.weights[cases], np.zeros(len(cases), np.int64), 1)[0]
 
     def sums(self, cases: Ints, columns: Columns) -> Floats:
         return self._centre(cases)
@@ -74,7 +74,12 @@ class VectorGeometry:
 
     def from_centre(self, sums: Floats, cases: Ints) -> Floats:
         out = np.empty(len(cases))
-        _squared_distances(self.points, self.at[cases], sums, np.zeros_like(cases), out)
+        _squared_distances(self.points, self.at[cases], sums, np.zeros(len(cases), np.int64), out)
+        return out
+
+    def from_group_centres(self, group: Ints) -> Floats:
+        centres, out = group_means(self.points, self.at, self.weights, group, group.max() + 1)[0], np.empty(len(group))
+        _squared_distances(self.points, self.at, centres, group, out)
         return out
 
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
