@@ -104,7 +104,8 @@ def main() -> None:
     try:
         outcomes = _command(options.pop("command"))(**options) or []
     except (InputError, OSError) as error:
-        say(str(error), sys.stderr)
+        advice = ". Check the store's permissions and free space. Its versions are as they were."
+        say(str(error) + advice * isinstance(error, OSError), sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

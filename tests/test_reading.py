@@ -94,6 +94,7 @@ def test_other_containers_read_back(tmp_path, seed):
         ("id;x;y\na;1.234;0,5\nb;980;1\nc;7;2", {}, [1234, 980, 7]),
         ("id;x\na;1,234\nb;2,500\nc;3", {"decimal": "comma"}, [1.234, 2.5, 3]),
         ("id,x\na,1.234\nb,2.500\nc,3", {}, [1.234, 2.5, 3]),
+        (",x\na,1\nb,2\nc,3", {}, [1, 2, 3]),
         ("x y\na 1 2\nb 2 2\nc 3 2", {}, [1, 2, 3]),
         ("x\na\t1\nb\t2\nc\t3", {}, [1, 2, 3]),
         ("id x y\na  1 2\nb 2 2\nc   3 2", {}, [1, 2, 3]),

@@ -145,3 +145,19 @@ def test_predictor_types(tmp_path):
     (tmp_path / "t.csv").write_text("\n".join([*rows, "5,2,EU,few,10,low"]))
     with pytest.raises(InputError, match="row 6: 'few' looks like 'Few'"):
         read_tree_inputs(options)
+
+
+@settings(max_examples=150)
+@given(seeds, st.sampled_from(",;\t "), st.sampled_from(["id", "", False, "plot name"]), st.sampled_from([0, 2]))
+def test_narrow_predictor_tables_as_pandas_and_r_write_them(tmp_path, seed, separator, corner, quoting):
+    random = np.random.default_rng(seed)
+    n = random.choice([3, 6, 80])
+    kinds = [random.random(n).round(3), random.integers(50, size=n) * 1.0, random.choice(["wet", "very wet", "dry"], n)]
+    names = ["depth", "soil type", "pH"][: random.integers(1, 4)]
+    table = pd.DataFrame({name: kinds[random.integers(3)] for name in names}, site_ids(seed, n))
+    table.to_csv(
+        tmp_path / "x.csv", sep=separator, index_label=corner or (separator != " " and corner), quoting=quoting
+    )
+    pd.DataFrame({"u": random.integers(9, size=n), "v": 1}, table.index.rename(None)).to_csv(tmp_path / "y.csv")
+    inputs = read_tree_inputs(TreeSource(response=str(tmp_path / "y.csv"), predictors=str(tmp_path / "x.csv")))
+    pd.testing.assert_frame_equal(users_columns(inputs.tables["predictors"], names), table, check_names=False)

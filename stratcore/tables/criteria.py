@@ -8,10 +8,9 @@ import pandas as pd
 from stratcore.errors import InputError, counted, listed
 from stratcore.tables.exports import export_of
 from stratcore.tables.ingested import Facts, add_ruled_columns, origins, stacked, stored_name
-from stratcore.tables.numbers import NUMBER_LIKE
 from stratcore.tables.options import CriteriaSource
 from stratcore.tables.reading import SOURCE_COLUMN, open_tables, source_labels
-from stratcore.tables.roles import find_id, is_year, why_no_criterion
+from stratcore.tables.roles import check_has_header, find_id, is_year, why_no_criterion
 from stratcore.tables.table import Table, name_key
 
 
@@ -37,10 +36,7 @@ def _criteria(table: Table, options: CriteriaSource, key: str | None, notes: lis
             f"{table.source} has no numeric column to score on, among {listed(table.names, 10)}. "
             "Name them with --criteria."
         )
-    if all(NUMBER_LIKE.match(name) and not re.fullmatch(r"(19|20)\d\d", name) for name in names):
-        raise InputError(
-            f"{table.source}, row {table.reading.get('header_row')} holds numbers, not column names. Add a header."
-        )
+    check_has_header(table, names)
     if passed:
         notes.append("Not used as criteria: " + ", ".join(f"{name!r} ({why})" for name, why in passed.items()) + ".")
     return names

@@ -91,9 +91,10 @@ def _separator(text: str, options: ReadOptions) -> str:
 
     lines = [line for line in text[:_SAMPLE].splitlines()[:40] if line.strip()]
     # Spaces separate only where nothing else does, since names are full of them.
-    usual = [s for s in _SEPARATORS if 2 * sum(s in line for line in lines) > len(lines) or s in lines[0]]
+    bare = [re.sub('"[^"]*"', "", line) for line in lines]
+    usual = [s for s in _SEPARATORS if 2 * sum(s in line for line in bare) > len(bare) or s in bare[0]]
     if len(usual) < 2:
-        return usual[0] if usual else " " if all(" " in line.strip() for line in lines) else ","
+        return usual[0] if usual else " " if all(" " in line.strip() for line in lines[1:]) else ","
     dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=usual)
     return dialect.delimiter if dialect and dialect.delimiter else usual[0]
 

@@ -33,6 +33,13 @@ class Match:
     notes: list[str]
 
 
+def overlap(labels: pd.Index, known: pd.Index) -> float:
+    """From 0 to 1: how far `labels` are the IDs `known`, which have been through `loosely`."""
+    ours = loosely(labels.dropna().unique()[:100_000])
+    shared = ours.isin(known).sum()
+    return shared / max(len(ours) + min(len(known), 100_000) - shared, 1)
+
+
 def near_miss(ours: pd.Index, theirs: pd.Index) -> tuple[str, str, str] | None:
     """Two IDs that differ by a known slip, and its name."""
     for slip, undo in _SLIPS.items():

@@ -45,7 +45,9 @@ def _lacks_only_the_corner(head: list[list[str]], widths: Ints | None, k: int, n
     """Whether row k is a header as R writes it, with no field above the row names."""
     if widths is None or k + 1 >= len(head) or not _filled(head[k]) == widths[k] == widths[k + 1] - 1:
         return False
-    return widths[k] > 1 or (widths[k] == 1 and 1 in numeric and not _all_words(head[k + 1], numeric))
+    # A lone cell may be a title instead, but R's names have no spaces.
+    named = 1 in numeric or re.fullmatch(r"[\w.]+", head[k][0]) is not None
+    return widths[k] > 1 or (widths[k] == 1 and named and not _all_words(head[k + 1], numeric))
 
 
 def _find_header(head: list[list[str]], widths: Ints | None, numeric: list[int]) -> int:
@@ -55,7 +57,7 @@ def _find_header(head: list[list[str]], widths: Ints | None, numeric: list[int])
     full = [
         k
         for k, row in enumerate(head)
-        if (_filled(row) + (not row[used[0]]) >= 0.75 * widest and _filled(row) >= min(2, widest))
+        if (any(row) and _filled(row) + (not row[used[0]]) >= max(0.75 * widest, min(2, widest)))
         or _lacks_only_the_corner(head, widths, k, numeric)
     ]
     header = full[0]

@@ -10,7 +10,7 @@ import pandas as pd
 from stratcore.compute import Ints
 from stratcore.errors import InputError, listed
 from stratcore.options import SequenceMetric
-from stratcore.tables.ids import loosely
+from stratcore.tables.ids import loosely, overlap
 from stratcore.tables.long_tables import from_long, from_spells, names_an_axis
 from stratcore.tables.options import TreeSource
 from stratcore.tables.roles import id_candidates, named_as_id, typed_column
@@ -74,20 +74,14 @@ def _state_run(table: Table, names: list[str]) -> list[str]:
     return max(runs, key=len)
 
 
-def _overlap(labels: pd.Index, known: pd.Index) -> float:
-    ours = loosely(labels.dropna().unique()[:100_000])
-    shared = ours.isin(known).sum()
-    return shared / max(len(ours) + min(len(known), 100_000) - shared, 1)
-
-
 def _orientation(table: Table, options: TreeSource, key: str | None, ids: pd.Index) -> tuple[str, bool]:
     """The column of row labels, and whether the cases are the columns. The predictors' IDs decide."""
     known = loosely(ids.dropna())
     named = [table.find(name) for name in (options.id or key,) if name and table.has(name)]
     candidates = named or list(dict.fromkeys([*id_candidates(table), *table.names[:3]]))
-    in_rows = {name: _overlap(pd.Index(table.text(name)), known) for name in candidates}
+    in_rows = {name: overlap(pd.Index(table.text(name)), known) for name in candidates}
     best = max(in_rows, key=lambda name: in_rows[name])
-    in_columns = _overlap(pd.Index([name for name in table.names if name != best], dtype="str"), known)
+    in_columns = overlap(pd.Index([name for name in table.names if name != best], dtype="str"), known)
     if options.layout == "auto" and in_columns == in_rows[best] > 0 and not named:
         _refuse_square(table, best)
         raise InputError(

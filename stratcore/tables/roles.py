@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stratcore.errors import InputError
+from stratcore.errors import InputError, listed
 from stratcore.tables.exports import export_of
+from stratcore.tables.numbers import NUMBER_LIKE
 from stratcore.tables.table import Table, name_key
 
 _ID = re.compile(r"(source|sample|site|plot|case|object|feature|otu|row|record)?(id|identifier)|samplename")
@@ -60,6 +61,16 @@ def why_no_criterion(table: Table, name: str) -> str | None:
         ):
             return "a rank or row number"
     return None
+
+
+def check_has_header(table: Table, names: list[str]) -> None:
+    """With no header, the first row of data would name the columns and be lost."""
+    numeric = [name for name in names if table.is_numeric(name)]
+    if numeric and all(NUMBER_LIKE.match(name) and not re.fullmatch(r"(19|20)\d\d", name) for name in numeric):
+        raise InputError(
+            f"{table.source}: the columns are called {listed(numeric, 3)}, which look like data. "
+            "Add a header, give its row with --header-row, or name the columns to use."
+        )
 
 
 def id_candidates(table: Table) -> list[str]:

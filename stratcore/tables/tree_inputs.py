@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from stratcore.errors import InputError, listed
+from stratcore.tables.ids import loosely, overlap
 from stratcore.tables.ingested import Facts, add_ruled_columns, origins, stacked, stored_name
 from stratcore.tables.matrices import Matrix, read_id_list, read_matrix
 from stratcore.tables.options import TreeSource
 from stratcore.tables.reading import SOURCE_COLUMN, open_tables, source_labels
 from stratcore.tables.responses import declared_column, kind_of, read_response
-from stratcore.tables.roles import id_candidates
+from stratcore.tables.roles import check_has_header, id_candidates
 from stratcore.tables.table import Table, name_key
 
 _BOOKKEEPING = re.compile(r"(barcode|linkerprimer|reverseprimer)(sequence)?|description|notes?|comments?|remarks?")
@@ -26,18 +27,23 @@ class TreeInputs:
     facts: Facts
 
 
-def _predictor_id(table: Table, options: TreeSource, response: Table | None) -> str:
+def _predictor_id(
+    table: Table, options: TreeSource, response: Table | None = None, ids: pd.Series | None = None
+) -> str:
+    """The likeliest ID column that holds labels of the response, or the matrix's `ids`."""
     if options.id:
         return table.find(options.id)
-    candidates = id_candidates(table)
+    candidates = [*id_candidates(table), table.names[0]]
     if response and response.source != table.source:
         in_both = [name for name in table.names if not table.is_unnamed(name) and response.has(name)]
-        candidates = (
-            [name for name in candidates if name in in_both]
-            + [name for name in in_both if table.text(name).is_unique]
-            + candidates
-        )
-    return (candidates or table.names)[0]
+        in_both = [name for name in in_both if name in candidates or table.text(name).is_unique]
+        candidates = sorted(in_both, key=lambda name: name not in candidates) + candidates
+        labels = [response.text(name) for name in {*id_candidates(response)[:3], response.names[0]}]
+        ids = pd.concat([pd.Series(response.names, dtype="str"), *labels])
+    if ids is None or len(set(candidates)) == 1:
+        return candidates[0]
+    known = loosely(pd.Index(ids.dropna()))
+    return next((name for name in candidates if overlap(pd.Index(table.text(name)), known) > 0), candidates[0])
 
 
 def _predictor_names(table: Table, options: TreeSource, taken: list[str], notes: list[str]) -> list[str]:
@@ -45,6 +51,7 @@ def _predictor_names(table: Table, options: TreeSource, taken: list[str], notes:
     if options.use:
         return [name for name in dict.fromkeys(map(table.find, options.use)) if name not in ignored]
     names = [name for name in table.names if name not in ignored and name not in taken]
+    check_has_header(table, names)
     passed = [name for name in names if table.is_unnamed(name) or _BOOKKEEPING.fullmatch(name_key(name))]
     if passed:
         notes.append(f"Not used as predictors, being unnamed or bookkeeping: {listed(passed)}. --use can name them.")
@@ -92,22 +99,19 @@ def read_tree_inputs(options: TreeSource) -> TreeInputs:
         else []
     )
     predictors = responses if options.predictors in ("", options.response) else open_tables(options.predictors, options)
-    key = _predictor_id(predictors[0], options, responses[0] if responses else None)
+    matrix = None
+    if options.distances and options.matrix_ids != "predictors":
+        matrix = read_matrix(
+            options.distances, options, read_id_list(options.matrix_ids, options) if options.matrix_ids else None
+        )
+    key = _predictor_id(predictors[0], options, responses[0] if responses else None, matrix.ids if matrix else None)
     ids = pd.concat([table.text(table.find(key)) for table in predictors], ignore_index=True)
     for name in [*options.categorical, *options.ordered]:
         if not (responses and responses[0].has(name)):
             predictors[0].find(name)
 
-    matrix = None
     if options.distances:
-        labels = (
-            ids
-            if options.matrix_ids == "predictors"
-            else read_id_list(options.matrix_ids, options)
-            if options.matrix_ids
-            else None
-        )
-        matrix = read_matrix(options.distances, options, labels)
+        matrix = matrix or read_matrix(options.distances, options, ids)
         cases = pd.DataFrame({"id": matrix.ids, "file": matrix.reading["file"], "row": matrix.rows})
         facts.inputs.append({"role": "distances", **matrix.reading})
     else:
@@ -141,7 +145,7 @@ def read_tree_inputs(options: TreeSource) -> TreeInputs:
 def read_new_cases(options: TreeSource, numeric: dict[str, bool], known_id: str) -> tuple[pd.DataFrame, Facts]:
     """The predictors that a stored tree uses, typed as it knows them: `numeric` says which are numbers."""
     tables, facts, frames = open_tables(options.predictors, options), Facts(), []
-    key = known_id if not options.id and tables[0].has(known_id) else _predictor_id(tables[0], options, None)
+    key = known_id if not options.id and tables[0].has(known_id) else _predictor_id(tables[0], options)
     for table in tables:
         columns = origins(table, table.text(table.find(key)))
         for name, is_number in numeric.items():
