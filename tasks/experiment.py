@@ -12,7 +12,7 @@ from stratcore.tasks.steps import step
 
 
 @step("experiment cells")
-def run_cells(batch: Sequence[Cell], options: ExperimentOptions, draft: Draft, on_cluster: bool = False) -> None:
+def run_cells(batch: Sequence[Cell], options: ExperimentOptions, draft: Draft) -> None:
     for cell in batch:
         run_cell(cell, options).to_parquet(draft.scratch(f"{cell.varied}-{cell.step}.parquet"))
 

@@ -1,7 +1,7 @@
 """How a step becomes a Prefect task, and how its batches run here or on a Dask cluster."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
@@ -37,17 +37,18 @@ class Step(Generic[Parameters, Result]):
     """A Prefect task that follows the one called before it, so that the UI draws the flow as a chain."""
 
     def __init__(self, function: Callable[Parameters, Result], name: str, **settings: Any) -> None:
-        @wraps(function)
-        def run(*args: Any, **kwargs: Any) -> Result:
-            _announce(name)
-            # A Dask worker runs one task on each of its cores.
-            with single_threaded() if kwargs.get("on_cluster") else nullcontext():
-                return function(*args, **kwargs)
+        def as_task(threads: Callable[[], AbstractContextManager[None]]) -> Any:
+            @wraps(function)
+            def run(*args: Any, **kwargs: Any) -> Result:
+                _announce(name)
+                with threads():
+                    return function(*args, **kwargs)
 
-        # Never cached, since the same path may hold new bytes.
-        self.task: Any = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, **settings)(
-            run
-        )
+            # Never cached, since the same path may hold new bytes.
+            return task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, **settings)(run)
+
+        self.task = as_task(nullcontext)
+        self.cluster_task = as_task(single_threaded)  # a Dask worker already runs a task on each core
 
     def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         earlier = finished.get([])
@@ -76,7 +77,7 @@ def run_batches(work: Step[..., Result], batches: Sequence[Any], cluster: str, *
     with ExitStack() as stack:
         if cluster and batches:
             runner = stack.enter_context(_dask_runner(cluster))
-            futures = [runner.submit(work.task, {"batch": batch, "on_cluster": True, **shared}) for batch in batches]
+            futures = [runner.submit(work.cluster_task, {"batch": batch, **shared}) for batch in batches]
             pending = (future.result() for future in futures)
         else:
             pending = (work(batch=batch, **shared) for batch in batches)

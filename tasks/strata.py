@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Ints
-from stratcore.errors import InputError, counted
+from stratcore.errors import InputError
 from stratcore.options import Method, StabilityOptions, StrataOptions
 from stratcore.store import schemas, strata_tables
 from stratcore.store.drafts import Draft
@@ -76,7 +76,7 @@ def normalize_criteria(options: StrataOptions, draft: Draft) -> dict[int, int]:
 
 
 @step("stratify")
-def stratify_groups(batch: Sequence[int], options: StrataOptions, draft: Draft, on_cluster: bool = False) -> list[int]:
+def stratify_groups(batch: Sequence[int], options: StrataOptions, draft: Draft) -> list[int]:
     """Returns the groups that were fitted."""
     groups, options, fitted = load_groups(draft)[1], _with_exact_names(options, draft), []
     for index in batch:
@@ -104,9 +104,7 @@ def planned_draws(sizes: dict[int, int], method: str, stability: StabilityOption
 
 
 @step("bootstrap")
-def bootstrap_groups(
-    batch: Sequence[tuple[int, int, int]], options: StrataOptions, draft: Draft, on_cluster: bool = False
-) -> None:
+def bootstrap_groups(batch: Sequence[tuple[int, int, int]], options: StrataOptions, draft: Draft) -> None:
     options = _with_exact_names(options, draft)
     for index in dict.fromkeys(group for group, _, _ in batch):
         own = [draws for group, *draws in batch if group == index]
@@ -124,7 +122,7 @@ def _load_draws(index: int, draft: Draft) -> Bootstrap | None:
 
 
 @step("sensitivity")
-def refit_groups(batch: Sequence[int], options: StrataOptions, draft: Draft, on_cluster: bool = False) -> None:
+def refit_groups(batch: Sequence[int], options: StrataOptions, draft: Draft) -> None:
     for index in batch:
         table = _load_fit(index, _with_exact_names(options, draft), draft).sensitivity()
         draft.save(f"sensitivity-{index}", table.assign(group=load_groups(draft)[1][index].name).to_dict("records"))
@@ -166,7 +164,4 @@ def compare_on_table(options: StrataOptions, methods: list[Method], draft: Draft
     comparison = compare_objects(group.objects, _with_exact_names(options, draft), methods)
     for schema, frames in strata_tables.comparison_tables(comparison, described.filter(["id", "label"])).items():
         draft.write(schema, frames)
-    notes = [f"{method}: {note}" for method, fit in comparison.fits.items() for note in fit.notes]
-    if unplaced := len(group.objects.reasons):
-        notes.append(f"{counted(unplaced, 'object')} lack a criterion, and no method places them.")
-    draft.save("notes", [(None, note) for note in notes])
+    draft.save("notes", [(None, f"{method}: {note}") for method, fit in comparison.fits.items() for note in fit.notes])

@@ -85,7 +85,7 @@ def prepare_response(options: MeasureOptions, draft: Draft) -> int:
 
 
 @step("dissimilarities")
-def fill_matrix(batch: Sequence[int], draft: Draft, on_cluster: bool = False) -> None:
+def fill_matrix(batch: Sequence[int], draft: Draft) -> None:
     """`batch` is the first row and the end."""
     load_cases(draft).cases.dissimilarity.write_rows(draft.scratch(_MATRIX), slice(*batch))
 
@@ -105,7 +105,7 @@ def grow(options: TreeOptions, draft: Draft) -> tuple[list[Fold], float]:
 
 
 @step("cross-validate")
-def validate_folds(batch: Sequence[Fold], draft: Draft, on_cluster: bool = False) -> None:
+def validate_folds(batch: Sequence[Fold], draft: Draft) -> None:
     for fold in batch:
         np.save(draft.scratch(f"fold-{fold.repeat}-{fold.number}.npy"), load_tree(draft).validate_fold(fold))
 

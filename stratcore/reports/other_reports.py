@@ -19,9 +19,11 @@ def compare_report(version: Version) -> Report:
     strata = pd.DataFrame(long["stratum"].to_numpy(float).reshape(len(order), -1).T, columns=order).astype("Int64")
     placed, closest = strata.dropna(), ran.nsmallest(1, "coherence").iloc[0]
 
+    names = names_of(long.head(len(strata))).rename("Object")
+
     def details() -> list[Section]:
         coherence = version.table("coherence").pivot(index="criterion", columns="method", values="distance")[order]
-        listing = pd.concat([names_of(long.head(len(strata))).rename("Object"), strata], axis=1)
+        listing = pd.concat([names, strata], axis=1)
         return [
             (
                 "Coherence with each criterion",
@@ -66,6 +68,7 @@ def compare_report(version: Version) -> Report:
             "Kemeny-Snell distances between the methods' strata.",
         ),
         [f"{row.method} did not run: {row.reason}" for row in skipped.itertuples()],
+        lambda: names.drop(placed.index).to_frame().assign(Reason="a criterion is missing"),
     )
 
 

@@ -184,8 +184,8 @@ def _single_details(stored: _Stored) -> list[Section]:
     if profiles["boundary"].notna().any():
         described.append(
             Table(
-                by_stratum(profiles["boundary"], "To enter stratum "),
-                "A typical object that lies just on each boundary.",
+                by_stratum(profiles["boundary"], "Edge of stratum "),
+                "A typical object that only just reaches each stratum. Other mixes of values reach it too.",
                 50,
             )
         )

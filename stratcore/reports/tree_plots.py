@@ -14,7 +14,7 @@ from stratcore.reports.blocks import number
 from stratcore.reports.figures import FAINT, INK, axes, breadth, distinct_colours, label, side_legend, styled
 
 MOST_LEAVES_DRAWN = 30
-_BAND, _PANEL_WIDTH, _PANEL_HEIGHT, _LETTER = 0.82, 2.5, 0.46, 0.068
+_BAND, _PANEL_WIDTH, _PANEL_HEIGHT, _LETTER = 0.92, 2.5, 0.46, 0.068
 
 
 def _drawn_nodes(nodes: pd.DataFrame) -> pd.DataFrame:

@@ -34,7 +34,7 @@ class StrataModel:
     notes: list[str] = field(default_factory=list)
 
     def scores(self, values: Floats) -> Floats:
-        scores: np.ndarray
+        scores: Any
         if self.weights is not None:
             # Criterion by criterion, so that equal rows get equal bits wherever they stand.
             scaling, scores = self.scaling, np.zeros(values.shape[1])

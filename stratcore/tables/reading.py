@@ -94,7 +94,7 @@ def _from_json_lines(source: Source, options: ReadOptions) -> Table:
     """Values are kept as text, so that a column may mix numbers with "n/a" as any other table's may."""
     text, encoding = decoded(source, options)
     decode, records = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode, {}
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
         try:
             if line.strip():
                 records[number] = decode(line).items()

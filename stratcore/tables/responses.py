@@ -162,7 +162,7 @@ def read_response(
         if left_out and not shared:
             table.notes.append(f"{table.source}: {listed(left_out)} left out of the response as IDs or predictors.")
 
-    layout = "transposed" if transposed else options.layout
+    layout: str = "transposed" if transposed else options.layout
     if layout == "auto":
         layout = _row_layout(table, labels, names, kind)
     table.reading["layout"] = layout

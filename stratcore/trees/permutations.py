@@ -68,5 +68,5 @@ def p_value(
 
     in_threads(count_reaching, range(len(counts)))
     reached = 1 + np.cumsum(found)
-    last = min(np.searchsorted(reached, hopeless, side="right"), len(counts) - 1)
+    last = min(int(np.searchsorted(reached, hopeless, side="right")), len(counts) - 1)
     return float(reached[last] / (1 + sum(counts[: last + 1])))
