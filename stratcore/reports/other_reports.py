@@ -48,6 +48,7 @@ def compare_report(version: Version) -> Report:
                 f"{closest['method']} lies closest to the single criteria, "
                 f"at a mean distance of {closest['coherence']:.3f}."
             ),
+            *[f"{counted(len(strata) - len(placed), 'object')} could not be placed."] * (len(placed) < len(strata)),
         ],
         [
             Table(
