@@ -25,5 +25,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         private = {"STRATCORE_HOME": home, "PREFECT_HOME": f"{home}/peer", "DO_NOT_TRACK": "1"}
         private |= {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "GX_ANALYTICS_ENABLED": "false"}
+        private |= {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
         command = [sys.executable, __file__, "--here"]
         sys.exit(max(subprocess.call([*command, name], env=os.environ | private) for name in sys.argv[1:] or HOMES))

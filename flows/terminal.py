@@ -21,6 +21,9 @@ def progress() -> Iterator[Callable[[str], None]]:
     start = time.monotonic()
 
     def show(step: str) -> None:
+        """An empty step ends a job."""
+        nonlocal start
+        start = start if step else time.monotonic()
         elapsed = time.monotonic() - start
         if sys.stderr.isatty():
             print("\r\x1b[K" + f"{elapsed:3.0f} s  {step} ..." * bool(step), end="", file=sys.stderr, flush=True)
