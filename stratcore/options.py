@@ -27,6 +27,8 @@ SequenceMetric = Literal["om", "lcs", "hamming"]
 Metric = Literal[CommunityMetric, "euclidean", "manhattan", "gower", SequenceMetric, "dtw", "correlation"]
 Gap = Literal["state", "drop"]
 MOST_STRATA = 50
+BY_CRITERION = ("weights", "min_weight", "max_weight")
+"""The options that give a number for each criterion."""
 
 
 def _pairs(value: Any) -> Any:
@@ -119,6 +121,11 @@ class StrataOptions(Options):
     @property
     def needs_non_negative(self) -> bool:
         return self.method in ("ramanathan", "authority", "ng")
+
+    @property
+    def usual_scaling(self) -> Literal["range", "zscore"]:
+        """What auto means for this method, and what follows a log or rank transform."""
+        return "range" if self.needs_non_negative else "zscore"
 
 
 class StabilityOptions(Options):

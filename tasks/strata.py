@@ -9,7 +9,7 @@ import pandas as pd
 
 from stratcore.compute import Ints
 from stratcore.errors import InputError
-from stratcore.options import Method, StabilityOptions, StrataOptions
+from stratcore.options import BY_CRITERION, Method, StabilityOptions, StrataOptions
 from stratcore.store import schemas, strata_tables
 from stratcore.store.drafts import Draft
 from stratcore.store.models import grouped_rows
@@ -50,10 +50,7 @@ def _with_exact_names(options: StrataOptions, draft: Draft) -> StrataOptions:
     def exact(name: str) -> str:
         return matching(name, criteria, "The list of criteria")
 
-    update = {
-        key: {exact(name): w for name, w in getattr(options, key).items()}
-        for key in ("weights", "min_weight", "max_weight")
-    }
+    update = {key: {exact(name): w for name, w in getattr(options, key).items()} for key in BY_CRITERION}
     return options.model_copy(update={**update, "minimize": list(map(exact, options.minimize))})
 
 
@@ -123,8 +120,9 @@ def _load_draws(index: int, draft: Draft) -> Bootstrap | None:
 
 @step("sensitivity")
 def refit_groups(batch: Sequence[int], options: StrataOptions, draft: Draft) -> None:
+    options = _with_exact_names(options, draft)
     for index in batch:
-        table = _load_fit(index, _with_exact_names(options, draft), draft).sensitivity()
+        table = _load_fit(index, options, draft).sensitivity()
         draft.save(f"sensitivity-{index}", table.assign(group=load_groups(draft)[1][index].name).to_dict("records"))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from stratcore.errors import counted
+from stratcore.options import StrataOptions
 from stratcore.reports import strata_plots
 from stratcore.reports.blocks import Block, Picture, Report, Search, Section, Table, fixed, in_a_row, names_of, number
 from stratcore.reports.figures import bars
@@ -275,18 +276,14 @@ def _shared_details(stored: _Stored) -> list[Section]:
 
 def _method(version: Version, criteria: list[str]) -> str:
     options = version.manifest["options"]
-    usual = (
-        "scaled to the range 0 to 1"
-        if options["method"] in ("ramanathan", "authority", "ng")
-        else "scaled to z-scores (divisor N)"
-    )
-    scalings = {
+    scalings = {"zscore": "scaled to z-scores (divisor N)", "range": "scaled to the range 0 to 1"}
+    usual = scalings[StrataOptions(method=options["method"]).usual_scaling]
+    scalings |= {
         "auto": usual,
-        "zscore": "scaled to z-scores (divisor N)",
-        "range": "scaled to the range 0 to 1",
         "none": "used as given",
+        "log": f"transformed by log(1 + x) and {usual}",
+        "rank": f"replaced by mid-ranks and {usual}",
     }
-    scalings |= {"log": f"transformed by log(1 + x) and {usual}", "rank": f"replaced by mid-ranks and {usual}"}
     scaling = "ranked" if options["method"] == "borda" else scalings[options["normalize"]]
     cut = ", and scores were cut by exact one-dimensional k-means" * (
         options["method"] not in ("mixture", "pareto", "linstrat")

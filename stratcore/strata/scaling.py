@@ -89,7 +89,7 @@ def fit_scaling(values: Floats, criteria: list[str], options: StrataOptions) -> 
     check_domain(values, criteria, transform)
     kind = options.normalize
     if kind in ("auto", "log", "rank"):
-        kind = "range" if options.needs_non_negative else "zscore"
+        kind = options.usual_scaling
     scaling = Scaling(transform, sign, np.zeros(m), np.ones(m), values)
     for j, name in enumerate(criteria):
         column = scaling.transformed(j, values[j])

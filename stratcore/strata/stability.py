@@ -8,7 +8,7 @@ import pandas as pd
 
 from stratcore.compute import Floats, Ints, in_threads
 from stratcore.errors import InputError
-from stratcore.options import StrataOptions
+from stratcore.options import BY_CRITERION, StrataOptions
 from stratcore.strata.coherence import distance_between
 from stratcore.strata.fitting import fit_model
 from stratcore.strata.model import StrataModel
@@ -70,7 +70,7 @@ def sensitivity(model: StrataModel, options: StrataOptions, strata: Ints) -> pd.
         kept = [j for j, criterion in enumerate(criteria) if kind == "normalize" or criterion != name]
         update: dict[str, Any] = {"normalize": name}
         if kind == "drop":
-            update = {key: {c: w for c, w in getattr(base, key).items() if c != name} for key in _BY_CRITERION}
+            update = {key: {c: w for c, w in getattr(base, key).items() if c != name} for key in BY_CRITERION}
             update["minimize"] = [c for c in base.minimize if c != name]
         if not np.ptp(values, axis=1)[kept].any():
             return None
@@ -86,13 +86,8 @@ def sensitivity(model: StrataModel, options: StrataOptions, strata: Ints) -> pd.
             "distance": distance_between(strata, other),
         }
 
-    current = options.normalize
-    if current == "auto":
-        current = "range" if options.needs_non_negative else "zscore"
+    current = options.usual_scaling if options.normalize == "auto" else options.normalize
     scales = [] if options.method == "borda" else [n for n in ("zscore", "range", "log", "rank") if n != current]
     changes = [("drop", name) for name in criteria if len(criteria) > 1] + [("normalize", n) for n in scales]
     rows = [row for row in in_threads(attempt, changes, values.shape[1] > 5_000) if row]
     return pd.DataFrame(rows, columns=["change", "what", "moved", "distance"])
-
-
-_BY_CRITERION = ("weights", "min_weight", "max_weight")
