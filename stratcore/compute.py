@@ -1,58 +1,51 @@
-"""Array types, kernel compilation, and the threads that run kernels."""
+"""Array types, the threads that run kernels, and the batches in which long work is mapped."""
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar, cast
+from functools import cache, partial
+from typing import Any, TypeVar
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Function = TypeVar("Function", bound=Callable[..., Any])
+
+MapWork = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+"""Like the built-in `map`, which runs batches in turn, each on all threads. An executor's or a cluster's also fits."""
+
+TINY = 1e-300
+"""Stands in for a divisor of 0 whose dividend is 0 too."""
 
 _thread = threading.local()
 
 
-_COMPILED: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+@cache
+def _cores() -> int:
+    import numba
 
-
-def kernel(function: Function) -> Function:
-    """Compile on first use. Kernels release the GIL, so plain threads run them side by side."""
-    return cast(Function, numba.njit(**_COMPILED)(function))
-
-
-def vector_kernel(function: Function) -> Function:
-    """A kernel that may reorder sums to use SIMD. It must never see NaN."""
-    return cast(Function, numba.njit(**_COMPILED, fastmath={"reassoc", "contract", "nnan", "nsz"})(function))
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def thread_count() -> int:
-    return 1 if getattr(_thread, "alone", False) else _THREADS
-
-
-def _work_alone() -> None:
-    _thread.alone = True
+    return 1 if getattr(_thread, "alone", False) else _cores()
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_THREADS, "stratcore", initializer=_work_alone)
+    return ThreadPoolExecutor(_cores(), "stratcore", initializer=setattr, initargs=(_thread, "alone", True))
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -84,3 +77,23 @@ def spans(count: int, size: int) -> list[slice]:
     """Cover range(count) with slices of at most `size`."""
     size = max(1, size)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def _each(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+    return [work(item) for item in batch]
+
+
+def in_batches(
+    map_work: MapWork, work: Callable[[Item], Result], items: Sequence[Item], share: Callable[[Item], float]
+) -> Iterator[Result]:
+    """Map in order. `share` is how much of a batch an item fills, from its size, so batches are alike anywhere."""
+    batches: list[list[Item]] = []
+    filled = 1.0
+    for item in items:
+        if filled >= 1:
+            batches.append([])
+            filled = 0.0
+        batches[-1].append(item)
+        filled += share(item)
+    for results in map_work(partial(_each, work), batches):
+        yield from results

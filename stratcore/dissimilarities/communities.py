@@ -8,9 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stratcore.compute import Floats, vector_kernel
+from stratcore.compute import Floats
 from stratcore.dissimilarities.matrix import Tile
 from stratcore.dissimilarities.vectors import shared_abundance, squared_euclidean
+from stratcore.kernels import vector_kernel
 
 
 def _over(x: Floats, divisor: Floats) -> Floats:

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats, vector_kernel
+from stratcore.compute import Floats
 from stratcore.dissimilarities.matrix import Tile
 from stratcore.errors import InputError
 from stratcore.frames import finite_or_missing
+from stratcore.kernels import vector_kernel
 
 
 @vector_kernel

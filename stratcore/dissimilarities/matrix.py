@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from stratcore.compute import Floats, in_threads, kernel, spans
+from stratcore.compute import Floats, in_threads, spans
 from stratcore.errors import InputError, listed
 from stratcore.frames import LARGEST_NUMBER, check_unique, numeric_matrix
+from stratcore.kernels import kernel
 
 Tile = Callable[[slice, slice], Floats]
 """Computes the dissimilarities from some cases (rows) to others (columns)."""

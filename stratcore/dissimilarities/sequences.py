@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stratcore.compute import Floats, Ints, vector_kernel
+from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.matrix import MOST_IN_MEMORY, Dissimilarity, Response, Tile
 from stratcore.errors import InputError, listed
+from stratcore.kernels import vector_kernel
 from stratcore.options import MeasureOptions
 
 GAP = "(gap)"

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats, Ints, vector_kernel
+from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.matrix import Tile
 from stratcore.dissimilarities.sequences import LANES
 from stratcore.dissimilarities.vectors import squared_euclidean
 from stratcore.errors import InputError, listed
+from stratcore.kernels import vector_kernel
 
 _FAR = 1e300
 

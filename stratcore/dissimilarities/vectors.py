@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from stratcore.compute import Floats, vector_kernel
+from stratcore.compute import Floats
 from stratcore.dissimilarities.matrix import Tile
+from stratcore.kernels import vector_kernel
 
 
 @vector_kernel

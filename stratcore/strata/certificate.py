@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints, in_threads, kernel, spans
+from stratcore.compute import Floats, Ints, in_threads, spans
+from stratcore.kernels import kernel
 from stratcore.strata.linstrat import descend
 from stratcore.strata.problem import Problem
 from stratcore.strata.qp import minimize_on_simplex

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stratcore.compute import Floats, in_threads, vector_kernel
+from stratcore.compute import Floats, in_threads
+from stratcore.kernels import vector_kernel
 from stratcore.strata.partition import cut_scores, weight_batches
 from stratcore.strata.problem import Problem
 from stratcore.strata.qp import minimize_on_simplex

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stratcore.compute import Floats, in_threads, vector_kernel
+from stratcore.compute import Floats, in_threads
+from stratcore.kernels import vector_kernel
 from stratcore.strata.linstrat import distinct_best, local_minima
 from stratcore.strata.partition import best_boundaries, strata_of
 from stratcore.strata.problem import Problem

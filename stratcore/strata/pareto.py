@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints, in_threads, spans, vector_kernel
+from stratcore.compute import Floats, Ints, in_threads, spans
+from stratcore.kernels import vector_kernel
 
 
 @vector_kernel

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints, in_threads, kernel, spans, thread_count
+from stratcore.compute import Floats, Ints, in_threads, spans, thread_count
+from stratcore.kernels import kernel
 
 _CELLS_AT_ONCE = 500_000
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints, kernel
+from stratcore.compute import Floats, Ints
+from stratcore.kernels import kernel
 
 
 @kernel

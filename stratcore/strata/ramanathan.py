@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stratcore.compute import Floats, in_threads, kernel, spans
+from stratcore.compute import Floats, in_threads, spans
+from stratcore.kernels import kernel
 
 _TOLERANCE = 1e-10
 

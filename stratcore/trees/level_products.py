@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints, spans, vector_kernel
+from stratcore.compute import Floats, Ints, spans
+from stratcore.kernels import vector_kernel
 
 MOST_LEVELS_MULTIPLIED = 10
 """The cost grows with the levels. Past this many, adding up rows is quicker."""

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats, Ints, in_threads, kernel, spans, thread_count, vector_kernel
+from stratcore.compute import Bools, Floats, Ints, in_threads, spans, thread_count
 from stratcore.dissimilarities.matrix import MOST_IN_MEMORY, release_pages
+from stratcore.kernels import kernel, vector_kernel
 from stratcore.trees.geometry import NodeArrays
 from stratcore.trees.level_products import MOST_LEVELS_MULTIPLIED, multiply_levels
 from stratcore.trees.predictors import POSITION, Columns

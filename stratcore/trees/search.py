@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats, Ints, kernel, vector_kernel
+from stratcore.compute import Bools, Floats, Ints
+from stratcore.kernels import kernel, vector_kernel
 from stratcore.trees.predictors import POSITION, Columns
 
 MOST_LEVELS_TRIED_IN_FULL = 15

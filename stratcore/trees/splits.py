@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats, kernel
+from stratcore.compute import Bools, Floats
+from stratcore.kernels import kernel
 from stratcore.trees.predictors import Predictor
 
 

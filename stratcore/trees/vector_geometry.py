@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats, Ints, in_threads, spans, vector_kernel
+from stratcore.compute import Bools, Floats, Ints, in_threads, spans
 from stratcore.dissimilarities.vectors import squared_euclidean
+from stratcore.kernels import vector_kernel
 from stratcore.trees.geometry import NodeArrays
 from stratcore.trees.predictors import POSITION, Columns
 
