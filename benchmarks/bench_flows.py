@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 from harness import COMMAND, COUNTRIES, HERE, community, peak_gb, row, skewed, timed
 
 import stratcore
-from stratcore.flows import embedded
+from stratcore.flows.serving import embedded
 
 CHILDREN = resource.RUSAGE_CHILDREN
 
@@ -120,7 +120,7 @@ def ingest():
 
 
 def report():
-    from stratcore.reports.page import write_report
+    from stratcore.results.reporting import write_report
 
     with tempfile.TemporaryDirectory() as folder:
         skewed(1_000_000, 10).rename(lambda k: f"J{k}").rename_axis("id").to_parquet(f"{folder}/t.parquet")

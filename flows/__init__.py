@@ -1,20 +1,22 @@
-"""Prefect flows. Each function here takes a job's options, runs its flow and returns the `Outcome`.
+"""Prefect flows, a file for each. The functions here run one with a job's options, and return its `Outcome`.
 
 They use the Prefect server that is configured, or else an embedded one.
 """
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from typing import Any, ParamSpec, Protocol, cast
 
 import stratcore.tasks  # noqa: F401  (turns telemetry off before Prefect loads)
+from stratcore.flows.jobs import Job, Outcome, StratifyJob, TreeJob, job_for
+from stratcore.options import Location
 
-if TYPE_CHECKING:
-    from stratcore.flows.jobs import Outcome
+Fields = ParamSpec("Fields")
 
 
-def run(flow: str, **options: Any) -> "Outcome":
-    """Run the flow of this name."""
-    from stratcore.flows.jobs import job_for
-    from stratcore.flows.running import run_jobs
+def run(flow: str, **options: object) -> Outcome:
+    """Run the flow of this name, with the options that a job file would give it."""
+    from stratcore.flows.serving.connection import run_jobs
 
     (outcome,) = run_jobs([job_for(flow, options)])
     if isinstance(outcome, Exception):
@@ -22,9 +24,27 @@ def run(flow: str, **options: Any) -> "Outcome":
     return outcome
 
 
-def stratify(file: object, **options: Any) -> "Outcome":
-    return run("stratify", file=file, **options)
+class _Call(Protocol[Fields]):
+    def __call__(self, first: Location = "", /, *args: Fields.args, **options: Fields.kwargs) -> Outcome: ...
 
 
-def tree(**options: Any) -> "Outcome":
-    return run("tree", **options)
+def _function_for(job: Callable[Fields, Job]) -> _Call[Fields]:
+    """A function whose keywords are the job's fields, for editors as for `help`. The first may go unnamed."""
+    model: Any = job
+    first, *others = model.in_form_order()
+
+    def call(given: Location = "", /, **options: Any) -> Outcome:
+        return run(model.flow, **({first: given} if given else {}), **options)
+
+    kinds = {first: Parameter.POSITIONAL_OR_KEYWORD} | dict.fromkeys(others, Parameter.KEYWORD_ONLY)
+    fields = model.model_fields
+    parameters = [
+        Parameter(key, kinds[key], default=fields[key].default, annotation=fields[key].annotation) for key in kinds
+    ]
+    call.__name__, vars(call)["__signature__"] = model.flow, Signature(parameters, return_annotation=Outcome)
+    call.__doc__ = "\n".join([job.__doc__ or "", "", *(f"{key}: {fields[key].description}" for key in kinds)])
+    return cast(_Call[Fields], call)
+
+
+stratify = _function_for(StratifyJob)
+tree = _function_for(TreeJob)

@@ -1,18 +1,29 @@
 """The parameters of each flow. One model serves the command line, job files and Prefect's form."""
 
-import os
+import pkgutil
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
+from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.errors import InputError, suggestion
-from stratcore.options import ExperimentOptions, Method, Options, StabilityOptions, StrataOptions, TreeOptions
+from stratcore.options import Location, Options
 from stratcore.store.names import check_name
-from stratcore.tables.options import LOCATIONS, CriteriaSource, NewObjects, ReadOptions, Rules, TreeSource
+from stratcore.strata.options import CompareOptions, ExperimentOptions, StabilityOptions, StrataOptions
+from stratcore.tables.options import (
+    LOCATIONS,
+    CriteriaSource,
+    GroupedSource,
+    OwnRules,
+    ReadOptions,
+    TableSource,
+    TreeSource,
+)
 from stratcore.tables.sources import without_secrets
+from stratcore.trees.options import TreeOptions
 
 FIRST = (
     "file", "model", "response", "distances", "predictors", "name", "id", "criteria", "strata", "method",
@@ -31,28 +42,28 @@ class Outcome:
 class Job(Options):
     flow: ClassVar[str]
     kind: ClassVar[str]
-    """Which set of tables the flow publishes."""
+    """Which kind of result the flow publishes."""
+    entrypoint: ClassVar[str]
 
-    name: str = Field("", description="Name to publish under. Empty: the input file's.")
-    store: str = Field("store", min_length=1, description="Folder that holds the published versions.")
+    name: str = Field(default="", description="Name to publish under. Empty: the input file's.")
+    store: Location = Field(default="store", min_length=1, description="Folder that holds the published versions.")
 
     @classmethod
     def in_form_order(cls) -> list[str]:
         """What most runs need comes first; how files are read and checked comes last."""
-        rare = [*ReadOptions.model_fields, *Rules.model_fields, *Recurring.model_fields]
+        rare = [*ReadOptions.model_fields, *OwnRules.model_fields, *Recurring.model_fields]
         return sorted(
             cls.model_fields, key=lambda key: FIRST.index(key) if key in FIRST else len(FIRST) + (key in rare)
         )
 
-    @field_validator(*LOCATIONS, "name", mode="before", check_fields=False)
     @classmethod
-    def _without_stray_line_ends(cls, value: Any) -> Any:
-        """The form's boxes take Enter as text."""
-        return value.strip("\r\n") if isinstance(value, str) else value
+    def prefect_flow(cls) -> Any:
+        return pkgutil.resolve_name(cls.entrypoint)
 
     @field_validator("name")
     @classmethod
     def _name_stays_in_the_store(cls, name: str) -> str:
+        name = name.strip("\r\n")  # the form's boxes take Enter as text
         return name and check_name(name)
 
     @property
@@ -64,81 +75,96 @@ class Job(Options):
         path = PurePosixPath(without_secrets(self.main_input).removesuffix(".gz"))
         words = re.findall(r"[\w-]+", path.stem) or re.findall(r"[\w-]+", path.parent.name)
         stem = "-".join(words).lstrip("-")[:60]
-        return self.name or "-".join(
-            filter(None, [stem, self.flow if self.flow not in ("stratify", "tree") or not stem else ""])
-        )
+        suffix = "" if stem and self.flow == self.kind and isinstance(self, Recurring) else self.flow
+        return self.name or "-".join(filter(None, [stem, suffix]))
+
+    def as_run(self) -> Self:
+        return self
 
     def recorded(self) -> dict[str, Any]:
-        """The options for the manifest, with no password or key."""
-        options = self.model_dump(mode="json", exclude={"name", "store", "dask"})
+        """The options that take effect, for the manifest, with no password or key."""
+        options = {key: value for key, value in self.in_effect().items() if key not in ("name", "store", "dask")}
         return {key: without_secrets(value) if key in LOCATIONS else value for key, value in options.items()}
 
     def deciding(self) -> dict[str, Any]:
         """The options that can change the tables."""
-        return {key: value for key, value in self.recorded().items() if key not in (*LOCATIONS, "max_drift")} | {
-            "flow": self.flow
-        }
+        options = {key: value for key, value in self.recorded().items() if key not in (*LOCATIONS, "max_drift")}
+        return options | {"flow": self.flow}
 
 
-class Clustered(Options):
-    dask: str = Field("", description="Address of a Dask scheduler whose workers see the store. Empty: run here.")
+class Clustered(Job):
+    dask: str = Field(default="", description="Address of a Dask scheduler to spread the work over. Empty: run here.")
 
 
 class Recurring(Clustered):
     max_drift: float = Field(
-        1.0,
+        default=1.0,
         ge=0,
         le=1,
         description="Hold a version for review if more than this share of objects move, arrive or leave.",
     )
-    rerun: str = Field("", description="A stored version whose input tables replace the files.")
+    rerun: Location = Field(default="", description="A stored version whose input tables replace the files.")
+
+    def as_run(self) -> Self:
+        """A rerun's input was read as the stored version's options say, so those are its options too."""
+        if not self.rerun:
+            return self
+        from stratcore.store.versions import open_version
+
+        if (version := open_version(self.rerun)).kind != self.kind:
+            raise InputError(f"rerun: {self.rerun} holds a result of {version.kind}, not of {self.kind}.")
+        stored, fields = dict(self.among(version.manifest["options"])), type(self).model_fields
+        reading = {*GroupedSource.model_fields, *TreeSource.model_fields} - set(MeasureOptions.model_fields) | {"costs"}
+        for key in reading & set(fields):
+            if getattr(self, key) not in (fields[key].default, stored[key]):
+                raise InputError(
+                    f"{key}: a rerun takes its input as it was stored, so it would have no effect. Remove it."
+                )
+        return self.checked(**dict(self) | {key: stored[key] for key in reading & set(fields)})
 
 
-class StratifyJob(Recurring, Job, StabilityOptions, StrataOptions, CriteriaSource):
+class StratifyJob(Recurring, StabilityOptions, StrataOptions, GroupedSource):
     """Sort objects into ordered strata, learning the criteria's weights."""
 
-    flow = kind = "stratify"
+    flow, kind, entrypoint = "stratify", "stratify", "stratcore.flows.stratification.stratify"
 
 
-class TreeJob(Recurring, Job, TreeOptions, TreeSource):
-    """Explain dissimilarities between cases by a tree of predictors."""
-
-    flow = kind = "tree"
-
-
-class CompareJob(Job, StrataOptions, CriteriaSource):
+class CompareJob(Job, CompareOptions, CriteriaSource):
     """Stratify one table by every method, and compare them."""
 
-    flow = kind = "compare"
-    methods: list[Method] = Field([], description="Methods to compare. Empty: all.")
+    flow, kind, entrypoint = "compare", "compare", "stratcore.flows.stratification.compare"
 
-    @model_validator(mode="after")
-    def _options_fit_the_method(self) -> Self:
-        if self.by or self.method != "linstrat":
-            raise ValueError("compare takes one ungrouped table, and its methods from `methods`. Remove by and method.")
-        return self
+
+class TreeJob(Recurring, TreeOptions, TreeSource):
+    """Explain dissimilarities between cases by a tree of predictors."""
+
+    flow, kind, entrypoint = "tree", "tree", "stratcore.flows.trees.tree"
+
+    def idle(self) -> dict[str, str]:
+        has_species = not self.distances and self.measure.reads in ("abundances", "numbers")
+        tests = has_species or self.permanova or self.prune == "permutation" or self.rerun
+        return super().idle() | ({} if tests else {"permutations": "applies only to tests, and this job runs none"})
 
 
 class CompareTreeJob(TreeJob):
     """Grow a tree, and score it beside clusters with a multinomial model and MDS with a linear one."""
 
-    flow = "compare-tree"
+    flow, entrypoint = "compare-tree", "stratcore.flows.trees.compare_tree"
 
 
-class ExperimentJob(Clustered, Job, ExperimentOptions):
+class ExperimentJob(Clustered, ExperimentOptions):
     """Measure the methods' accuracy on synthetic tables with known strata."""
 
-    flow = kind = "experiment"
+    flow, kind, entrypoint = "experiment", "experiment", "stratcore.flows.experiment.experiment"
 
 
-class StoredModel(Options):
-    model: str = Field("", description="The stored version to use: a name in the store, NAME/v0002, or a path.")
-
-
-class AssignJob(Job, NewObjects, StoredModel):
+class AssignJob(Job, TableSource):
     """Place new objects with a stored stratification or tree."""
 
-    flow = kind = "assign"
+    flow, kind, entrypoint = "assign", "assign", "stratcore.flows.assignment.assign"
+    model: Location = Field(
+        default="", description="The stored version to use: a name in the store, NAME/v0002, or a path."
+    )
 
 
 JOBS: dict[str, type[Job]] = {
@@ -152,13 +178,10 @@ def job_for(flow: str, options: dict[str, Any]) -> Job:
         flow = CompareTreeJob.flow
     if flow not in JOBS:
         raise InputError(f"flow: there is no flow {flow!r}. {suggestion(flow, JOBS)}")
-    job = JOBS[flow].checked(
-        **{key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
-    )
-    if flow != "experiment" and not (job.main_input or options.get("rerun")):
+    job = JOBS[flow].checked(**options)
+    if isinstance(job, TreeSource | TableSource) and not (job.main_input or options.get("rerun")):
+        tree = isinstance(job, TreeSource)
         raise InputError(
-            "response: name a table, or a matrix as distances."
-            if job.kind == "tree"
-            else "file: name the table to read."
+            "response: name a table, or a matrix as distances." if tree else "file: name the table to read."
         )
     return job

@@ -1,28 +1,25 @@
 """Multicriteria stratification and trees for dissimilarities."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-# Names load on first use, so that `stratcore --help` does not wait for pandas and numba.
-_HOMES = {
-    "Dissimilarity": "dissimilarities.matrix",
-    "InputError": "errors",
-    "compare_methods": "strata.comparison",
-    "compare_tree": "trees.baselines",
-    "dissimilarity": "dissimilarities.measures",
-    "generate_strata": "strata.synthetic",
-    "grow_tree": "trees.result",
-    "kemeny_snell": "strata.coherence",
-    "open_version": "store.versions",
-    "permanova": "trees.permanova",
-    "read_table": "tables.reading",
-    "run_experiment": "strata.experiment",
-    "stratify": "strata.result",
-}
-__all__ = list(_HOMES)
+# ruff: noqa: F403, F405, RUF022
+# fmt: off
+__all__ = [
+    "read_table", "stratify", "compare_methods", "run_experiment", "generate_strata", "kemeny_snell",
+    "dissimilarity", "grow_tree", "compare_tree", "permanova", "open_version",
+    "Stratification", "Comparison", "Experiment", "Dissimilarity", "Tree", "Permanova", "Version", "InputError",
+]
+# fmt: on
 
+if TYPE_CHECKING:
+    from stratcore.api import *
+else:
+    # Names load on first use, so that `stratcore --help` does not wait for pandas.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'stratcore' has no attribute {name!r}")
+        return getattr(import_module("stratcore.api"), name)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'stratcore' has no attribute {name!r}")
-    return getattr(import_module(f"stratcore.{_HOMES[name]}"), name)
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__} - {"TYPE_CHECKING", "import_module"})

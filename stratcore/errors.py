@@ -1,5 +1,7 @@
-"""The error that users can fix, and the phrases that messages share."""
+"""The error that users can fix, the phrases that messages share, and the matching of names as users type them."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -26,3 +28,16 @@ def suggestion(wrong: str, choices: Iterable[str]) -> str:
     if near:
         return f"Did you mean {' or '.join(repr(by_folded[name]) for name in near)}?"
     return f"Choose from {listed(by_folded.values(), 20)}."
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case, spacing or punctuation."""
+    return re.sub(r"[^\w%+<>]|_", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def matching(wanted: str, names: Iterable[str], where: str) -> str:
+    names = list(names)
+    found = [wanted] if wanted in names else [name for name in names if name_key(name) == name_key(wanted)]
+    if len(found) != 1:
+        raise InputError(f"{where} has no single column {wanted!r}. {suggestion(wanted, found or names)}")
+    return found[0]

@@ -12,9 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class _Kernel:
     """Importing one costs nothing, so `--help` can read the registries that hold kernels."""
 
-    def __init__(self, function: Any, **flags: Any) -> None:
-        self.function = function
-        self.flags = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **flags}
+    def __init__(self, function: Any, *liberties: str) -> None:
+        self.function, self.liberties = function, liberties
 
     def __call__(self, *args: Any) -> Any:
         return self.compiled(*args)
@@ -36,9 +35,9 @@ class _Kernel:
 
         typeof_impl.register(_Kernel, lambda callee, _: numba.typeof(callee.compiled))
         # numba watches only the kernel's own file, but it names the cache after the function.
-        digest = hashlib.sha256(repr([self._borrowed(), self.flags, Path(__file__).read_bytes()]).encode())
+        digest = hashlib.sha256(repr([self._borrowed(), self.liberties, Path(__file__).read_bytes()]).encode())
         self.function.__qualname__ = f"{self.function.__name__}_{digest.hexdigest()[:12]}"
-        flags = {name: set(value) if name == "fastmath" else value for name, value in self.flags.items()}
+        flags: Any = dict(nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=set(self.liberties))
         try:
             return numba.njit(cache=True, **flags)(self.function)
         except RuntimeError:  # no cache folder can be written, so each process compiles
@@ -52,4 +51,4 @@ def kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """A kernel that may reorder sums to use SIMD. It must never see NaN."""
-    return cast(Function, _Kernel(function, fastmath=("reassoc", "contract", "nnan", "nsz")))
+    return cast(Function, _Kernel(function, "reassoc", "contract", "nnan", "nsz"))

@@ -1,4 +1,4 @@
-"""Thin Prefect tasks. They pass a draft and small values; tables stay on disk."""
+"""Thin Prefect tasks. Each calls one stage of the library, and adds a name, a log line and storage."""
 
 import os
 

@@ -70,7 +70,7 @@ def cities():
 @pytest.fixture(scope="session")
 def prefect_server():
     """One real embedded server for all the flows that this process runs."""
-    from stratcore.flows.running import connected
+    from stratcore.flows.serving.connection import connected
 
     with connected() as server:
         yield server

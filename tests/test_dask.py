@@ -8,7 +8,7 @@ from conftest import ROOT
 from distributed import Client, LocalCluster
 
 import stratcore
-from stratcore.store.changes import differing_tables
+from stratcore.results.changes import differing_tables
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +43,12 @@ def test_a_cluster_gives_the_same_tables_even_if_a_worker_is_killed(run, cluster
         deadline = time.monotonic() + 120
         while not killed and time.monotonic() < deadline:
             busy = [worker for worker, tasks in cluster.processing().items() if tasks]
-            if busy and list(tmp_path.glob("store/there/.draft-*/scratch/draws-*")):
+            if len(busy) == 2:  # only the bootstrap has work for both
                 os.kill(workers[busy[0]], signal.SIGKILL)
                 killed.append(busy[0])
             time.sleep(0.01)
 
-    options = {"file": tmp_path / "t.csv", "by": "area", "bootstrap": 400}
+    options = {"file": tmp_path / "t.csv", "by": "area", "bootstrap": 1000}
     threading.Thread(target=kill_one_midway, daemon=True).start()
     assert (
         differing_tables(

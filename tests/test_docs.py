@@ -10,8 +10,8 @@ import pytest
 from conftest import ROOT
 
 from stratcore.flows import cli
-from stratcore.flows.arguments import parser
-from stratcore.flows.job_files import read_job_file
+from stratcore.flows.cli.arguments import parser
+from stratcore.flows.serving.job_files import read_job_file
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -22,7 +22,7 @@ def blocks(page):
 
 def run_command(words, monkeypatch):
     if words[1] == "serve" or "--dask" in words:  # these have tests of their own
-        return parser().parse_args(words[1:])
+        return parser(words[1:2]).parse_args(words[1:])
     monkeypatch.setattr(sys, "argv", words)
     with pytest.raises(SystemExit) as ended:
         cli.main()

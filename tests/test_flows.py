@@ -14,9 +14,10 @@ from conftest import ROOT, command
 
 import stratcore
 from stratcore import InputError, flows
-from stratcore.flows.job_files import read_job_file
-from stratcore.store.changes import differing_tables
-from stratcore.store.schemas import BY_KIND
+from stratcore.flows.serving.job_files import read_job_file
+from stratcore.results.changes import differing_tables
+from stratcore.results.kind import KINDS
+from stratcore.results.schemas import NOTES, VALIDATION
 from stratcore.store.versions import History
 
 CITIES = ROOT / "data/cities.csv"
@@ -80,7 +81,7 @@ def test_a_version_has_its_declared_tables_and_the_librarys_numbers(run, cities,
     strata = version.table("strata").set_index("id")
     assert strata["stratum"].equals(fit.strata) and strata["reason"].dropna().to_dict() == {"Moscow": "missing 'id'"}
     assert version.table("weights")[["low", "high"]].to_numpy().tolist() == fit.bootstrap(25)[0].to_numpy().tolist()
-    for schema in BY_KIND["every flow"] + BY_KIND["stratify"]:
+    for schema in (VALIDATION, NOTES, *KINDS["stratify"].tables, *KINDS["stratify"].change_tables):
         assert pq.read_schema(version.path / f"{schema.name}.parquet") == schema.arrow
     manifest = version.manifest
     assert manifest["inputs"][0]["separator"] == "," and manifest["prefect"]["flow_run_id"] and not version.faults()
@@ -95,9 +96,9 @@ def test_a_version_has_its_declared_tables_and_the_librarys_numbers(run, cities,
         (("0.7812", "-2"), {"normalize": "log"}, "column 'food', row 3.*no log"),
         (("", ""), {"strata": 11}, "11 strata need 11"),
         (("", ""), {"min_rows": 11}, "has 10 rows"),
-        (("", ""), {"max_value": {"food": 0.9}}, "column 'food', row 5: 1.0 is above"),
+        (("", ""), {"max_value": {"food": 0.9}}, "column 'food', row 5 .*: 1 is above"),
         (("", ""), {"min_value": {"housing": 0.3}}, "column 'housing', row 10"),
-        (("", ""), {"allowed": {"city": ["Moscow"]}}, "row 3: 'London' is not among"),
+        (("", ""), {"allowed": {"city": ["Moscow"]}}, "row 3 .*: 'London' is not among"),
         (("0.7812", ""), {"max_missing": {"food": 0.05}}, "10.0% of the column is missing"),
     ],
 )
@@ -203,7 +204,7 @@ def test_tree_changes_rerun_and_assign(run, tmp_path):
         second.table("rule_changes")["change"]
     )
     assert second.table("permanova")["p"].tolist() == [0.001]
-    again = run("tree", **second.manifest["options"] | {"rerun": second.path, "response": "gone.csv"}, name="again")
+    again = run("tree", **{"rerun": second.path, "leaves": 5, "repeats": 1}, name="again")
     assert differing_tables(second, again) == [] and "leaves" in differing_tables(first, again)
     assert run("assign", file=MITE["predictors"], model="m").table("assignments")["leaf"].equals(leaves[1])
 
@@ -236,7 +237,7 @@ def test_compare_and_experiment(run, cities):
     assert run("compare", **MITE, folds=3).table("baselines")["best"].sum() == 3
     options = {"vary": ["thickness"], "methods": ["linstrat", "borda"], "draws": 3}
     version = run("experiment", **options)
-    assert version.table("draws")["accuracy"].tolist() == stratcore.run_experiment(**options)["accuracy"].tolist()
+    assert version.table("draws")["accuracy"].tolist() == stratcore.run_experiment(**options).draws["accuracy"].tolist()
     accuracy = version.table("accuracy").query("method == 'linstrat'")["accuracy"]
     assert accuracy.iloc[0] == 1 and np.all(np.diff(accuracy) <= 0)
 

@@ -8,9 +8,15 @@ from hypothesis import strategies as st
 import stratcore
 from stratcore import InputError
 from stratcore.strata.partition import best_boundaries, strata_of
-from stratcore.strata.qp import best_weights
+from stratcore.strata.qp import minimize_on_simplex
 
 seeds = st.integers(0, 10**6)
+
+
+def best_weights(h, lower, upper, start):
+    weights, m = start.copy(), len(start)
+    minimize_on_simplex(h, lower, upper, weights, np.empty((m + 2, m)), np.empty(m, np.int64))
+    return weights
 
 
 @given(seeds, st.integers(2, 7), st.sampled_from([5, 40, 700]), st.sampled_from(["normal", "skewed", "tied", "clumps"]))
@@ -135,9 +141,9 @@ def test_a_row_with_a_gap_is_kept_unplaced(cities):
     [
         (lambda t: t.assign(food=1 - t["housing"]), {}, "cancel each other"),
         (lambda t: t.head(2), {}, "3 strata need 3"),
-        (lambda t: t.assign(food=np.inf), {}, "'food', ID 'Moscow'"),
+        (lambda t: t.assign(food=np.inf), {}, "'food', row 1 .ID 'Moscow'"),
         (lambda t: t.assign(food="x"), {}, "not numeric"),
-        (lambda t: pd.concat([t, t.head(1)]), {}, "repeat: 'Moscow'"),
+        (lambda t: pd.concat([t, t.head(1)]), {}, "'Moscow' is also in row 11"),
         (lambda t: t - 1, {"normalize": "log"}, "negative"),
         (lambda t: t, {"minimize": ["fod"]}, "Did you mean 'food'"),
         (lambda t: t, {"methd": "borda"}, "Did you mean 'method'"),

@@ -23,8 +23,9 @@ AWKWARD_IDS = ["007", "1.10", "NA", "None", "Côte d'Ivoire", "a, b; c", 'say "h
 def read(tmp_path):
     def read_text(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        frame, facts = read_criteria(CriteriaSource(file=str(tmp_path / name), **options))
-        return frame.set_index("id"), facts
+        by = options.pop("by", "")
+        ingested = read_criteria(CriteriaSource(file=tmp_path / name, **options), by)
+        return ingested.tables["input"].set_index("id"), ingested.facts
 
     return read_text
 
@@ -194,11 +195,11 @@ def test_an_address_is_read_and_its_key_is_not_recorded(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://me:secret@127.0.0.1:{server.server_port}"
-        frame, facts = read_criteria(CriteriaSource(file=f"{address}/t.csv?key=secret"))
+        ingested = read_criteria(CriteriaSource(file=f"{address}/t.csv?key=secret"))
         with pytest.raises(InputError, match="404") as error:
             read_criteria(CriteriaSource(file=f"{address}/none.csv?key=secret"))
         server.shutdown()
-    assert frame["x"].tolist() == [1, 5] and "secret" not in f"{facts}{error.value}"
+    assert ingested.tables["input"]["x"].tolist() == [1, 5] and "secret" not in f"{ingested.facts}{error.value}"
 
 
 def test_exports_of_different_years_stack(tmp_path):
@@ -208,7 +209,7 @@ def test_exports_of_different_years_stack(tmp_path):
     (tmp_path / "2024.csv").write_text(
         'Rank;Sourceid;Title;H index;SJR;Citations / Doc. (2years)\n1;7;"A &amp; B";11;1,750;3,5\n'
     )
-    frame, _ = read_criteria(CriteriaSource(file=str(tmp_path / "*.csv"), by="source"))
+    frame = read_criteria(CriteriaSource(file=tmp_path / "*.csv"), "source").tables["input"]
     assert frame[["group", "label", "SJR", "Cites / Doc. (2years)"]].to_numpy().tolist() == [
         ["2021", "A & B", 1.5, 2.25],
         ["2024", "A & B", 1.75, 3.5],

@@ -4,9 +4,9 @@ import pytest
 from conftest import ROOT
 
 import stratcore
-from stratcore.flows.terminal import say
-from stratcore.reports.page import report_on
+from stratcore.flows.cli.terminal import say
 from stratcore.reports.text import as_plain_text
+from stratcore.results.reporting import report_on
 
 TITLES = ["<script>alert(1)</script>", "$x_1$", "=1+1", "![a](b)", "東京 & [b]x"]
 MITE = {"response": ROOT / "data/mite_species.csv", "predictors": ROOT / "data/mite_environment.csv", "repeats": 1}

@@ -11,19 +11,17 @@ from conftest import ROOT, command
 
 import stratcore
 from stratcore import InputError
-from stratcore.reports.page import report_on
-from stratcore.store import schemas
-from stratcore.store.dictionary import data_dictionary
+from stratcore.results import schemas
+from stratcore.results.dictionary import data_dictionary
+from stratcore.results.kind import KINDS
+from stratcore.results.reporting import report_on
 from stratcore.store.drafts import drafting
-from stratcore.store.models import place_objects, route_cases
+from stratcore.store.inputs import read_inputs
 from stratcore.store.versions import History
-from stratcore.tables.ingested import users_columns
 
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(
-    ["hypothesis", "pytest", "stratcore.reports.page", "stratcore.store.drafts", "stratcore.store.models"]
-)
-NOTES = pd.DataFrame({"note": [f"note {k}" for k in range(2_000)]})
+forks.set_forkserver_preload(["hypothesis", "pytest", "stratcore.api"])
+NOTES = pd.DataFrame({"note": [f"note {k}" for k in range(2_000)], "group": None})
 
 
 def publish(store):
@@ -115,9 +113,10 @@ def test_a_failed_write_leaves_the_store_as_it_was(watched, tmp_path, room):
 def test_a_kill_between_the_two_renames_is_finished_by_the_next_writer(tmp_path):
     history = History(tmp_path, "x")
     publish(tmp_path), publish(tmp_path), history.promote(1)
-    history.prepare_link(2)
-    with history.locked():
-        assert_whole(history)
+    (history.path / ".next-latest").symlink_to("v0002")
+    with history.writing():
+        pass
+    assert_whole(history)
 
 
 def test_roll_back_prune_and_verify(tmp_path):
@@ -150,13 +149,12 @@ def test_every_released_format_still_opens(store, run, tmp_path):
     for history in History.all_in(store):
         for version in map(history.open, history.numbers()):
             assert not version.faults() and report_on(version).details()
-            assert all(
-                list(version.table(schema.name)) == schema.arrow.names for schema in schemas.BY_KIND[version.kind]
-            )
-    cities, mite = stratcore.open_version(store / "cities"), stratcore.open_version(store / "mite")
-    assert place_objects(cities, cities.table("input"))["stratum"].equals(cities.table("strata")["stratum"])
-    predictors = users_columns(mite.table("predictors"), mite.manifest["columns"]["predictors"])
-    assert route_cases(mite, predictors)["leaf"].tolist() == mite.table("leaves")["leaf"].tolist()
+            kind = KINDS[version.kind]
+            assert all(list(version.table(each.name)) == each.arrow.names for each in kind.tables + kind.change_tables)
+    for name, table, column in [("cities", "strata", "stratum"), ("mite", "leaves", "leaf")]:
+        version = stratcore.open_version(store / name)
+        placed = KINDS[version.kind].place_new(read_inputs(version), version)
+        assert placed[column].tolist() == version.table(table)[column].tolist()
     shutil.copytree(store, tmp_path / "store", symlinks=True)
     assert run("stratify", file=ROOT / "data/cities.csv").table("drift")["previous_version"].tolist() == [2]
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import stratcore
-from stratcore.strata.comparison import METHODS
+from stratcore.strata.method import METHODS
 
 
 @st.composite
@@ -99,7 +99,7 @@ def test_auto_says_when_there_are_no_layers():
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS.by_name)
 def test_row_order_and_assignment_change_nothing(method):
     table = stratcore.generate_strata(60, 3)[0].round(1)
     fit, shuffled = stratcore.stratify(table, method=method), table.sample(frac=1, random_state=1)
@@ -166,7 +166,7 @@ def test_a_small_group_does_not_sink_the_others(cities):
 
 def test_comparison_agrees_with_single_runs(cities):
     comparison = stratcore.compare_methods(cities, normalize="zscore")
-    assert list(comparison.strata) == list(METHODS)
+    assert set(comparison.strata) == set(METHODS.by_name)
     assert comparison.strata["ng"].equals(stratcore.stratify(cities, method="ng").strata)
     assert comparison.distances.loc["borda", "pareto"] == pytest.approx(
         naive.kemeny_snell(comparison.strata["borda"], comparison.strata["pareto"])

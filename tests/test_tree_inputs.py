@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from stratcore import InputError
-from stratcore.tables.ingested import users_columns
 from stratcore.tables.options import TreeSource
 from stratcore.tables.tree_inputs import read_tree_inputs
 
@@ -23,9 +22,10 @@ def read(tmp_path):
         inputs = read_tree_inputs(
             TreeSource(**{role: str(tmp_path / "y.txt"), "predictors": str(tmp_path / "x.csv")} | options)
         )
-        if inputs.matrix:
-            return pd.DataFrame(inputs.matrix.values, inputs.matrix.ids, inputs.matrix.ids)
-        return users_columns(inputs.tables["response"], inputs.facts.columns["response"])
+        if inputs.matrices:
+            ids, values = inputs.matrices["distances"]
+            return pd.DataFrame(values, ids, ids)
+        return inputs.frame("response", inputs.facts.columns["response"])
 
     return read_text
 
@@ -160,4 +160,4 @@ def test_narrow_predictor_tables_as_pandas_and_r_write_them(tmp_path, seed, sepa
     )
     pd.DataFrame({"u": random.integers(9, size=n), "v": 1}, table.index.rename(None)).to_csv(tmp_path / "y.csv")
     inputs = read_tree_inputs(TreeSource(response=str(tmp_path / "y.csv"), predictors=str(tmp_path / "x.csv")))
-    pd.testing.assert_frame_equal(users_columns(inputs.tables["predictors"], names), table, check_names=False)
+    pd.testing.assert_frame_equal(inputs.frame("predictors", names), table, check_names=False)

@@ -72,7 +72,7 @@ def test_euclidean_trees_and_their_pruning_equal_scikit_learns(seed, as_matrix, 
     twin = DecisionTreeRegressor(min_weight_fraction_leaf=4.5 / weights.sum()).fit(x, y, weights)
     assert same_partition(tree.leaves, twin.apply(x))
     impurities = twin.cost_complexity_pruning_path(x, y, weights).impurities
-    assert tree.path["error"].tolist() == pytest.approx(impurities[::-1] / impurities[-1])
+    assert tree.grown.path["error"].tolist() == pytest.approx(impurities[::-1] / impurities[-1])
 
 
 @pytest.mark.parametrize("seed", range(5))

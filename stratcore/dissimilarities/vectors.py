@@ -1,10 +1,12 @@
-"""Tiles of the sums that most measures are made of."""
+"""Tiles of the sums that most measures are made of. x has a row for each case, and s counts its columns."""
 
 import numpy as np
 
 from stratcore.compute import Floats
-from stratcore.dissimilarities.matrix import Tile
+from stratcore.dissimilarities.measure import Tile
 from stratcore.kernels import vector_kernel
+
+_CLOSE = 1e-4  # of a point's squared length: a smaller difference of products has lost four digits
 
 
 @vector_kernel
@@ -72,10 +74,10 @@ def _from_products(rows: Floats, columns: Floats, row_norms: Floats, column_norm
         row, doubtful = out[i], 0
         for j in range(len(row)):
             row[j] = row_norms[i] + column_norms[j] - 2 * row[j]
-            doubtful += row[j] < 1e-4 * row_norms[i]
+            doubtful += row[j] < _CLOSE * row_norms[i]
         # Close points lose their digits in that difference, so measure them directly.
         for j in range(len(row) if doubtful else 0):
-            if row[j] < 1e-4 * row_norms[i]:
+            if row[j] < _CLOSE * row_norms[i]:
                 total = 0.0
                 for s in range(rows.shape[1]):
                     total += (rows[i, s] - columns[j, s]) ** 2

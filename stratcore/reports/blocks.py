@@ -39,6 +39,12 @@ def names_of(table: pd.DataFrame) -> pd.Series:
     return table["label"].fillna(table["id"]) if "label" in table else table["id"]
 
 
+def titled(table: pd.DataFrame, *columns: str | tuple[str, str]) -> pd.DataFrame:
+    """The columns that are not empty, each under the title given with it, or else its own name."""
+    titles = dict((column, column.capitalize()) if isinstance(column, str) else column for column in columns)
+    return table[list(titles)].rename(columns=titles).dropna(axis=1, how="all")
+
+
 @dataclass
 class Table:
     frame: pd.DataFrame
@@ -98,4 +104,4 @@ class Report:
     method: str
     picture: Picture | None = None
     cautions: list[str] = field(default_factory=list)
-    excluded: Callable[[], pd.DataFrame] = pd.DataFrame
+    excluded: Callable[[], pd.DataFrame] | None = None

@@ -16,21 +16,8 @@ from matplotlib.figure import Figure
 
 Arguments = ParamSpec("Arguments")
 
-# Okabe and Ito's colours, then four of Paul Tol's.
-_DISTINCT = [
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-    "#F0E442",
-    "#000000",
-    "#999999",
-    "#332288",
-    "#882255",
-    "#999933",
-]
+_OKABE_ITO = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]
+_DISTINCT = [*_OKABE_ITO, "#999999", "#332288", "#882255", "#999933"]  # the last four are Paul Tol's
 INK, FAINT = "#222222", "#888888"
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -113,14 +100,8 @@ def breadth(text: str) -> int:
 
 
 def side_legend(ax: Axes, handles: list[Any], names: list[str], title: str | None = None) -> None:
-    ax.legend(
-        handles,
-        [label(name, 32) for name in names],
-        title=title,
-        loc="upper left",
-        bbox_to_anchor=(1.01, 1),
-        ncols=1 + len(names) // 18,
-    )
+    labels = [label(name, 32) for name in names]
+    ax.legend(handles, labels, title=title, loc="upper left", bbox_to_anchor=(1.01, 1), ncols=1 + len(names) // 18)
 
 
 @styled

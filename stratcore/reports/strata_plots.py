@@ -1,5 +1,7 @@
 """Figures of stratifications, comparisons and experiments."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -21,7 +23,7 @@ from stratcore.reports.figures import (
     styled,
 )
 
-_DOTS = 1_500
+_DOTS = 1_500  # more only make the file large
 _SCATTER_SIZE = (4.8, 4.2)
 
 
@@ -49,14 +51,8 @@ def score_bands(placed: pd.DataFrame, boundaries: pd.DataFrame) -> Figure:
         own = placed[placed["stratum"] == k + 1]
         scores = _evenly(np.sort(own["score"].to_numpy()), _DOTS // count)
         ax.axvspan(edges[k + 1], edges[k], color=colour, alpha=0.13, linewidth=0)
-        ax.plot(
-            scores,
-            k + random.uniform(-0.3, 0.3, len(scores)),
-            "o",
-            color=colour,
-            markersize=4 if len(placed) < 300 else 2,
-            markeredgewidth=0,
-        )
+        heights, size = k + random.uniform(-0.3, 0.3, len(scores)), 4 if len(placed) < 300 else 2
+        ax.plot(scores, heights, "o", color=colour, markersize=size, markeredgewidth=0)
         leaders = "\n".join(label(name, 44) for name in own.nlargest(3, "score")["name"])
         ax.text(1.02, k, leaders, transform=ax.get_yaxis_transform(), va="center", fontsize=8.5)
     ax.vlines(cuts, -0.5, count - 0.5, color=FAINT, linewidth=0.8)
@@ -85,11 +81,10 @@ def two_criteria(points: pd.DataFrame, weights: pd.Series, boundaries: pd.DataFr
     """`points` has x, y, stratum and name, normalized so that the boundaries are straight."""
     figure, ax = axes(*_SCATTER_SIZE)
     colours, shown = ordered_colours(len(boundaries)), points.iloc[_evenly(np.arange(len(points)), _DOTS)]
-    dots = [
-        ax.plot(own["x"], own["y"], "o", color=colours[k], markersize=5 if len(points) < 300 else 2)[0]
-        for k in range(len(colours))
-        for own in [shown[shown["stratum"] == k + 1]]
-    ]
+    dots, size = [], 5 if len(points) < 300 else 2
+    for stratum, colour in enumerate(colours, start=1):
+        own = shown[shown["stratum"] == stratum]
+        dots += ax.plot(own["x"], own["y"], "o", color=colour, markersize=size)
     ax.margins(0.14)
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     a, b = weights
@@ -157,17 +152,13 @@ def distance_grid(distances: pd.DataFrame) -> Figure:
 def accuracy_curves(accuracy: pd.DataFrame) -> Figure:
     """A panel for each property that was varied."""
     methods, varied = list(accuracy["method"].unique()), list(accuracy["varied"].unique())
-    looks = [
-        {"color": colour, "marker": marker, "markersize": 4}
-        for colour, marker in zip(distinct_colours(len(methods)), "osD^vP*Xh", strict=False)
-    ]
+    marks = zip(distinct_colours(len(methods)), cycle("osD^vP*Xh"))
+    looks = [{"color": colour, "marker": marker, "markersize": 4} for colour, marker in marks]
     rows = -(-len(varied) // 2)
     figure = Plot((7.4, 2.7 * rows))
     for k, name in enumerate(varied):
-        ax, own = (
-            figure.add_axes((0.54 * (k % 2), 1 - (k // 2 + 0.78) / rows, 0.45, 0.78 / rows)),
-            accuracy[accuracy["varied"] == name],
-        )
+        ax = figure.add_axes((0.54 * (k % 2), 1 - (k // 2 + 0.78) / rows, 0.45, 0.78 / rows))
+        own = accuracy[accuracy["varied"] == name]
         for shift, method, look in zip(np.linspace(-0.12, 0.12, len(methods)), methods, looks, strict=True):
             curve = own[own["method"] == method]
             places = curve["step"].to_numpy(float) + shift

@@ -1,6 +1,7 @@
 """A report's opening as plain text and as Markdown."""
 
 import base64
+import operator
 import re
 import textwrap
 from pathlib import Path
@@ -17,26 +18,15 @@ def _cautions(report: Report) -> list[str]:
 
 
 def _wrapped(text: str, bullet: str = "") -> str:
-    return textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=bullet,
-        subsequent_indent=" " * len(bullet),
-        break_on_hyphens=False,
-        break_long_words=False,
-    )
+    indents = bullet, " " * len(bullet)
+    return textwrap.TextWrapper(_WIDTH, *indents, break_on_hyphens=False, break_long_words=False).fill(text)
 
 
 def _plain_table(table: Table) -> str:
     rows = [list(map(str, table.frame.columns)), *([" ".join(cell.split()) for cell in row] for row in table.rows)]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(
-            (cell.rjust if right else cell.ljust)(width)
-            for cell, width, right in zip(row, widths, table.numeric, strict=True)
-        ).rstrip()
-        for row in rows
-    ]
+    pads = [str.rjust if right else str.ljust for right in table.numeric]
+    lines = ["  ".join(map(operator.call, pads, row, widths)).rstrip() for row in rows]
     return "\n".join([*lines, *filter(None, [table.omitted])])
 
 

@@ -14,7 +14,7 @@ from stratcore.reports.blocks import number
 from stratcore.reports.figures import FAINT, INK, axes, breadth, distinct_colours, label, side_legend, styled
 
 MOST_LEAVES_DRAWN = 30
-_BAND, _PANEL_WIDTH, _PANEL_HEIGHT, _LETTER = 0.92, 2.5, 0.46, 0.068
+_BAND, _PANEL_WIDTH, _PANEL_HEIGHT, _LETTER = 0.92, 2.5, 0.46, 0.068  # inches
 
 
 def _drawn_nodes(nodes: pd.DataFrame) -> pd.DataFrame:
@@ -111,16 +111,8 @@ def tree_drawing(nodes: pd.DataFrame, profiles: pd.DataFrame, kind: str | None) 
         ax.hlines(list(floors.values()), left, left + _PANEL_WIDTH, color=FAINT, linewidth=0.5)
         colours, names, scale = _draw_profiles(ax, profiles, kind, left, floors)
         handles = [Patch(color=colour) for colour in colours[:24]]
-        ax.legend(
-            handles,
-            [label(name, 20) for name in names[:24]],
-            title=scale,
-            ncols=4,
-            loc="lower right",
-            bbox_to_anchor=(1, 1),
-            fontsize=8,
-            alignment="right",
-        )
+        corner: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "alignment": "right"}
+        ax.legend(handles, [label(name, 20) for name in names[:24]], title=scale, ncols=4, fontsize=8, **corner)
     return figure
 
 
@@ -158,15 +150,8 @@ def ordination(leaves: pd.DataFrame) -> Figure:
     ax.plot(rest["axis_1"], rest["axis_2"], ".", color="#cccccc")
     for k, leaf in enumerate(numbers):
         own = leaves[leaves["leaf"] == leaf]
-        dots += ax.plot(
-            own["axis_1"],
-            own["axis_2"],
-            "os^Dv"[k % 5],
-            color=colours[k % 7],
-            markersize=size,
-            markeredgecolor=INK,
-            markeredgewidth=0.2,
-        )
+        look = {"color": colours[k % 7], "markersize": size, "markeredgecolor": INK, "markeredgewidth": 0.2}
+        dots += ax.plot(own["axis_1"], own["axis_2"], "os^Dv"[k % 5], **look)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel="Principal coordinate 1", ylabel="Principal coordinate 2")
     side_legend(ax, dots, [f"Leaf {leaf}" for leaf in numbers])

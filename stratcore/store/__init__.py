@@ -1,1 +1,1 @@
-"""Versions, manifests and output schemas."""
+"""Versions and manifests, over one storage interface."""

@@ -4,9 +4,11 @@ import re
 
 from stratcore.errors import InputError
 
+NAME = re.compile(r"\w([\w .-]{0,78}[\w-])?")
+
 
 def check_name(name: str) -> str:
-    if not re.fullmatch(r"\w([\w .-]{0,78}[\w-])?", name):
+    if not NAME.fullmatch(name):
         raise InputError(
             f"the name {name!r} cannot be a folder of the store. Use up to 80 letters, digits, spaces, dots, - and _."
         )

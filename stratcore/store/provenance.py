@@ -1,5 +1,6 @@
 """What a result was made from: its inputs, options and code."""
 
+import glob
 import hashlib
 import json
 import platform
@@ -24,8 +25,8 @@ def package_versions() -> dict[str, str]:
 def code_checksum() -> str:
     """Of our own source, since a checkout changes without a new release number."""
     root, digest = Path(stratcore.__file__).parent, hashlib.sha256()
-    for path in sorted([*root.glob("*.py"), *root.glob("*/*.py"), *root.glob("*/*.html")]):
-        digest.update(path.read_bytes())
+    for name in sorted(glob.glob("**/*.*", root_dir=root, recursive=True)):  # unlike Path.glob, it follows links
+        digest.update((root / name).read_bytes() if name.endswith((".py", ".html")) else b"")
     return digest.hexdigest()
 
 

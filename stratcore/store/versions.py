@@ -2,19 +2,16 @@
 
 import hashlib
 import json
-import os
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock
-
 from stratcore.errors import InputError, listed, suggestion
-from stratcore.store.names import check_name
+from stratcore.options import Location
+from stratcore.store.names import NAME, check_name
+from stratcore.store.storage import LATEST, Storage, storage_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,20 +19,11 @@ if TYPE_CHECKING:
 FORMAT = 1
 ORDERED = b"stratcore.ordered"
 """The Parquet metadata key of the levels of each ordered column."""
-_NEXT_LATEST = ".next-latest"
 
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def checksum(files: Storage, name: str) -> str:
+    with files.open(name) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def version_name(number: int) -> str:
@@ -44,11 +32,17 @@ def version_name(number: int) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Version:
-    path: Path
+    """A published result: its `manifest`, and its tables by name."""
+
+    files: Storage
     manifest: dict[str, Any]
 
     def __repr__(self) -> str:
         return f"<Version {self.manifest['name']}/{version_name(self.number)}>"
+
+    @property
+    def path(self) -> Path:
+        return self.files.path
 
     @property
     def number(self) -> int:
@@ -59,12 +53,13 @@ class Version:
         return str(self.manifest["kind"])
 
     def table(self, name: str, columns: list[str] | None = None) -> "pd.DataFrame":
-        """Whole numbers that have nulls stay whole."""
+        """A table such as "strata", or some of its columns. Whole numbers that have nulls stay whole."""
         import pandas as pd
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        table = pq.ParquetFile(self.path / f"{name}.parquet").read(columns)
+        with self.files.open(f"{name}.parquet") as file:
+            table = pq.ParquetFile(file).read(columns)
         frame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         for column, levels in json.loads((table.schema.metadata or {}).get(ORDERED, "{}")).items():
             if column in frame:
@@ -72,52 +67,61 @@ class Version:
         return frame
 
     def model(self) -> Any:
-        return json.loads((self.path / "model.json").read_bytes())
+        with self.files.open("model.json") as file:
+            return json.load(file)
 
     def faults(self) -> list[str]:
         """The files that are missing or differ from their recorded checksum."""
-        files = {self.path / name: recorded for name, recorded in self.manifest["files"].items()}
-        return [
-            f"{path} is {'changed' if path.is_file() else 'missing'}"
-            for path, recorded in files.items()
-            if not path.is_file() or checksum(path) != recorded
-        ]
+        faults = []
+        for name, recorded in self.manifest["files"].items():
+            try:
+                if checksum(self.files, name) != recorded:
+                    faults.append(f"{self.path / name} is changed")
+            except (FileNotFoundError, IsADirectoryError):
+                faults.append(f"{self.path / name} is missing")
+        return faults
 
 
-def open_version(path: str | Path) -> Version:
-    """Open STORE/NAME/v0001, or the version that STORE/NAME or STORE/NAME/latest now names."""
-    folder = Path(path).expanduser()
-    folder = (folder / "latest" if (folder / "latest").exists() else folder).resolve()
+def _version_in(files: Storage) -> Version:
     try:
-        manifest = json.loads((folder / "manifest.json").read_bytes())
-        stored_format = int(manifest["format"])
+        with files.open("manifest.json") as file:
+            manifest = json.load(file)
+        found = int(manifest["format"])
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(
-            f"{path} is not a stored version. Name one like STORE/NAME/latest or STORE/NAME/v0001."
-        ) from None
+        raise InputError(f"{files.path} is not a stored version. Name one like STORE/NAME/latest or v0001.") from None
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{folder / 'manifest.json'} is damaged. Restore it from a backup.") from None
-    if stored_format > FORMAT:
-        raise InputError(
-            f"{path} has store format {stored_format}, and this stratcore reads up to {FORMAT}. Upgrade stratcore."
-        )
-    return Version(folder, manifest)
+        raise InputError(f"{files.path / 'manifest.json'} is damaged. Restore it from a backup.") from None
+    if found > FORMAT:
+        raise InputError(f"{files.path} has store format {found}, and this stratcore reads up to {FORMAT}. Upgrade it.")
+    return Version(files, manifest)
+
+
+def open_version(path: Location) -> Version:
+    """Open STORE/NAME/v0001, or the version that STORE/NAME or STORE/NAME/latest now names."""
+    files = storage_at(path)
+    return _version_in(files.current() or files)
+
+
+def find_version(store: Location, name: Location) -> Version:
+    """Open NAME or NAME/v0002 in the store, or else that path."""
+    inside = storage_at(store).at(str(name))
+    return open_version(inside.path if inside.list() else name)
 
 
 class History:
     """The versions published under one name."""
 
-    def __init__(self, store: str | Path, name: str) -> None:
-        self.name = check_name(name)
-        self.path = Path(store).expanduser().absolute() / name
+    def __init__(self, store: Location, name: str) -> None:
+        self.name, self.files = check_name(name), storage_at(store).at(name)
+        self.path = self.files.path
 
     @classmethod
-    def all_in(cls, store: str | Path) -> list["History"]:
-        names = sorted({path.parent.parent.name for path in Path(store).expanduser().glob("*/v*/manifest.json")})
-        return [cls(store, name) for name in names]
+    def all_in(cls, store: Location) -> list["History"]:
+        histories = [cls(store, name) for name in storage_at(store).list() if NAME.fullmatch(name)]
+        return [history for history in histories if history.numbers()]
 
     @classmethod
-    def existing(cls, store: str | Path, name: str) -> "History":
+    def existing(cls, store: Location, name: str) -> "History":
         if not (history := cls(store, name)).numbers():
             names = [other.name for other in cls.all_in(store)]
             raise InputError(
@@ -126,62 +130,40 @@ class History:
         return history
 
     def numbers(self) -> list[int]:
-        return sorted(int(path.name[1:]) for path in self.path.glob("v*") if re.fullmatch(r"v\d{4,}", path.name))
+        return sorted(int(name[1:]) for name in self.files.list() if re.fullmatch(r"v\d{4,}", name))
 
     def open(self, which: int | str) -> Version:
         """`which` is a number, v0003 or latest."""
-        if which == "latest":
-            return open_version(self.path / "latest")
+        if which == LATEST:
+            return _version_in(self.files.current() or self.files.at(LATEST))
         number = str(which).removeprefix("v")
         if not number.isdecimal() or int(number) not in self.numbers():
             raise InputError(
                 f"{self.name} has no version {which!r}. It has {listed(map(version_name, self.numbers()[::-1]))}."
             )
-        return open_version(self.path / version_name(int(number)))
+        return _version_in(self.files.at(version_name(int(number))))
 
     def latest(self) -> Version | None:
-        link = self.path / "latest"
-        if link.exists() and not link.is_symlink():
-            raise InputError(
-                f"{link} should be a link, and was copied as a folder. Delete it, "
-                "then use `stratcore versions --promote`."
-            )
-        return self.open("latest") if link.exists() else None
+        if (files := self.files.current()) and files.path.name == LATEST:
+            remedy = "Delete it, then use `stratcore versions --promote`."
+            raise InputError(f"{files.path} should be a link, and was copied as a folder. {remedy}")
+        return _version_in(files) if files else None
 
     def newest(self) -> Version | None:
         return self.open(numbers[-1]) if (numbers := self.numbers()) else None
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """One writer at a time. It first finishes or clears what a killed one left."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path / ".lock"):
-            self.newest()  # refuses a newer format before anything is touched
-            self.finish_link()
-            for leftover in self.path.glob(".draft-*"):
-                shutil.rmtree(leftover, ignore_errors=True)
-            yield
-
-    def prepare_link(self, number: int) -> None:
-        """Record which version is about to become `latest`."""
-        (self.path / _NEXT_LATEST).symlink_to(version_name(number), target_is_directory=True)
-
-    def finish_link(self) -> None:
-        """Make the prepared link `latest` if its version exists, and drop it if not."""
-        link = self.path / _NEXT_LATEST
-        if link.exists():
-            link.replace(self.path / "latest")
-            sync(self.path)
-        link.unlink(missing_ok=True)
+    def writing(self) -> AbstractContextManager[Path]:
+        """Be the name's one writer, with a local folder to stage a version in."""
+        self.newest()  # refuses a newer format before anything is touched
+        return self.files.staging()
 
     def promote(self, which: int | str) -> Version:
         """Make any version `latest`: a held one, or an older one to roll back."""
-        with self.locked():
+        with self.writing():
             version = self.open(which)
             if faults := version.faults():
                 raise InputError(f"{faults[0]}, so this version cannot become latest.")
-            self.prepare_link(version.number)
-            self.finish_link()
+            self.files.make_current(version_name(version.number))
             return version
 
     def before_latest(self) -> int:
@@ -196,10 +178,9 @@ class History:
         """Delete all but the newest `keep` versions and `latest`. Numbers are never used again."""
         if keep < 1:
             raise InputError("Keep at least one version.")
-        with self.locked():
+        with self.writing():
             latest = self.latest()
             doomed = [number for number in self.numbers()[:-keep] if not latest or number != latest.number]
             for number in doomed:
-                # Renamed first, so that no reader sees half a version.
-                shutil.rmtree((self.path / version_name(number)).rename(self.path / f".draft-pruned-{number}"))
+                self.files.delete(version_name(number))
             return doomed

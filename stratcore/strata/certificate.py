@@ -1,6 +1,6 @@
 """Branch and bound that proves how far weights can be from the best possible.
 
-With T the scatter matrix and g the best between-strata sum of squares, f(w) = w'Tw - g(w).
+With w the m weights, T the scatter matrix and g the best between-strata sum of squares, f(w) = w'Tw - g(w).
 To show f >= u on a sub-simplex, note that h(w) = sqrt(g(w) + u * sum(w)**2) is a norm, so it lies
 below its linear interpolation between the corners. It is then enough that no mix of the corners,
 each divided by its h, is shorter than 1 in the T-norm: one small convex QP.
@@ -10,14 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints, in_threads, spans
+from stratcore.compute import TINY, Floats, Ints, in_threads, spans
 from stratcore.kernels import kernel
-from stratcore.strata.linstrat import descend
+from stratcore.strata.descent import descend
 from stratcore.strata.problem import Problem
 from stratcore.strata.qp import minimize_on_simplex
 
-GAP_AIMED_AT = 5e-7
-_SLACK = 1e-12
+_GAP_AIMED_AT = 5e-7  # half the gap that counts as proven, which leaves room for rounding
+_SLACK = 1e-12  # rounding in a weight
+# The work allowed, as counts and not by a clock, so that the result is the same on every machine.
+_MOST_SPLITS, _SPLIT_CELLS = 200_000, 2e7  # a split costs the square of the number of criteria
+_MOST_CORNERS, _CORNER_OBJECTS = 100_000, 2e8  # a corner costs a pass over the objects
+_LEAST_ROUND = 256  # cells split at once, so that Python's share of a round stays small
 
 
 @dataclass(frozen=True)
@@ -109,15 +113,14 @@ class _Corners:
     def on_edges(self, ends: Ints, cap: Ints) -> Ints:
         """The corner where each edge meets its cap, or else where it halves the angle."""
         ends = np.sort(ends, axis=1)
-        keys, first, inverse = np.unique(
-            (ends[:, 0] << 36) | (ends[:, 1] << 10) | (cap + 1), return_index=True, return_inverse=True
-        )
+        packed = (ends[:, 0] << 36) | (ends[:, 1] << 10) | (cap + 1)  # one number for each edge and cap
+        keys, first, inverse = np.unique(packed, return_index=True, return_inverse=True)
         known, offset = len(self.weights), len(self.weights) - len(self._by_edge)
         index = np.array([self._by_edge.setdefault(key, offset + len(self._by_edge)) for key in keys.tolist()])
         new = first[index >= known]
         if len(new):
             a, b, cap = ends[new, 0], ends[new, 1], cap[new]
-            length_a, length_b = np.sqrt(np.abs(self.total[[a, b]])) + 1e-300
+            length_a, length_b = np.sqrt(np.abs(self.total[[a, b]])) + TINY
             share = length_a / (length_a + length_b)
             capped = cap >= 0
             at_a, at_b = self.weights[a[capped], cap[capped]], self.weights[b[capped], cap[capped]]
@@ -140,9 +143,8 @@ def prove(problem: Problem, weights: Floats, effort: float) -> Proof:
         return Proof(weights, least, 0)
     if effort == 0:
         return Proof(weights, 0.0, 0)
-    # Counts, not a clock, so that the result is the same on every machine.
-    most_splits = effort * min(200_000, 2e7 / len(weights) ** 2)
-    most_corners = effort * min(100_000, 2e8 / problem.size)
+    most_splits = effort * min(_MOST_SPLITS, _SPLIT_CELLS / len(weights) ** 2)
+    most_corners = effort * min(_MOST_CORNERS, _CORNER_OBJECTS / problem.size)
 
     corners = _Corners(problem)
     corners.add(problem.lower + (1 - problem.lower.sum()) * np.eye(len(weights))[movable])
@@ -156,7 +158,7 @@ def prove(problem: Problem, weights: Floats, effort: float) -> Proof:
             found, reached = descend(problem, problem.feasible(corners.weights[[checked + values.argmin()]]))
             weights, least = found[0], min(float(reached[0]), float(values.min()))
         checked = len(corners.weights)
-        target = least * (1 - GAP_AIMED_AT)
+        target = least * (1 - _GAP_AIMED_AT)
         if least <= 1e-13 * problem.total(weights[None])[0] or target <= 0:
             return Proof(weights, 0.0, splits)
 
@@ -168,7 +170,7 @@ def prove(problem: Problem, weights: Floats, effort: float) -> Proof:
             return Proof(weights, float(bounds.min(initial=target)), splits)
 
         still_open = still_open[np.argsort(bounds[still_open], kind="stable")]
-        chosen, waiting = np.split(still_open, [min(room, max(256, len(still_open) // 2))])
+        chosen, waiting = np.split(still_open, [min(room, max(_LEAST_ROUND, len(still_open) // 2))])
         rows, edge = np.arange(len(chosen)), edges[chosen]
         halves = np.stack([cells[chosen], cells[chosen]])
         middles = corners.on_edges(np.take_along_axis(cells[chosen], edge[:, :2], axis=1), edge[:, 2])

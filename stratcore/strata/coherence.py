@@ -8,6 +8,8 @@ from stratcore.compute import Floats, Ints
 from stratcore.errors import InputError
 from stratcore.strata.partition import best_boundaries, strata_of
 
+_MOST_CELLS = 25_000_000  # of the contingency table, of which several copies are made
+
 
 def distance_between(a: Ints, b: Ints) -> float:
     """The distance between two numberings of the same objects, from their contingency table."""
@@ -31,7 +33,7 @@ def kemeny_snell(a: ArrayLike, b: ArrayLike) -> float:
     """
     both = pd.DataFrame({"a": a, "b": b}).dropna()
     codes = [pd.factorize(both[side], sort=True)[0] for side in ("a", "b")]
-    if len(both) and (codes[0].max() + 1) * (codes[1].max() + 1) > 25_000_000:
+    if len(both) and (codes[0].max() + 1) * (codes[1].max() + 1) > _MOST_CELLS:
         raise InputError("kemeny_snell compares strata, and these have thousands of distinct values each.")
     return distance_between(*codes)
 

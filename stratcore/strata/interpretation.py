@@ -3,31 +3,62 @@
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats, Ints
+from stratcore.compute import Floats
 from stratcore.errors import counted
-from stratcore.strata.model import StrataModel
+from stratcore.strata.fitting import Fit
+from stratcore.strata.mixture import probabilities
+
+_DECIDING_SHARE = 0.95  # of the score's spread: the other criteria then move almost no object
+_FAR_OUT = 3  # interquartile ranges beyond a quartile: Tukey's outer fence
+_SMALL_STRATUM = 0.02  # of the objects
 
 
-def stratum_summary(model: StrataModel, scores: Floats, strata: Ints) -> pd.DataFrame:
-    sizes = np.bincount(strata, minlength=len(model.boundaries) + 2)[1:]
+def weights(fit: Fit) -> pd.DataFrame:
+    """Each weight, with its 95% interval where there are draws."""
+    model, low, high = fit.model, np.nan, np.nan
+    if fit.draws and len(fit.draws.weights):
+        low, high = np.quantile(fit.draws.weights, [0.025, 0.975], axis=0)
+    columns = {"criterion": model.criteria, "weight": np.nan if model.weights is None else model.weights}
+    return pd.DataFrame(columns | {"low": low, "high": high, "minimized": model.scaling.sign < 0})
+
+
+def memberships(fit: Fit) -> dict[str, Floats]:
+    """Each object's `probability` and `draw_share`, where the fit has them, with a row for each stratum."""
+    found = {}
+    if mixture := fit.model.mixture:
+        centres, shares = np.array(mixture["centres"]), np.array(mixture["shares"])
+        found["probability"] = probabilities(fit.scores, centres, shares, mixture["variance"])
+    if fit.draws and len(fit.draws.weights):
+        found["draw_share"] = fit.draws.counts / len(fit.draws.weights)
+    return found
+
+
+def evidence(fit: Fit) -> pd.DataFrame:
+    rows = [row | {"chosen": row["n_strata"] == fit.model.n_strata} for row in fit.model.evidence]
+    return pd.DataFrame(rows, columns=["n_strata", "log_likelihood", "bic", "separation", "chosen"])
+
+
+def boundaries(fit: Fit) -> pd.DataFrame:
+    cuts = fit.model.boundaries
+    sizes = np.bincount(fit.strata, minlength=len(cuts) + 2)[1:]
     return pd.DataFrame(
         {
             "stratum": np.arange(1, len(sizes) + 1),
             "size": sizes,
-            "centre": np.bincount(strata, scores, len(sizes) + 1)[1:] / np.where(sizes, sizes, np.nan),
-            "lower_boundary": np.append(model.boundaries, np.nan),
-            "upper_boundary": np.append(np.nan, model.boundaries),
+            "centre": np.bincount(fit.strata, fit.scores, len(sizes) + 1)[1:] / np.where(sizes, sizes, np.nan),
+            "lower_boundary": np.append(cuts, np.nan),
+            "upper_boundary": np.append(np.nan, cuts),
         }
     )
 
 
-def profiles(model: StrataModel, strata: Ints) -> pd.DataFrame:
+def profiles(fit: Fit) -> pd.DataFrame:
     """Each criterion in each stratum, with a point on the stratum's lower boundary.
 
     That point lies between the mean normalized values of the stratum and of the one below.
     """
-    values, present = model.scaling.reference, np.unique(strata)
-    normalized = model.scaling.apply(values)
+    model, strata = fit.model, fit.strata
+    values, normalized, present = model.scaling.reference, model.normalized(), np.unique(strata)
     means = {k: normalized[:, strata == k].mean(axis=1) for k in present}
     parts = []
     for k in present:
@@ -43,38 +74,40 @@ def profiles(model: StrataModel, strata: Ints) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def contributions(model: StrataModel, values: Floats, scores: Floats) -> dict[str, Floats]:
+def contributions(fit: Fit, ids: pd.Index) -> pd.DataFrame:
     """Each criterion's part of each score, and the change in it alone that would lift the object a stratum."""
+    model, order = fit.model, np.argsort(fit.positions)
+    values, scores = model.scaling.reference[:, order], fit.scores[order]
     normalized = model.scaling.apply(values)
-    parts, lift = np.full(values.shape, np.nan), np.full(values.shape, np.nan)
+    parts, lift = np.full((2, *values.shape), np.nan)
     if model.weights is not None:
         parts = model.weights[:, None] * normalized
         shortfall = np.append(np.nan, model.boundaries)[model.strata(scores) - 1] - scores
         for j in np.flatnonzero(model.weights).tolist():
             lift[j] = model.scaling.value_reaching(j, normalized[j] + shortfall / model.weights[j]) - values[j]
-    return {"value": values, "normalized": normalized, "contribution": parts, "to_rise": lift}
+    criterion = pd.Categorical.from_codes(np.repeat(np.arange(len(values)), len(order)), model.criteria)
+    keys = {"id": ids.take(np.tile(fit.positions[order], len(values))), "criterion": criterion}
+    columns = {"value": values, "normalized": normalized, "contribution": parts, "to_rise": lift}
+    return pd.DataFrame(keys | {name: column.ravel() for name, column in columns.items()}, copy=False)
 
 
-def warnings_about(model: StrataModel, scores: Floats, strata: Ints) -> list[str]:
-    """What makes a result less than it seems, and what to try."""
-    notes, sizes = [], np.bincount(strata)[1:]
-    transformed = model.scaling.transform != "none"
-    advice = "Try --normalize rank" if transformed else "Try --normalize log or rank"
+def notes(fit: Fit) -> list[str]:
+    """What was decided, what makes the result less than it seems, and what to try."""
+    model, scores = fit.model, fit.scores
+    found, sizes = list(model.notes), np.bincount(fit.strata)[1:]
+    advice = "--normalize log or rank" if model.scaling.transform == "none" else "--normalize rank"
     if len(sizes) < model.n_strata:
-        cause = {"pareto": "there are no more non-dominated layers", "mixture": "no object belongs to the others"}
-        why = cause.get(model.method, "the scores take no more distinct values")
-        notes.append(f"There are {counted(len(sizes), 'stratum', 'strata')}, not {model.n_strata}: {why}.")
-    if model.weights is not None and len(model.criteria) > 1 and model.method != "fixed":
+        made = counted(len(sizes), "stratum", "strata")
+        found.append(f"There are {made}, not {model.n_strata}: {model.entry.why_fewer_strata}.")
+    if model.weights is not None and len(model.criteria) > 1 and "weights" not in model.entry.options:
         # Influence, not weight: without normalization a small weight can decide everything.
-        influence = model.weights * model.scaling.apply(model.scaling.reference).std(axis=1)
-        if influence.max() >= 0.95 * influence.sum() > 0:
-            notes.append(
-                f"{model.criteria[influence.argmax()]!r} decides the strata almost alone. "
-                f"{advice}, or limit it with --max-weight."
-            )
+        influence = model.weights * model.normalized().std(axis=1)
+        if influence.max() >= _DECIDING_SHARE * influence.sum() > 0:
+            name = model.criteria[influence.argmax()]
+            found.append(f"{name!r} decides the strata almost alone. Try {advice}, or limit it with --max-weight.")
     low, high = np.quantile(scores, [0.25, 0.75])
-    outlier = (scores > high + 3 * (high - low)) | (scores < low - 3 * (high - low))
+    outlier = (scores > high + _FAR_OUT * (high - low)) | (scores < low - _FAR_OUT * (high - low))
     for k, size in enumerate(sizes, start=1):
-        if 0 < size <= max(1, 0.02 * len(scores)) and outlier[strata == k].all():
-            notes.append(f"Stratum {k} holds nothing but outliers ({size:,}). For fuller strata: {advice.lower()}.")
-    return notes
+        if 0 < size <= max(1, _SMALL_STRATUM * len(scores)) and outlier[fit.strata == k].all():
+            found.append(f"Stratum {k} holds nothing but outliers ({size:,}). For fuller strata: try {advice}.")
+    return found

@@ -3,6 +3,7 @@
 On thick strata the likelihood alone prefers any skewed criterion, or a stratum of three outliers.
 Two priors, worth a fixed number of objects, prevent that: one pulls the shares towards equal,
 the other favours thin strata. Both fade as the table grows.
+Below, m counts criteria, n objects and k strata; W is the scatter within strata and T the whole scatter.
 """
 
 from dataclasses import dataclass
@@ -11,14 +12,17 @@ import numpy as np
 
 from stratcore.compute import Floats, in_threads
 from stratcore.kernels import vector_kernel
-from stratcore.strata.linstrat import distinct_best, local_minima
+from stratcore.strata.descent import SIFTING_OBJECTS, distinct_best, local_minima
 from stratcore.strata.partition import best_boundaries, strata_of
 from stratcore.strata.problem import Problem
 from stratcore.strata.qp import minimize_on_simplex
 
-_SIFTING_OBJECTS = 3_000
-_LEAST_VARIANCE = 1e-6
-_BLENDS = (0, 0.02, 0.05, 0.1, 0.2, 0.4, 1)
+_LEAST_VARIANCE = 1e-6  # of the score's, so that exact layers keep a finite likelihood
+_BLENDS = (0, 0.02, 0.05, 0.1, 0.2, 0.4, 1)  # starts, as steps from the thinnest direction to equal weights
+_SHARE_PRIOR, _THIN_PRIOR = 20.0, 10.0  # in objects; small tables get less
+_SETTLED = 2e-7  # a step's gain in log-likelihood for each object
+_OBJECT_STEPS = 2e7  # in one kernel call, which cannot be interrupted
+_NEGLIGIBLE_LOG = -36  # a density this far below the top one is lost in rounding
 
 
 @dataclass(frozen=True)
@@ -56,13 +60,13 @@ def _memberships(scores: Floats, centres: Floats, shares: Floats, variance: floa
             top = out[k, i] if out[k, i] > top else top
         for k in range(strata):
             gap = out[k, i] - top
-            out[k, i] = 1.0 if gap == 0 else np.exp(gap) if gap > -36 else 0.0
+            out[k, i] = 1.0 if gap == 0 else np.exp(gap) if gap > _NEGLIGIBLE_LOG else 0.0
             density += out[k, i]
         for k in range(strata):
             out[k, i] /= density
         total += top
         product *= density
-        if product > 1e200:
+        if product > 1e200:  # a log for each object would cost more than the rest
             total, product = total + np.log(product), 1.0
     return total + np.log(product) - len(scores) * np.log(2 * np.pi * variance) / 2
 
@@ -113,7 +117,7 @@ def _em_steps(
         before, merit = merit, likelihood - thin_prior * np.log(variance) / 2
         for k in range(strata):
             merit += share_prior * np.log(shares[k])
-        if abs(merit - before) < 2e-7 * n or step == steps:
+        if abs(merit - before) < _SETTLED * n or step == steps:
             return variance, likelihood, merit, step < steps
 
         for k in range(strata):
@@ -150,8 +154,8 @@ def refine(problem: Problem, start: Mixture, priors: bool = True, most_steps: in
     """Run EM from `start`, in short kernel calls that can be interrupted."""
     weights, centres, shares = start.weights.copy(), start.centres.copy(), start.shares.copy()
     n, variance = problem.size, start.variance
-    strengths = min(20.0, n / (5 * len(centres))) * priors, min(10.0, n / 30) * priors
-    steps = int(np.clip(2e7 // n, 10, most_steps))
+    strengths = min(_SHARE_PRIOR, n / (5 * len(centres))) * priors, min(_THIN_PRIOR, n / 30) * priors
+    steps = int(np.clip(_OBJECT_STEPS // n, 10, most_steps))
     for _ in range(most_steps // steps):
         variance, likelihood, merit, settled = _em_steps(
             problem.columns, problem.scatter, problem.lower, problem.upper,
@@ -174,10 +178,10 @@ def mixture_at(problem: Problem, weights: Floats) -> Mixture:
 
 def fit_mixture(problem: Problem) -> Mixture:
     """The best of many starts. Layers lie near the thinnest direction, but seldom on it."""
-    sample = problem.thinned(_SIFTING_OBJECTS)
+    sample = problem.thinned(SIFTING_OBJECTS)
     minima, spread = local_minima(sample), np.sqrt(np.diag(problem.scatter))
     thinnest = minima[0] * spread / (minima[0] @ spread)
-    blends = np.array([((1 - q) * thinnest + q / len(spread)) / spread for q in _BLENDS])
+    blends = np.array([((1 - step) * thinnest + step / len(spread)) / spread for step in _BLENDS])
     blends = problem.feasible(blends / blends.sum(axis=1, keepdims=True))
     others = np.vstack([minima[1:], problem.starts(drawn=0)[1:]])
     starts = np.vstack([blends, distinct_best(others, sample.objective(others), most=8).reshape(-1, len(spread))])

@@ -5,7 +5,9 @@ import numpy as np
 from stratcore.compute import Floats, Ints, in_threads, spans, thread_count
 from stratcore.kernels import kernel
 
-_CELLS_AT_ONCE = 500_000
+_CELLS_AT_ONCE = 500_000  # scores in a batch, which then stay in the processor's cache
+_THREADED_CELLS = 40_000  # fewer are done before a thread has started
+_BRACKETED = 200  # with more distinct scores, narrowing the cuts first saves time
 
 
 @kernel
@@ -59,7 +61,7 @@ def _cut_rows(scores: Floats, boundaries: Floats, between: Floats) -> None:
         for k in range(strata + 1):
             lowest[k], highest[k] = k, distinct - strata + k
         lowest[strata], highest[0] = distinct, 0
-        if distinct > 200:
+        if distinct > _BRACKETED:
             for direction in range(-1, 2, 2):
                 _bracket(values, counts, sums, (lowest if direction > 0 else highest)[: strata + 1], direction)
         # The tables hold only the ends that each stratum can have, counted from its lowest.
@@ -107,7 +109,7 @@ def cut_scores(scores: Floats, n_strata: int) -> tuple[Floats, Floats]:
 
 def weight_batches(weights: Floats, n_objects: int) -> tuple[list[Floats], bool]:
     """Batches of weight vectors whose scores are small in memory, and whether threads would pay."""
-    threaded = len(weights) * n_objects > 40_000
+    threaded = len(weights) * n_objects > _THREADED_CELLS
     size = min(_CELLS_AT_ONCE // n_objects, -(-len(weights) // (thread_count() if threaded else 1)))
     return [weights[span] for span in spans(len(weights), size)], threaded
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stratcore.compute import Floats
+from stratcore.compute import TINY, Floats
 from stratcore.strata.partition import between_strata
 
 
@@ -39,7 +39,7 @@ class Problem:
         weights = np.clip(weights, self.lower, self.upper)
         lack = 1 - weights.sum(axis=1, keepdims=True)
         room = np.where(lack > 0, self.upper - weights, weights - self.lower)
-        return weights + lack * room / np.maximum(room.sum(axis=1, keepdims=True), 1e-300)
+        return weights + lack * room / np.maximum(room.sum(axis=1, keepdims=True), TINY)
 
     def thinned(self, most: int) -> "Problem":
         """An even sample of the objects, to sift starts on."""
@@ -50,6 +50,6 @@ class Problem:
 
     def starts(self, drawn: int) -> Floats:
         """Equal weights, each criterion alone, and `drawn` others that depend on no seed."""
-        m = len(self.lower)
-        others = np.random.default_rng(0).dirichlet(np.full(m, 0.7), drawn)
-        return self.feasible(np.vstack([np.full(m, 1 / m), np.eye(m), others]))
+        count = len(self.lower)
+        others = np.random.default_rng(0).dirichlet(np.full(count, 0.7), drawn)  # under 1 favours the edges
+        return self.feasible(np.vstack([np.full(count, 1 / count), np.eye(count), others]))

@@ -1,7 +1,5 @@
 """The quadratic programme behind every weight step."""
 
-import numpy as np
-
 from stratcore.compute import Floats, Ints
 from stratcore.kernels import kernel
 
@@ -10,7 +8,7 @@ from stratcore.kernels import kernel
 def minimize_on_simplex(h: Floats, lower: Floats, upper: Floats, w: Floats, work: Floats, free: Ints) -> None:
     """Minimise w'Hw within the bounds, keeping the sum of the feasible start `w`, which is overwritten.
 
-    A primal active-set method. `work` is (m + 2, m) and `free` is (m,); callers reuse them.
+    A primal active-set method on m weights. `work` is (m + 2, m) and `free` is (m,); callers reuse them.
     """
     m = len(w)
     gradient, step = work[m], work[m + 1]
@@ -85,9 +83,3 @@ def minimize_on_simplex(h: Floats, lower: Floats, upper: Floats, w: Floats, work
             n_free -= 1
             free[blocking] = free[n_free]
         at_face_minimum = blocking < 0 or n_free < 2
-
-
-def best_weights(h: Floats, lower: Floats, upper: Floats, start: Floats) -> Floats:
-    weights, m = start.copy(), len(start)
-    minimize_on_simplex(h, lower, upper, weights, np.empty((m + 2, m)), np.empty(m, np.int64))
-    return weights

@@ -7,10 +7,12 @@ from typing import Literal
 import numpy as np
 
 from stratcore.compute import Floats
-from stratcore.errors import InputError, listed, suggestion
-from stratcore.options import StrataOptions
+from stratcore.errors import InputError
+from stratcore.strata.method import METHODS
+from stratcore.strata.options import StrataOptions
 
 Transform = Literal["none", "log", "rank", "count"]
+_LARGEST_LOG = 700  # its exponential is still a float
 
 
 @dataclass(frozen=True)
@@ -55,53 +57,39 @@ class Scaling:
             return self.sign[j] * needed
         if self.transform == "log":
             logs = self.sign[j] * needed
-            return np.expm1(np.where((logs >= 0) & (logs < 700), logs, np.nan))
+            return np.expm1(np.where((logs >= 0) & (logs < _LARGEST_LOG), logs, np.nan))
         rungs, ranks = self._ladders[j]
         if self.transform == "rank":
             return self.sign[j] * np.interp(needed, ranks, rungs, right=np.nan)
-        return self.sign[j] * np.append(rungs, np.nan)[np.searchsorted(ranks, needed - 1e-9)]
+        return self.sign[j] * np.append(rungs, np.nan)[np.searchsorted(ranks, needed - 1e-9)]  # ranks are halves
 
 
-def named_criteria(option: str, names: list[str], criteria: list[str]) -> list[int]:
-    for name in names:
-        if name not in criteria:
-            raise InputError(f"{option}: {name!r} is not a criterion. {suggestion(name, criteria)}")
-    return [criteria.index(name) for name in names]
-
-
-def check_domain(values: Floats, criteria: list[str], transform: str) -> None:
-    if transform == "log" and (negative := (values < 0).any(axis=1)).any():
-        raise InputError(
-            f"The log needs values of 0 or more, but {listed(np.array(criteria)[negative])} has negative "
-            "ones. Use --normalize rank or zscore."
-        )
+def is_constant(low: float, high: float) -> bool:
+    """Whether a column's ends differ only by rounding."""
+    return high - low <= 1e-13 * max(abs(low), abs(high))
 
 
 def fit_scaling(values: Floats, criteria: list[str], options: StrataOptions) -> Scaling:
-    m = len(criteria)
-    sign = np.ones(m)
-    sign[named_criteria("minimize", options.minimize, criteria)] = -1
-    if options.method == "borda":
-        # Equal weights of 1/M then add up the counts themselves.
-        return Scaling("count", sign, np.zeros(m), np.full(m, 1 / m), values)
+    method, count = METHODS[options.method], len(criteria)
+    sign = np.array([-1.0 if name in options.minimize else 1.0 for name in criteria])
+    if method.scaling == "count":
+        # Equal weights then add up the counts themselves.
+        return Scaling("count", sign, np.zeros(count), np.full(count, 1 / count), values)
 
     transform: Transform = options.normalize if options.normalize in ("log", "rank") else "none"
-    check_domain(values, criteria, transform)
-    kind = options.normalize
-    if kind in ("auto", "log", "rank"):
-        kind = options.usual_scaling
-    scaling = Scaling(transform, sign, np.zeros(m), np.ones(m), values)
+    kind = method.scaling if options.normalize in ("auto", "log", "rank") else options.normalize
+    scaling = Scaling(transform, sign, np.zeros(count), np.ones(count), values)
     for j, name in enumerate(criteria):
         column = scaling.transformed(j, values[j])
         low, high = column.min(), column.max()
-        if options.needs_non_negative and (kind == "zscore" or (kind == "none" and low < 0)):
+        if method.scaling == "range" and (kind == "zscore" or (kind == "none" and low < 0)):
             raise InputError(
-                f"{options.method} is defined for non-negative criteria only, and normalization {kind} "
+                f"{method.name} is defined for non-negative criteria only, and normalization {kind} "
                 f"leaves {name!r} negative. Use --normalize range."
             )
         if kind == "none":
             continue
-        if high - low <= 1e-13 * abs(high):
+        if is_constant(low, high):
             scaling.offset[j] = low
         elif kind == "zscore":
             scaling.offset[j], scaling.scale[j] = column.mean(), column.std()

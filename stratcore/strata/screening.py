@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints
+from stratcore.compute import TINY, Floats, Ints
 from stratcore.errors import InputError, listed
-from stratcore.options import StrataOptions
+from stratcore.strata.model import StrataModel
+from stratcore.strata.options import StrataOptions
 from stratcore.strata.problem import Problem
-from stratcore.strata.scaling import named_criteria
+from stratcore.strata.scaling import is_constant
+
+_ALWAYS_GRADES, _MOST_GRADES = 5, 10  # distinct values; between these, only where each has two objects on average
+_ROUNDING = 1e-9  # of a column's range or of the weights' sum: text files hold no finer differences
 
 
 @dataclass(frozen=True)
@@ -35,17 +39,17 @@ class Screening:
     def shared_out(self, weights: Floats) -> Floats:
         """Duplicates share their weight, within each one's bounds."""
         room, total_room = self.upper - self.lower, self.merged(self.upper - self.lower)
-        used = (weights - self.merged(self.lower)) / np.maximum(total_room, 1e-300)
+        used = (weights - self.merged(self.lower)) / np.maximum(total_room, TINY)
         return np.clip(self.lower + room * used[self.fitted_as], self.lower, self.upper)
 
 
 def _grades(column: Floats, n_strata: int) -> int:
     """The number of grades of a criterion that has few, else 0."""
-    most = max(10, n_strata)
-    if len(np.unique(column[:: max(1, len(column) // 500)])) > most:
+    most = max(_MOST_GRADES, n_strata)
+    if len(np.unique(column[:: max(1, len(column) // 500)])) > most:  # a sample settles most columns
         return 0
     distinct = len(np.unique(column))
-    few = distinct <= max(5, n_strata) or (distinct <= most and 2 * distinct <= len(column))
+    few = distinct <= max(_ALWAYS_GRADES, n_strata) or (distinct <= most and 2 * distinct <= len(column))
     return distinct if few and distinct < len(column) else 0
 
 
@@ -58,10 +62,10 @@ def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_st
     originals: list[int] = []
     for j, column in enumerate(normalized):
         low, high = column.min(), column.max()
-        if high - low <= 1e-13 * max(abs(low), abs(high)):
+        if is_constant(low, high):
             notes.append(f"{criteria[j]!r} is the same for every object, so it has no weight.")
             continue
-        twins = (i for i in originals if _same_but_for_a_shift(column, normalized[i], 1e-9 * (high - low)))
+        twins = (i for i in originals if _same_but_for_a_shift(column, normalized[i], _ROUNDING * (high - low)))
         if (twin := next(twins, None)) is None:
             fitted_as[j] = len(originals)
             originals.append(j)
@@ -71,8 +75,8 @@ def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_st
 
     if not originals:
         raise InputError("The objects differ only by rounding on every criterion. Use other criteria.")
-    lower, upper = np.zeros(len(criteria)), np.ones(len(criteria))
-    lower[named_criteria("min_weight", list(options.min_weight), criteria)] = list(options.min_weight.values())
+    lower = np.array([options.min_weight.get(name, 0.0) for name in criteria])
+    upper = np.ones(len(criteria))
     for row, j in enumerate(originals):
         grades = _grades(normalized[j], n_strata)
         if grades and len(originals) > 1 and criteria[j] not in options.max_weight:
@@ -82,13 +86,38 @@ def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_st
                 f"{criteria[j]!r} has only {grades} grades and would win for that alone, so its weight is "
                 f"held to {upper[copies].sum():.3g} at most. --max-weight sets another limit."
             )
-    upper[named_criteria("max_weight", list(options.max_weight), criteria)] = list(options.max_weight.values())
+    upper[list(map(criteria.index, options.max_weight))] = list(options.max_weight.values())
     if (crossed := lower > upper).any():
         raise InputError(f"min_weight is above max_weight for {listed(np.array(criteria)[crossed])}.")
     lower[fitted_as < 0] = upper[fitted_as < 0] = 0
-    if lower.sum() > 1 + 1e-9 or upper.sum() < 1 - 1e-9:
+    if lower.sum() > 1 + _ROUNDING or upper.sum() < 1 - _ROUNDING:
         raise InputError(
             f"The weights must sum to 1, but their least values sum to {lower.sum():.3g} and their greatest "
             f"to {upper.sum():.3g}. Loosen --min-weight or --max-weight. {' '.join(notes)}"
         )
     return Screening(fitted_as, lower, upper, notes)
+
+
+class Learning:
+    """A model's screened problem, and the way back from its weights to the model's."""
+
+    def __init__(self, model: StrataModel, options: StrataOptions) -> None:
+        normalized, self.criteria = model.normalized(), model.criteria
+        self.screening = screen(normalized, model.criteria, options, model.n_strata)
+        self.problem = self.screening.problem(normalized, model.n_strata)
+        model.notes += self.screening.notes
+
+    def starts(self, near: StrataModel) -> Floats:
+        return self.problem.feasible(
+            np.array([self.screening.merged(np.array(w)) for w in [near.weights, *near.rivals]])
+        )
+
+    def finish(self, weights: Floats) -> Floats:
+        shared = self.screening.shared_out(np.where(weights > 1e-14, weights, 0))  # less is the solver's rounding
+        spread_if_unrelated = weights**2 @ np.diag(self.problem.scatter)
+        if self.problem.total(weights[None])[0] <= _ROUNDING * spread_if_unrelated:
+            raise InputError(
+                f"The criteria {listed(np.array(self.criteria)[shared > _ROUNDING])} cancel each other: one "
+                "weighting gives every object the same score. Drop or --minimize one of them, or add objects."
+            )
+        return shared

@@ -5,16 +5,18 @@ import re
 
 import pandas as pd
 
-from stratcore.errors import InputError, counted, listed
+from stratcore.errors import InputError, counted, listed, name_key
 from stratcore.tables.exports import export_of
-from stratcore.tables.ingested import Facts, add_ruled_columns, origins, stacked, stored_name
+from stratcore.tables.ingested import Facts, Ingested, add_ruled_columns, origins, stacked, stored_name
 from stratcore.tables.options import CriteriaSource
 from stratcore.tables.reading import SOURCE_COLUMN, open_tables, source_labels
 from stratcore.tables.roles import check_has_header, find_id, is_year, why_no_criterion
-from stratcore.tables.table import Table, name_key
+from stratcore.tables.table import WIDE, Table
+
+_RECURRING = 0.2  # of the rows: fewer repeated IDs are more likely slips than a panel
 
 
-def _criteria(table: Table, options: CriteriaSource, key: str | None, notes: list[str]) -> list[str]:
+def _criteria(table: Table, options: CriteriaSource, key: str | None, by: str, notes: list[str]) -> list[str]:
     if options.criteria:
         # An export's lasting name for an indicator is kept, since it also finds next year's column.
         names = [
@@ -26,7 +28,7 @@ def _criteria(table: Table, options: CriteriaSource, key: str | None, notes: lis
     if export := export_of(table):
         return [name for name in export.criteria if table.has(name)]
 
-    taken = {key, table.find(options.by) if options.by and table.has(options.by) else None}
+    taken = {key, table.find(by) if by and table.has(by) else None}
     numeric = [name for name in table.names if name not in taken and table.is_numeric(name)]
     passed = {name: reason for name in numeric if (reason := why_no_criterion(table, name))}
     passed |= {name: "empty" for name, column in table.columns.items() if column.null_count == len(table)}
@@ -64,7 +66,7 @@ def _descriptions(table: Table, key: str | None) -> dict[str, pd.Series]:
         if export:
             escaped = found["label"].str.contains("&", regex=False)
             found["label"] = found["label"].mask(escaped, found["label"][escaped].map(html.unescape))
-    for name in table.names[:200]:
+    for name in table.names[:WIDE]:
         first = {str(cell) for cell in table.columns[name].slice(0, 20).drop_null().to_pylist()}
         if "quartile" in name_key(name) or (export and first and first <= {"Q1", "Q2", "Q3", "Q4", "-"}):
             return found | {"quartile": table.categories(name, None)}
@@ -74,31 +76,27 @@ def _descriptions(table: Table, key: str | None) -> dict[str, pd.Series]:
 def _year_that_separates(tables: list[Table], options: CriteriaSource, key: str | None) -> str:
     """The year column, where objects recur but only once a year."""
     table = tables[0]
-    years = [name for name in table.names[:200] if "year" in name.casefold() and is_year(table, name)]
+    years = [name for name in table.names[:WIDE] if "year" in name.casefold() and is_year(table, name)]
     if not years or key is None:
         return ""
     keys = pd.concat([pd.DataFrame({"id": _ids(t, options, key), "year": t.text(t.find(years[0]))}) for t in tables])
-    return years[0] if keys["id"].duplicated().mean() > 0.2 and not keys.duplicated().any() else ""
+    return years[0] if keys["id"].duplicated().mean() > _RECURRING and not keys.duplicated().any() else ""
 
 
-def read_criteria(
-    options: CriteriaSource, may_group: bool = True, keep_names: bool = False
-) -> tuple[pd.DataFrame, Facts]:
-    """A row for each object: id, group, label, quartile, file, row, then the criteria.
+def read_criteria(options: CriteriaSource, by: str | None = None, keep_names: bool = False) -> Ingested:
+    """The table `input`, with a row for each object: id, group, label, quartile, file, row, then the criteria.
 
+    An empty `by` groups by year where objects recur yearly, and None never groups.
     Criteria take the file's spelling, or with `keep_names` that of the options.
     """
-    if not options.file:
-        raise InputError("file: name the table to read.")
     tables, facts = open_tables(options.file, options), Facts()
     key = tables[0].find(options.id) if options.id else find_id(tables[0])
     if key is None:
         if len(tables) > 1:
             raise InputError(f"{tables[0].source} has no column that identifies its rows. Name one with --id.")
         facts.notes.append("No column identifies the rows, so their row numbers are the IDs. --id names a column.")
-    criteria = options.criteria if keep_names else _criteria(tables[0], options, key, facts.notes)
-    by = options.by or (_year_that_separates(tables, options, key) if may_group else "")
-    if by and not options.by:
+    criteria = options.criteria if keep_names else _criteria(tables[0], options, key, by or "", facts.notes)
+    if by == "" and (by := _year_that_separates(tables, options, key)):
         facts.notes.append(f"Objects recur once in each {by!r}, so each is stratified on its own.")
 
     frames = []
@@ -124,6 +122,6 @@ def read_criteria(
                 f"{counted(int(repeated.sum()), 'row')} repeated an ID with the same values, and counted once."
             )
             frame = frame[~repeated].reset_index(drop=True)
-    facts.columns = {"id": [key or "row"], "criteria": criteria, "by": [by] * bool(by)}
+    facts.columns = {"id": [key or "row"], "criteria": criteria, "by": [by] if by else []}
     facts.record(tables, "criteria")
-    return frame, facts
+    return Ingested(facts, {"input": frame})

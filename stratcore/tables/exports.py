@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from stratcore.tables.table import Table, name_key
+from stratcore.errors import name_key
+from stratcore.tables.table import WIDE, Table
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ EXPORTS = [
 
 def _columns_of(export: Export, table: Table) -> dict[str, str] | None:
     """The export's indicators among the table's columns, if it is that export."""
-    if len(table.cells) > 200 or not table.has(export.label):
+    if len(table.cells) > WIDE or not table.has(export.label):
         return None
     found = {}
     for criterion, pattern in export.criteria.items():

@@ -22,20 +22,9 @@ from stratcore.tables.options import ReadOptions
 from stratcore.tables.sources import MOST_CELLS, Source
 
 MOST_COLUMNS = 100_000
-_ENCODINGS = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "cp1251",
-    "gb18030",
-    "cp932",
-    "cp949",
-]
-_SAMPLE = 200_000
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_ENCODINGS = [*_UNICODE, "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+_SAMPLE = 200_000  # characters, which hold the header and some rows of even a very wide table
 _SEPARATORS = [",", ";", "\t", "|"]
 
 

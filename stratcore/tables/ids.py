@@ -8,7 +8,8 @@ import pandas as pd
 
 from stratcore.compute import Ints
 from stratcore.errors import InputError, counted, listed
-from stratcore.frames import check_unique
+
+_COMPARED_IDS = 100_000  # enough to tell which column holds the IDs
 
 
 def loosely(ids: pd.Index) -> pd.Index:
@@ -35,9 +36,9 @@ class Match:
 
 def overlap(labels: pd.Index, known: pd.Index) -> float:
     """From 0 to 1: how far `labels` are the IDs `known`, which have been through `loosely`."""
-    ours = loosely(labels.dropna().unique()[:100_000])
+    ours = loosely(labels.dropna().unique()[:_COMPARED_IDS])
     shared = ours.isin(known).sum()
-    return shared / max(len(ours) + min(len(known), 100_000) - shared, 1)
+    return shared / max(len(ours) + min(len(known), _COMPARED_IDS) - shared, 1)
 
 
 def near_miss(ours: pd.Index, theirs: pd.Index) -> tuple[str, str, str] | None:
@@ -51,7 +52,6 @@ def near_miss(ours: pd.Index, theirs: pd.Index) -> tuple[str, str, str] | None:
 
 def match_ids(response: pd.Index, predictors: pd.Index) -> Match:
     """Unmatched IDs are noted. They are refused where they look like a slip, or are most of the response."""
-    check_unique(predictors, "ID of the predictors")
     if response.equals(predictors):
         return Match(np.arange(len(response)), [])
     response, predictors = response.astype("str"), predictors.astype("str")

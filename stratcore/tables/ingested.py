@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stratcore.tables.options import Rules
+from stratcore.errors import InputError
+from stratcore.rules import Rows
+from stratcore.tables.options import OwnRules, ReadOptions
 from stratcore.tables.roles import typed_column
 from stratcore.tables.table import Table
 
 OWN_COLUMNS = ("version", "id", "group", "label", "quartile", "file", "row")
+_FORMATS = {
+    "sheet": {"workbook"},
+    "separator": {"text"},
+    "encoding": {"text", "JSON Lines", "PHYLIP", "npy"},
+    "header_row": {"text", "workbook"},
+}
 
 
 def stored_name(name: str) -> str:
@@ -36,6 +44,30 @@ class Facts:
         notes = [note.replace(table.source, PurePath(table.source).name) for table in tables for note in table.notes]
         self.notes = list(dict.fromkeys(self.notes + notes))
 
+    def check_options_applied(self, options: ReadOptions) -> None:
+        formats = {entry.get("format") for entry in self.inputs}
+        for key, applies_to in _FORMATS.items():
+            if getattr(options, key) and not formats & applies_to:
+                raise InputError(f"{key}: no input is of a format that has one, so it would have no effect. Remove it.")
+
+
+@dataclass
+class Ingested:
+    """Each table starts with id, file and row."""
+
+    facts: Facts = field(default_factory=Facts)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    matrices: dict[str, tuple[pd.Index, np.ndarray]] = field(default_factory=dict)
+
+    def rows(self, table: str) -> Rows:
+        stored = self.tables[table]
+        return Rows(pd.Index(stored["id"], name=self.facts.columns["id"][0]), stored[["file", "row"]])
+
+    def frame(self, table: str, names: list[str]) -> pd.DataFrame:
+        """Stored columns as the library takes them: indexed by ID, under the user's own names."""
+        stored = self.tables[table]
+        return stored[list(map(stored_name, names))].set_axis(names, axis=1).set_axis(pd.Index(stored["id"]))
+
 
 def origins(table: Table, ids: pd.Series) -> dict[str, Any]:
     return {
@@ -50,7 +82,7 @@ def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def add_ruled_columns(
-    columns: dict[str, Any], table: Table, rules: Rules, names: list[str], into: str, facts: Facts
+    columns: dict[str, Any], table: Table, rules: OwnRules, names: list[str], into: str, facts: Facts
 ) -> None:
     """Store the columns that the user's rules name, so that the rules can be checked on the Parquet."""
     for wanted in names:
@@ -61,8 +93,3 @@ def add_ruled_columns(
             columns[stored] = table.numbers(name)
         elif stored not in columns:
             columns[stored] = table.categories(name, None) if as_text else typed_column(table, name, lenient=True)
-
-
-def users_columns(stored: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Stored rows as the library takes them: indexed by ID, under the user's own column names."""
-    return stored[list(map(stored_name, names))].set_axis(names, axis=1).set_axis(pd.Index(stored["id"]))

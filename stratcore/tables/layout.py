@@ -13,7 +13,8 @@ from stratcore.errors import InputError
 from stratcore.tables.grid import Grid
 from stratcore.tables.numbers import NUMBER_LIKE, is_missing, mostly_numbers
 
-_LOOKED_AT = 60
+_LOOKED_AT, _MOST_FOOTER = 60, 15  # rows: more than any export's titles and remarks take
+_FULL = 0.75  # of the widest row: a header may leave a few cells blank
 _REMARK = re.compile(
     r"^(#|\*|```|©|\(c\)|(copyright|source|notes?|retrieved|generated|exported|downloaded)\b)|https?://|: |\.$", re.I
 )
@@ -57,7 +58,7 @@ def _find_header(head: list[list[str]], widths: Ints | None, numeric: list[int])
     full = [
         k
         for k, row in enumerate(head)
-        if (any(row) and _filled(row) + (not row[used[0]]) >= max(0.75 * widest, min(2, widest)))
+        if (any(row) and _filled(row) + (not row[used[0]]) >= max(_FULL * widest, min(2, widest)))
         or _lacks_only_the_corner(head, widths, k, numeric)
     ]
     header = full[0]
@@ -103,7 +104,7 @@ def _rows_to_skip(grid: Grid, rows: Ints, header: list[str]) -> Ints:
 
 def _footer_length(grid: Grid, rows: Ints, numeric: list[int], width: int) -> int:
     """Lines of remarks below the table. A last row with an ID and no values is data."""
-    last = rows[-15:]
+    last = rows[-_MOST_FOOTER:]
     cells = grid.cells(last[0], last[-1] - last[0] + 1)
     length = 0
     for count, row in enumerate(reversed(last), start=1):
@@ -114,12 +115,8 @@ def _footer_length(grid: Grid, rows: Ints, numeric: list[int], width: int) -> in
         text = next(filter(None, line))
         after_gap = rows[-count - 1] < row - 1
         short = grid.widths is not None and grid.widths[row] < width and len(text.split()) > 3
-        if (
-            after_gap
-            or short
-            or (_REMARK.search(text) and (len(text.split()) > 3 or not text.endswith(".")))
-            or (0 in numeric and line[0])
-        ):
+        remark = _REMARK.search(text) and (len(text.split()) > 3 or not text.endswith("."))  # "Acme Inc." is a name
+        if after_gap or short or remark or (0 in numeric and line[0]):
             length = count
     return length
 
@@ -170,11 +167,8 @@ def _check_widths(grid: Grid, widths: Ints, layout: Layout, name: str, named: in
     if bad.any():
         k = int(bad.argmax())
         cut_off = k == len(own) - 1 and own[k] < named
-        remedy = (
-            "The file looks cut off: download it again."
-            if cut_off
-            else "Quote text that holds the separator, and give every row every field."
-        )
+        remedy = "Quote text that holds the separator, and give every row every field."
+        remedy = "The file looks cut off: download it again." if cut_off else remedy
         raise InputError(
             f"{name}, row {layout.rows[k] + 1}: {own[k]} fields, where the header in row {layout.header_row} has "
             f"{declared}, split at {grid.reading['separator']!r}. {remedy}"

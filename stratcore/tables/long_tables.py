@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Ints
-from stratcore.errors import InputError, listed
+from stratcore.errors import InputError, listed, name_key
 from stratcore.tables.sources import MOST_CELLS
-from stratcore.tables.table import Table, name_key
+from stratcore.tables.table import Table
 
+_MOST_STEPS = 100_000  # more means that the times are dates or seconds, not steps
 _TIME = "^(time|t|month|year|wave|period|age|date|day|week|position|step|visit)$"
 _SPECIES = "^(species|taxon|taxa|tax|otu|asv|feature)(id|code|name)?$"
 
@@ -100,7 +101,7 @@ def from_spells(table: Table, key: str, names: list[str]) -> tuple[pd.DataFrame,
     first, last = (_complete(table, name, pd.Series(table.numbers(name))).to_numpy() for name in (start[0], end[0]))
     if (bad := np.flatnonzero(~np.isfinite(first + last) | (last < first) | (first % 1 != 0) | (last % 1 != 0))).size:
         raise table.error(end[0], bad, "must be a whole number, as must the start, and not before the start.")
-    if last.max() - first.min() > 100_000 or (last - first + 1).sum() > MOST_CELLS:
+    if last.max() - first.min() > _MOST_STEPS or (last - first + 1).sum() > MOST_CELLS:
         raise InputError(
             f"{table.source}: the spells span {last.max() - first.min():,.0f} time steps. Use a coarser unit."
         )

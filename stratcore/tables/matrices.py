@@ -11,8 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from stratcore.compute import Floats, Ints
-from stratcore.dissimilarities.matrix import as_matrix, check_memory
+from stratcore.dissimilarities.matrix import as_matrix
+from stratcore.dissimilarities.tiles import check_memory
 from stratcore.errors import InputError, listed
+from stratcore.options import Location
 from stratcore.tables.grid import decoded
 from stratcore.tables.ids import loosely
 from stratcore.tables.numbers import NUMBER_LIKE, CellError, Convention, parse_numbers
@@ -77,14 +79,8 @@ def _pairs(table: Table, value: int) -> Matrix:
             pa.chunked_array([[top], *rest.chunks], pa.string())
             for top, rest in zip(table.headers, table.cells, strict=True)
         ]
-        table = Table(
-            table.source,
-            ["", "", ""],
-            table.cells,
-            np.append(table.rows[0] - 1, table.rows),
-            table.reading,
-            table.decimal,
-        )
+        rows = np.append(table.rows[0] - 1, table.rows)
+        table = Table(table.source, ["", "", ""], table.cells, rows, table.reading, table.decimal)
     name = table.names[value]
     ends = [table.text(other) for other in table.names if other != name]
     codes, ids = pd.factorize(pd.concat(ends), sort=True, use_na_sentinel=False)
@@ -161,12 +157,12 @@ def _npy(path: str, ids: pd.Series | None) -> Matrix:
     return Matrix(ids.reset_index(drop=True), as_matrix(values), np.arange(len(ids)) + 1, reading)
 
 
-def read_id_list(location: str, options: ReadOptions) -> pd.Series:
+def read_id_list(location: Location, options: ReadOptions) -> pd.Series:
     text, _ = decoded(fetch(locate(location)[0]), options)
     return pd.Series([line.strip() for line in text.splitlines() if line.strip()], dtype="str")
 
 
-def read_matrix(location: str, options: ReadOptions, ids: pd.Series | None = None) -> Matrix:
+def read_matrix(location: Location, options: ReadOptions, ids: pd.Series | None = None) -> Matrix:
     """`ids` label an .npy array."""
     path, *more = locate(location)
     if more:

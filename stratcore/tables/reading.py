@@ -5,7 +5,6 @@ import re
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stratcore.errors import InputError
+from stratcore.options import Location
 from stratcore.tables.exports import recognize
 from stratcore.tables.grid import MOST_COLUMNS, Grid, decoded, text_grid, workbook_grid
 from stratcore.tables.layout import find_layout
@@ -23,6 +23,7 @@ from stratcore.tables.table import Table
 
 SOURCE_COLUMN = "source"
 _TOTAL = re.compile(r"(grand |column )?(totals?|sums?|means?|averages?)\W*", re.I)
+_TOTAL_ROUNDING = 2e-3  # a total is often typed to three digits
 _MARKS = {"auto": "", "point": ".", "comma": ","}
 
 
@@ -30,15 +31,8 @@ def _from_grid(grid: Grid, source: Source, options: ReadOptions, ragged: bool) -
     layout = find_layout(grid, source.name, options.header_row, ragged)
     headers = [" ".join(unicodedata.normalize("NFC", name).split()) for name in layout.names]
     reading = grid.reading | {"header_row": layout.header_row}
-    table = Table(
-        source.name,
-        headers,
-        grid.columns,
-        np.arange(1, len(grid) + 1),
-        reading,
-        _MARKS[options.decimal],
-        notes=layout.notes,
-    )
+    rows = np.arange(1, len(grid) + 1)
+    table = Table(source.name, headers, grid.columns, rows, reading, _MARKS[options.decimal], notes=layout.notes)
     table.categorical = {headers[j] for j in layout.categorical}
     table.keep_rows(layout.rows)
     used = [j for j, column in enumerate(table.cells) if headers[j] or column.null_count < len(table)]
@@ -56,20 +50,15 @@ def _drop_totals(table: Table) -> None:
     for name in table.names:
         if name != label and last[name] and table.is_numeric(name):
             values = table.numbers(name)
-            if (
-                values[-1]
-                and np.isclose([np.nansum(values[:-1]), np.nanmean(values[:-1])], values[-1], rtol=2e-3).any()
-            ):
+            summaries = [np.nansum(values[:-1]), np.nanmean(values[:-1])]
+            if values[-1] and np.isclose(summaries, values[-1], rtol=_TOTAL_ROUNDING).any():
                 table.notes.append(
                     f"{table.source}, row {table.rows[-1]} ({last[label]!r}) sums up the others and was left out."
                 )
                 table.keep_rows(np.arange(len(table) - 1))
                 return _drop_totals(table)
-    raise table.error(
-        label,
-        np.array([len(table) - 1]),
-        "may be a row of totals, though it does not add up. Delete it, or move it up if it is data.",
-    )
+    problem = "may be a row of totals, though it does not add up. Delete it, or move it up if it is data."
+    raise table.error(label, np.array([len(table) - 1]), problem)
 
 
 def _from_parquet(source: Source, options: ReadOptions) -> Table:
@@ -132,7 +121,7 @@ def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
     return table
 
 
-def open_tables(location: str, options: ReadOptions, ragged: bool = False) -> list[Table]:
+def open_tables(location: Location, options: ReadOptions, ragged: bool = False) -> list[Table]:
     return [parse(fetch(path), options, ragged) for path in locate(location)]
 
 
@@ -146,12 +135,8 @@ def source_labels(tables: list[Table]) -> list[str]:
     return [table.source for table in tables]
 
 
-def read_table(location: object, id: str = "", **options: Any) -> pd.DataFrame:
-    """Any supported file as a typed frame indexed by ID. `options` are the fields of `ReadOptions`.
-
-    Several files are stacked, with a column `source`.
-    """
-    tables, frames = open_tables(str(location), ReadOptions.checked(**options)), []
+def typed_frame(location: Location, id: str, options: ReadOptions) -> pd.DataFrame:
+    tables, frames = open_tables(location, options), []
     for table, label in zip(tables, source_labels(tables), strict=True):
         key = table.find(id) if id else find_id(table)
         frame = pd.DataFrame({name: typed_column(table, name, lenient=True) for name in table.names if name != key})

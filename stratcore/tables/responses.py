@@ -2,19 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from stratcore.compute import Ints
-from stratcore.errors import InputError, listed
-from stratcore.options import SequenceMetric
+from stratcore.errors import InputError, listed, name_key
 from stratcore.tables.ids import loosely, overlap
 from stratcore.tables.long_tables import from_long, from_spells, names_an_axis
 from stratcore.tables.options import TreeSource
 from stratcore.tables.roles import id_candidates, named_as_id, typed_column
-from stratcore.tables.table import Table, name_key
+from stratcore.tables.table import Table
+
+_WIDE_IDS = 0.8  # with this share of IDs distinct, a repeat is a slip and not a layout
+_MOST_LONG_COLUMNS = 8  # more are species
 
 
 @dataclass
@@ -25,12 +26,6 @@ class ResponseTable:
     used: list[str]
     """The file's columns that the response took."""
     layout: str
-
-
-def kind_of(metric: str) -> str:
-    if metric in get_args(SequenceMetric):
-        return "states"
-    return {"gower": "mixed", "dtw": "series", "correlation": "series"}.get(metric, "abundances")
 
 
 def declared_column(table: Table, name: str, options: TreeSource) -> pd.Series:
@@ -135,19 +130,19 @@ def _measured(table: Table, names: list[str], options: TreeSource) -> list[str]:
 
 def _row_layout(table: Table, labels: pd.Series, names: list[str], kind: str) -> str:
     """Repeated IDs mean a long table, unless it could as well be a narrow one with a fault."""
-    if labels.nunique() >= 0.8 * len(labels) or kind == "mixed":
+    if labels.nunique() >= _WIDE_IDS * len(labels) or kind == "mixed":
         return "wide"
     if kind == "states":
         return "spells" if len(names) > 2 else "long"
     telling = any(not table.is_numeric(name) or names_an_axis(name) for name in names)
-    return "long" if telling and len(names) <= 8 else "wide"
+    return "long" if telling and len(names) <= _MOST_LONG_COLUMNS else "wide"
 
 
 def read_response(
     table: Table, options: TreeSource, predictors: Table, key: str | None, ids: pd.Index
 ) -> ResponseTable:
     """`key` and `ids` are the predictors' ID column and IDs."""
-    kind, shared = kind_of(options.metric), predictors.source == table.source
+    kind, shared = options.measure.reads.replace("numbers", "abundances"), predictors.source == table.source
     bookkeeping = _from_mothur(table) if len(table.names) > 3 else []
     label, transposed = (table.names[1], False) if bookkeeping else _orientation(table, options, key, ids)
     labels = table.text(label)

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from stratcore.errors import InputError
+from stratcore.options import Location
 
 MOST_BYTES = 4_000_000_000
 MOST_CELLS = 500_000_000
@@ -34,9 +35,9 @@ def without_secrets(location: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def locate(location: str) -> list[str]:
+def locate(where: Location) -> list[str]:
     """The files that a location names. An existing path is never read as a pattern."""
-    if is_address(location):
+    if is_address(location := os.fspath(where)):
         return [location]
     path = os.path.expanduser(location)
     if os.path.isdir(path):

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,21 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stratcore.compute import Floats, Ints, in_threads
-from stratcore.errors import InputError, suggestion
+from stratcore.errors import InputError, matching, name_key
 from stratcore.tables.numbers import MISSING, CellError, Convention, marks_shown, mostly_numbers, parse_numbers
 
-
-def name_key(name: str) -> str:
-    """Equal for names that differ only in case, spacing or punctuation."""
-    return re.sub(r"[^\w%+<>]|_", "", unicodedata.normalize("NFKC", name).casefold()) or name
-
-
-def matching(wanted: str, names: Iterable[str], where: str) -> str:
-    names = list(names)
-    found = [wanted] if wanted in names else [name for name in names if name_key(name) == name_key(wanted)]
-    if len(found) != 1:
-        raise InputError(f"{where} has no single column {wanted!r}. {suggestion(wanted, found or names)}")
-    return found[0]
+WIDE = 200  # columns: more are species or times, among which no ID, year or title is sought
+_SAMPLED_CELLS = 300  # of a column, to tell its type; a tenth as many in a wide table
+_MOST_CATEGORIES = 10_000  # more are free text, which is not searched for look-alikes
+_THREADED_ROWS = 50_000  # fewer are parsed before a thread has started
 
 
 def _is_text(column: pa.ChunkedArray) -> bool:
@@ -89,7 +80,7 @@ class Table:
     def _keys(self) -> set[str]:
         return set(map(name_key, self.columns))
 
-    def _sample(self, column: pa.ChunkedArray, most: int = 300) -> list[str]:
+    def _sample(self, column: pa.ChunkedArray, most: int) -> list[str]:
         """Up to `most` filled cells, from the start, the middle and the end."""
         filled = column.drop_null() if column.null_count else column
         starts = (0,) if len(filled) <= most else (0, len(filled) // 2, len(filled) - most // 3)
@@ -98,7 +89,7 @@ class Table:
     def _numeric(self, column: pa.ChunkedArray) -> bool:
         if not _is_text(column):
             return _is_number(column)
-        return mostly_numbers(self._sample(column, 300 if len(self.cells) < 500 else 30))
+        return mostly_numbers(self._sample(column, _SAMPLED_CELLS // (1 if len(self.cells) < 500 else 10)))
 
     def is_numeric(self, name: str) -> bool:
         return name not in self.categorical and self._numeric(self.columns[name])
@@ -107,7 +98,7 @@ class Table:
     def _convention(self) -> Convention:
         if self.decimal:
             return Convention(self.decimal)
-        most = max(30, 30_000 // len(self.cells))
+        most = max(30, 30_000 // len(self.cells))  # about as many cells in all, whatever the table's width
         samples = [self._sample(column, min(most, 1_000)) for column in self.cells[:1_000] if _is_text(column)]
         marks = marks_shown([cell for cells in samples if mostly_numbers(cells[:100]) for cell in cells])
         mark = next(iter(marks)) if len(marks) == 1 else ""
@@ -130,7 +121,7 @@ class Table:
 
     def many_numbers(self, names: list[str]) -> list[Floats]:
         self._convention  # noqa: B018  (settled once, before the threads ask)
-        return in_threads(self.numbers, names, len(self) > 50_000)
+        return in_threads(self.numbers, names, len(self) > _THREADED_ROWS)
 
     def _as_strings(self, name: str) -> pa.ChunkedArray:
         column = self.columns[name]
@@ -159,7 +150,7 @@ class Table:
         """Text with the usual spellings of missing removed. With a `remedy` of None, look-alikes may differ."""
         cells = self.text(name)
         levels = cells.dropna().unique()
-        if len(levels) > 10_000:
+        if len(levels) > _MOST_CATEGORIES:
             return cells
         codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)  # among these, NA is a place
         cells = cells.mask(cells.isin([] if codes and len(levels) > 2 else [x for x in levels if x.lower() in MISSING]))

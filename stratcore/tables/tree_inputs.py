@@ -1,38 +1,26 @@
 """Ingests the tables of a tree: predictors, and a response or a matrix."""
 
 import re
-from dataclasses import dataclass
 
 import pandas as pd
 
-from stratcore.errors import InputError, listed
+from stratcore.errors import InputError, listed, name_key
 from stratcore.tables.ids import loosely, overlap
-from stratcore.tables.ingested import Facts, add_ruled_columns, origins, stacked, stored_name
-from stratcore.tables.matrices import Matrix, read_id_list, read_matrix
-from stratcore.tables.options import TreeSource
+from stratcore.tables.ingested import Facts, Ingested, add_ruled_columns, origins, stacked, stored_name
+from stratcore.tables.matrices import read_id_list, read_matrix
+from stratcore.tables.options import TableSource, TreeSource
 from stratcore.tables.reading import SOURCE_COLUMN, open_tables, source_labels
-from stratcore.tables.responses import declared_column, kind_of, read_response
+from stratcore.tables.responses import declared_column, read_response
 from stratcore.tables.roles import check_has_header, id_candidates
-from stratcore.tables.table import Table, name_key
+from stratcore.tables.table import Table
 
 _BOOKKEEPING = re.compile(r"(barcode|linkerprimer|reverseprimer)(sequence)?|description|notes?|comments?|remarks?")
 
 
-@dataclass
-class TreeInputs:
-    tables: dict[str, pd.DataFrame]
-    """predictors, and response or else the matrix's cases, each starting id, file, row."""
-    matrix: Matrix | None
-    costs: Matrix | None
-    facts: Facts
-
-
-def _predictor_id(
-    table: Table, options: TreeSource, response: Table | None = None, ids: pd.Series | None = None
-) -> str:
+def _predictor_id(table: Table, named: str, response: Table | None = None, ids: pd.Series | None = None) -> str:
     """The likeliest ID column that holds labels of the response, or the matrix's `ids`."""
-    if options.id:
-        return table.find(options.id)
+    if named:
+        return table.find(named)
     candidates = [*id_candidates(table), table.names[0]]
     if response and response.source != table.source:
         in_both = [name for name in table.names if not table.is_unnamed(name) and response.has(name)]
@@ -65,14 +53,8 @@ def read_predictors(tables: list[Table], options: TreeSource, key: str, used: li
     def find(name: str) -> str:
         return SOURCE_COLUMN if name_key(name) == SOURCE_COLUMN and not first.has(name) else first.find(name)
 
-    roles = {
-        role: [find(name) for name in names if name]
-        for role, names in {
-            "weight": [options.weight],
-            "block": [options.block],
-            "permanova": options.permanova,
-        }.items()
-    }
+    named = {"weight": [options.weight], "block": [options.block], "permanova": options.permanova}
+    roles = {role: [find(name) for name in names if name] for role, names in named.items()}
     names = _predictor_names(first, options, [key, *used, *roles["weight"], *roles["block"]], facts.notes)
     ruled = [name for name in options.ruled_columns if name not in facts.ruled]
     for table, label in zip(tables, source_labels(tables), strict=True):
@@ -89,22 +71,20 @@ def read_predictors(tables: list[Table], options: TreeSource, key: str, used: li
     return stacked(frames)
 
 
-def read_tree_inputs(options: TreeSource) -> TreeInputs:
+def read_tree_inputs(options: TreeSource) -> Ingested:
+    """The tables `predictors` and `response`, which for a matrix has only its cases."""
     if not (options.response or (options.distances and options.predictors)):
         raise InputError("Name the tables to read: --response FILE or --distances FILE, and --predictors FILE.")
     facts, used = Facts(), []
-    responses = (
-        open_tables(options.response, options, kind_of(options.metric) in ("states", "series"))
-        if options.response
-        else []
-    )
+    ragged = options.measure.reads in ("states", "series")
+    responses = open_tables(options.response, options, ragged) if options.response else []
     predictors = responses if options.predictors in ("", options.response) else open_tables(options.predictors, options)
     matrix = None
     if options.distances and options.matrix_ids != "predictors":
         matrix = read_matrix(
             options.distances, options, read_id_list(options.matrix_ids, options) if options.matrix_ids else None
         )
-    key = _predictor_id(predictors[0], options, responses[0] if responses else None, matrix.ids if matrix else None)
+    key = _predictor_id(predictors[0], options.id, responses[0] if responses else None, matrix.ids if matrix else None)
     ids = pd.concat([table.text(table.find(key)) for table in predictors], ignore_index=True)
     for name in [*options.categorical, *options.ordered]:
         if not (responses and responses[0].has(name)):
@@ -136,16 +116,18 @@ def read_tree_inputs(options: TreeSource) -> TreeInputs:
     table = read_predictors(predictors, options, key, used, facts)
     if predictors is responses and read.layout in ("long", "spells"):
         table = table.drop_duplicates([name for name in table if name != "row"], ignore_index=True)
-    costs = read_matrix(options.costs, options) if options.costs else None
-    if costs:
+    matrices = {"distances": (pd.Index(matrix.ids), matrix.values)} if matrix else {}
+    if options.costs:
+        costs = read_matrix(options.costs, options)
+        matrices["costs"] = pd.Index(costs.ids), costs.values
         facts.inputs.append({"role": "costs", **costs.reading})
-    return TreeInputs({"response": cases, "predictors": table}, matrix, costs, facts)
+    return Ingested(facts, {"response": cases, "predictors": table}, matrices)
 
 
-def read_new_cases(options: TreeSource, numeric: dict[str, bool], known_id: str) -> tuple[pd.DataFrame, Facts]:
+def read_new_cases(options: TableSource, numeric: dict[str, bool], known_id: str) -> Ingested:
     """The predictors that a stored tree uses, typed as it knows them: `numeric` says which are numbers."""
-    tables, facts, frames = open_tables(options.predictors, options), Facts(), []
-    key = known_id if not options.id and tables[0].has(known_id) else _predictor_id(tables[0], options)
+    tables, facts, frames = open_tables(options.file, options), Facts(), []
+    key = known_id if not options.id and tables[0].has(known_id) else _predictor_id(tables[0], options.id)
     for table in tables:
         columns = origins(table, table.text(table.find(key)))
         for name, is_number in numeric.items():
@@ -155,4 +137,4 @@ def read_new_cases(options: TreeSource, numeric: dict[str, bool], known_id: str)
         frames.append(pd.DataFrame(columns))
     facts.columns = {"id": [key], "predictors": list(numeric), "weight": [], "block": [], "permanova": []}
     facts.record(tables, "predictors")
-    return stacked(frames), facts
+    return Ingested(facts, {"predictors": stacked(frames)})

@@ -14,9 +14,9 @@ from stratcore.errors import InputError
 from stratcore.trees import pruning
 from stratcore.trees.describing import principal_coordinates
 from stratcore.trees.predictors import Design
-from stratcore.trees.result import Tree
+from stratcore.trees.stages import Grown
 
-MOST_CASES = 5_000
+MOST_CASES = 5_000  # each fold takes an eigendecomposition
 SIZES = (2, 3, 4, 5, 6, 8, 10)
 
 
@@ -61,30 +61,27 @@ def _scaling_mixes(squared: Floats, weights: Floats, known: Floats, asked: Float
     return [shares + (predicted / spreads)[:, :size] @ (axes[:, :size].T * weights) for size in SIZES]
 
 
-def compare_tree(tree: Tree) -> pd.DataFrame:
-    """Held-out R² of the tree and of each baseline at each size. `best` marks each method's best size."""
-    cases, design = tree.cases, tree.grower.design
+def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
+    """The stage that sets the tree's held-out R² beside each baseline's, at each size."""
+    cases, folds = grown.grower.cases, pruning.folds_in(grown.assignment)
     if len(cases.ids) > MOST_CASES:
         raise InputError(f"The baselines take at most {MOST_CASES:,} cases, and there are {len(cases.ids):,}.")
     # In the order of the IDs, since ties in the clustering follow the order of the cases.
     order, moments = np.argsort(cases.id_rank), []
     squared, weights = cases.geometry.squared_block(order), cases.weights[order]
-    for fold in tree.folds:
-        test = tree.assignment[fold.repeat] == fold.number
+    for fold in folds:
+        test = grown.assignment[fold.repeat] == fold.number
         held = test[order]
-        x, among, across = (
-            _regressors(design, ~test)[order],
-            squared[np.ix_(~held, ~held)],
-            squared[np.ix_(held, ~held)],
-        )
+        regressors = _regressors(cases.design, ~test)[order]
+        among, across = squared[np.ix_(~held, ~held)], squared[np.ix_(held, ~held)]
         if len(among) < 2:
             raise InputError("A fold leaves fewer than two cases to fit the baselines on. Use more folds.")
-        problem = among, weights[~held], x[~held], x[held]
+        problem = among, weights[~held], regressors[~held], regressors[held]
         mixes = _cluster_mixes(*problem) + _scaling_mixes(*problem)
         errors = np.array([(mix * (across - mix @ among / 2)).sum(axis=1) for mix in mixes])
         moments.append(pruning.error_moments(cases, test, errors[:, np.argsort(order[held])]))
-    error, deviation = pruning.relative_errors(tree.folds, moments, weights.sum(), tree.grower.total)
-    chosen = tree.curve[tree.curve["chosen"]].iloc[0]
+    error, deviation = pruning.relative_errors(folds, moments, weights.sum(), grown.grower.total)
+    chosen = curve[curve["chosen"]].iloc[0]
     table = pd.DataFrame(
         {
             "method": ["tree"] + ["clusters + multinomial"] * len(SIZES) + ["MDS + linear"] * len(SIZES),

@@ -1,16 +1,18 @@
 """The cases of one analysis: response, predictors, weights and blocks, joined by ID."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.matrix import Dissimilarity
-from stratcore.errors import InputError, listed
-from stratcore.frames import finite_or_missing
+from stratcore.dissimilarities.responses import measure
+from stratcore.errors import InputError, listed, suggestion
+from stratcore.frames import as_numbers, as_text
+from stratcore.rules import Cells, Rows, Rule, id_rules
 from stratcore.tables.ids import match_ids
 from stratcore.trees.geometry import Geometry
 from stratcore.trees.matrix_geometry import MatrixGeometry
@@ -20,6 +22,63 @@ from stratcore.trees.vector_geometry import VectorGeometry
 
 PerCase: TypeAlias = pd.Series | str | None
 """Values by ID, or the name of the predictors' column that holds them."""
+_FEWEST_CASES = 3  # two on one side of a fold, and one held out
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """What is known of each case besides its response. Every column follows `rows`."""
+
+    rows: Rows
+    frame: pd.DataFrame
+    roles: dict[str, pd.Series] = field(default_factory=dict)
+    """The `weights`, `blocks` and `folds` that were given."""
+    groupings: list[pd.Series] = field(default_factory=list)
+    """To test by PERMANOVA."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, **roles: PerCase) -> "Predictors":
+        found = {role: _per_case(given, role, frame) for role, given in roles.items() if given is not None}
+        taken = [name for name in roles.values() if isinstance(name, str)]
+        return cls(Rows(frame.index), frame.drop(columns=taken) if taken else frame, found)
+
+
+def _per_case(given: pd.Series | str, role: str, frame: pd.DataFrame) -> pd.Series:
+    if isinstance(given, str):
+        if given not in frame:
+            raise InputError(f"{role}: the predictors have no column {given!r}. {suggestion(given, map(str, frame))}")
+        return frame[given]
+    if not isinstance(given, pd.Series) or not given.index.is_unique:
+        raise InputError(f"{role}: give a Series with each ID once, or the name of a column of the predictors.")
+    return given.set_axis(given.index.astype("str")).reindex(frame.index.astype("str")).rename(given.name or role)
+
+
+def predictor_rules(predictors: Predictors, responded: pd.Index | None = None) -> list[Rule]:
+    """Values are checked only in the rows whose IDs have `responded`, since no other row is used."""
+    rows = predictors.rows
+    unused = (
+        None
+        if responded is None or responded.equals(rows.ids)
+        else ~rows.ids.astype("str").isin(responded.astype("str"))
+    )
+
+    def cells(columns: list[pd.Series], values: list[Any]) -> Cells:
+        table = np.array(values, float).reshape(len(columns), len(rows.ids)).T
+        if unused is not None:
+            table[unused] = 1
+        return Cells(rows, [str(column.name) for column in columns], table)
+
+    weights = [column for role, column in predictors.roles.items() if role == "weights"]
+    numbers = [column for _, column in predictors.frame.items() if column.dtype.kind == "f"] + weights
+    needed = [*predictors.roles.values(), *predictors.groupings]
+    return [
+        *id_rules(rows),
+        cells(numbers, list(map(as_numbers, numbers))).finite(),
+        cells(weights, list(map(as_numbers, weights))).within("no weight is negative", "is a negative weight.", low=0),
+        cells(needed, [np.where(column.isna(), np.nan, 1) for column in needed]).filled(
+            "Fill it in, or remove the case."
+        ),
+    ]
 
 
 @dataclass(repr=False)
@@ -27,11 +86,17 @@ class Cases:
     dissimilarity: Dissimilarity
     at: Ints
     """Each case's position in the dissimilarity."""
-    frame: pd.DataFrame
-    """The predictors, in the cases' order."""
+    predictors: Predictors
+    chosen: Ints
+    """Each case's position in the predictors."""
+    design: Design
     weights: Floats
-    blocks: Ints | None
+    responded: pd.Index
+    """Every ID of the response, those left out included."""
     notes: list[str]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "geometry"}  # it would copy the matrix
 
     @cached_property
     def ids(self) -> pd.Index:
@@ -44,16 +109,20 @@ class Cases:
         rank[self.ids.astype("str").argsort()] = np.arange(len(rank))
         return rank
 
+    def numbered(self, role: str) -> Ints | None:
+        """Each case's block or fold, from 0."""
+        column = self.predictors.roles.get(role)
+        return None if column is None else pd.factorize(as_text(column.iloc[self.chosen]), sort=True)[0]
+
     @cached_property
-    def design(self) -> Design:
-        return Design(self.frame)
+    def blocks(self) -> Ints | None:
+        return self.numbered("blocks")
 
     @cached_property
     def geometry(self) -> Geometry:
-        d = self.dissimilarity
-        if d.needs_matrix or d.coordinates is None:
-            return MatrixGeometry(d.values, self.at, self.weights)
-        return VectorGeometry(d.coordinates, self.at, self.weights)
+        if self.dissimilarity.needs_matrix or self.dissimilarity.coordinates is None:
+            return MatrixGeometry(self.dissimilarity.values, self.at, self.weights)
+        return VectorGeometry(self.dissimilarity.coordinates, self.at, self.weights)
 
     def shuffler(self, cases: Ints, columns: Columns) -> Shuffler:
         return Shuffler(columns, self.id_rank[cases], None if self.blocks is None else self.blocks[cases])
@@ -63,42 +132,25 @@ class Cases:
         return np.argsort(self.id_rank)[:: -(-len(self.ids) // most)]
 
 
-def per_case(given: pd.Series | str, what: str, predictors: pd.DataFrame) -> pd.Series:
-    """A complete value for each row of the predictors."""
-    if isinstance(given, str) and given not in predictors:
-        raise InputError(f"{what}: the predictors have no column {given!r}.")
-    if not isinstance(given, str | pd.Series):
-        raise InputError(f"{what}: give a Series indexed by ID, or the name of a column of the predictors.")
-    values = (
-        predictors[given]
-        if isinstance(given, str)
-        else given.set_axis(given.index.astype("str")).reindex(predictors.index.astype("str"))
-    )
-    if values.isna().any():
-        raise InputError(f"{what}: the cases {listed(values.index[values.isna()])} have none. Fill them in.")
-    return values
+def select_cases(dissimilarity: Dissimilarity, predictors: Predictors) -> Cases:
+    """The stage that keeps the cases that have a response, predictors and a weight above 0."""
+    responded, match = dissimilarity.ids, match_ids(dissimilarity.ids, predictors.rows.ids)
+    at, notes = np.flatnonzero(match.rows >= 0), list(match.notes)
+    weights = np.ones(len(at))
+    if "weights" in predictors.roles:
+        weights = as_numbers(predictors.roles["weights"])[match.rows[at]]
+    if not weights.all():
+        notes.append(f"Cases with a weight of 0 take no part in the fit: {listed(responded[at[weights == 0]])}.")
+        at, weights = at[weights > 0], weights[weights > 0]
+    if len(at) < _FEWEST_CASES:
+        raise InputError(f"The analysis needs {_FEWEST_CASES} cases or more, and there are {len(at)}.")
+    chosen = match.rows[at]
+    if (response := dissimilarity.response) and len(at) < len(responded):
+        # Some measures look at whole columns, and cases that are left out must not shape them.
+        dissimilarity, at = measure(replace(response, frame=response.frame.iloc[at])), np.arange(len(at))
 
-
-def join(
-    response: Dissimilarity | pd.DataFrame, predictors: pd.DataFrame, weights: PerCase = None, blocks: PerCase = None
-) -> Cases:
-    if not isinstance(response, Dissimilarity):
-        response = Dissimilarity.from_matrix(response)
-    match = match_ids(response.ids, predictors.index)
-    at, notes = np.flatnonzero(match.rows >= 0), response.notes + match.notes
-    frame = predictors.iloc[match.rows[at]]
-
-    sizes = np.ones(len(at)) if weights is None else finite_or_missing(per_case(weights, "weights", frame))
-    if (sizes < 0).any():
-        raise InputError(f"weights: the cases {listed(frame.index[sizes < 0])} have negative ones.")
-    if not sizes.all():
-        notes.append(f"Cases with a weight of 0 take no part in the fit: {listed(frame.index[sizes == 0])}.")
-        at, frame, sizes = at[sizes > 0], frame[sizes > 0], sizes[sizes > 0]
-    if len(at) < 3:
-        raise InputError(f"The analysis needs 3 cases or more, and there are {len(at)}.")
-    codes = None if blocks is None else pd.factorize(per_case(blocks, "blocks", frame).astype("str"), sort=True)[0]
-
-    frame = frame.drop(columns=[name for name in (weights, blocks) if isinstance(name, str)])
-    if labels := [name for name, column in frame.items() if identifies_rows(column)]:
+    columns = [column for _, column in predictors.frame.iloc[chosen].items()]
+    if labels := [column.name for column in columns if identifies_rows(column)]:
         notes.append(f"Not used as predictors, being different in every row: {listed(labels)}.")
-    return Cases(response, at, frame.drop(columns=labels), np.array(sizes), codes, notes)
+    design = Design([column for column in columns if column.name not in labels], len(at))
+    return Cases(dissimilarity, at, predictors, chosen, design, weights, responded, dissimilarity.notes + notes)

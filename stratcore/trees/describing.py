@@ -3,19 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats, Ints, in_threads, spans
-from stratcore.dissimilarities.matrix import Response
-from stratcore.options import TreeOptions
+from stratcore.compute import TINY, Floats, Ints, in_threads, spans
+from stratcore.dissimilarities.matrix import Variables
 from stratcore.trees.cases import Cases
 from stratcore.trees.growing import Grower
 from stratcore.trees.model import TreeModel
+from stratcore.trees.options import TreeOptions
 from stratcore.trees.predictors import Columns
 from stratcore.trees.vector_geometry import group_means, pooled_upwards
 
-_ORDINATED_CASES = 1_000
-_TESTED_CASES = 5_000
-_SPLITS_DESCRIBED = 200
-_RUNNERS_UP = 4
+_ORDINATED_CASES = 1_000  # the cost grows with their cube, and more would not show in a plot
+_TESTED_CASES = 5_000  # enough to find any indicator worth naming
+_SPLITS_DESCRIBED, _RUNNERS_UP = 200, 4  # more than anyone reads
+_PERMUTATIONS_AT_ONCE = 50
+_THREADED_CELLS = 20_000  # smaller tables are mostly Python, which threads only slow down
 
 
 def _node_means(x: np.ndarray, cases: Cases, model: TreeModel, leaf: Ints) -> Floats:
@@ -32,28 +33,24 @@ def _node_means(x: np.ndarray, cases: Cases, model: TreeModel, leaf: Ints) -> Fl
     return means(np.where(missing, 0, x)) / np.where(known > 0, known, np.nan)
 
 
-def _variables(response: Response) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _variables(response: Variables) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Names, values and measured values. A sequence's variables are its times spent in each state."""
     if response.kind != "states":
-        return (
-            response.variables,
-            response.values,
-            response.values if response.measured is None else response.measured,
-        )
+        return response.names, response.values, response.measured
     spent = np.column_stack([(response.values == k).sum(axis=1) for k in range(len(response.states))]).astype(float)
     return list(response.states), spent, spent
 
 
 def profiles(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
     """Each leaf's mean of each variable, or its share in each state at each time."""
-    response, parts = cases.dissimilarity.response, []
+    response, parts = cases.dissimilarity.variables, []
     if response is None:
         return pd.DataFrame(columns=["leaf", "position", "variable", "state", "value"])
     for k, state in enumerate(response.states or [None]):
         values = response.values if state is None else response.values == k
         means = _node_means(values, cases, model, leaf)[model.is_leaf]
         leaves, position = np.indices(means.shape).reshape(2, -1)
-        variable = pd.Index(response.variables)[position]
+        variable = pd.Index(response.names)[position]
         parts.append(
             pd.DataFrame(
                 {"leaf": leaves + 1, "position": position, "variable": variable, "state": state, "value": means.ravel()}
@@ -69,16 +66,16 @@ def _described_splits(model: TreeModel) -> Ints:
 
 def drivers(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
     """Each variable's share of the squared difference between the two sides of each split."""
-    if cases.dissimilarity.response is None:
+    if cases.dissimilarity.variables is None:
         return pd.DataFrame(columns=["node", "variable", "share", "left_mean", "right_mean"])
-    names, values, measured = _variables(cases.dissimilarity.response)
+    names, values, measured = _variables(cases.dissimilarity.variables)
     nodes = _described_splits(model)
     means, seen = _node_means(values, cases, model, leaf), _node_means(measured, cases, model, leaf)
     gaps = np.nan_to_num(np.square(seen[nodes + 1] - seen[model.right[nodes]]))
     table = {
         "node": np.repeat(nodes + 1, len(names)),
         "variable": names * len(nodes),
-        "share": (gaps / np.maximum(gaps.sum(axis=1, keepdims=True), 1e-300)).ravel(),
+        "share": (gaps / np.maximum(gaps.sum(axis=1, keepdims=True), TINY)).ravel(),
         "left_mean": means[nodes + 1].ravel(),
         "right_mean": means[model.right[nodes]].ravel(),
     }
@@ -106,13 +103,15 @@ def runners_up(grower: Grower, model: TreeModel, leaf: Ints) -> pd.DataFrame:
 
 def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.DataFrame:
     """Dufrêne and Legendre's IndVal, with Benjamini-Hochberg adjusted permutation p."""
-    response, count = cases.dissimilarity.response, int(leaf_number.max())
+    from scipy.stats import false_discovery_control
+
+    response, count = cases.dissimilarity.variables, int(leaf_number.max())
     if response is None or response.kind != "abundances" or count < 2:
         return pd.DataFrame(columns=["variable", "leaf", "specificity", "fidelity", "indval", "p", "adjusted_p"])
 
     def parts(x: Floats, present: Floats, at: Ints, weights: Floats, group: Ints) -> tuple[Floats, Floats]:
         means = group_means(x, at, weights, group, count)[0]
-        return means / np.maximum(means.sum(axis=0), 1e-300), group_means(present, at, weights, group, count)[0]
+        return means / np.maximum(means.sum(axis=0), TINY), group_means(present, at, weights, group, count)[0]
 
     x, group = response.values, leaf_number - 1
     present = (x > 0).astype(float)
@@ -121,21 +120,22 @@ def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.Data
 
     sample = cases.sample(_TESTED_CASES)
     tested = x[cases.at[sample]], present[cases.at[sample]], np.arange(len(sample)), cases.weights[sample]
-    observed = np.multiply(*parts(*tested, group[sample])).max(axis=0)
-    shuffler = cases.shuffler(
-        sample, Columns(np.empty((0, len(sample)), np.int64), group[sample][None], np.array([0, count]))
-    )
+    leaves = Columns(np.empty((0, len(sample)), np.int64), group[sample][None], np.array([0, count]))
+    shuffler = cases.shuffler(sample, leaves)
+
+    def best_indval(groups: Ints) -> Floats:
+        return np.multiply(*parts(*tested, groups)).max(axis=0)
 
     def reaching(batch: slice) -> Ints:
         shuffled = shuffler.shuffled(np.random.default_rng([options.seed, batch.start]), batch.stop - batch.start)
-        return np.sum(
-            [np.multiply(*parts(*tested, g)).max(axis=0) >= observed - 1e-12 for g in shuffled.levels], axis=0
-        )
+        return np.sum([best_indval(groups) >= observed for groups in shuffled.levels], axis=0)
 
-    reached = np.sum(in_threads(reaching, spans(options.permutations, 50), tested[0].size > 20_000), axis=0)
+    observed = best_indval(group[sample]) - 1e-12  # a tie on paper reaches it
+    threaded = tested[0].size > _THREADED_CELLS
+    reached = np.sum(in_threads(reaching, spans(options.permutations, _PERMUTATIONS_AT_ONCE), threaded), axis=0)
     table = pd.DataFrame(
         {
-            "variable": response.variables,
+            "variable": response.names,
             "leaf": best[0] + 1,
             "specificity": specificity[best],
             "fidelity": fidelity[best],
@@ -144,7 +144,7 @@ def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.Data
         }
     )
     table = table[table["indval"] > 0].sort_values("p", ascending=False)
-    table["adjusted_p"] = (table["p"] * len(table) / np.arange(len(table), 0, -1)).cummin().clip(upper=1)
+    table["adjusted_p"] = false_discovery_control(table["p"])
     return table.sort_values(["leaf", "indval"], ascending=[True, False], ignore_index=True)
 
 

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats, Ints
-from stratcore.options import TreeOptions
+from stratcore.compute import TINY, Bools, Floats, Ints
 from stratcore.trees.cases import Cases
+from stratcore.trees.geometry import Geometry
 from stratcore.trees.model import TreeModel
+from stratcore.trees.options import TreeOptions
 from stratcore.trees.permutations import p_value
 from stratcore.trees.predictors import Columns
 from stratcore.trees.search import Candidates, search
@@ -27,10 +28,13 @@ class _Waiting:
 
 class Grower:
     def __init__(self, cases: Cases, options: TreeOptions) -> None:
-        self.cases, self.options = cases, options
-        self.geometry, self.design = cases.geometry, cases.design
+        self.cases, self.design, self.options = cases, cases.design, options
         self.everyone = np.arange(len(cases.ids))
         self.least = options.min_leaf * (1 - 1e-9)  # fractional weights do not add up exactly
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.cases.geometry
 
     @cached_property
     def root_sums(self) -> Floats:
@@ -43,7 +47,7 @@ class Grower:
 
     def tie(self, sum_of_squares: float) -> float:
         """Gains closer than this differ only by rounding."""
-        return max(1e-10 * sum_of_squares, 1e-13 * self.total, 1e-300)
+        return max(1e-10 * sum_of_squares, 1e-13 * self.total, TINY)  # the root's rounding is handed down
 
     def _may_split(self, node: _Waiting) -> bool:
         deep, small = node.depth >= self.options.max_depth, node.weight < 2 * self.least
@@ -94,7 +98,7 @@ class Grower:
         if best is None:
             return None, 0.0, np.nan, []
         gain, p = float(found.gains[best]), np.nan
-        if self.options.prune == "permutation" and not self.options.leaves:
+        if self.options.prune == "permutation":
             p = self._test(sums, cases, columns, gain, tie, number)
             if p > self.options.alpha:
                 return None, 0.0, p, []

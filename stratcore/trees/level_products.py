@@ -7,7 +7,7 @@ from stratcore.kernels import vector_kernel
 
 MOST_LEVELS_MULTIPLIED = 10
 """The cost grows with the levels. Past this many, adding up rows is quicker."""
-_BLOCK = 64
+_BLOCK = 64  # rows at a time for each thousand cases, which keeps BLAS busy and the block small
 
 
 @vector_kernel

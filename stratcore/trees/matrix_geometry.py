@@ -2,22 +2,26 @@
 
 One pass over some rows adds up, for every case, its squared dissimilarities to all those rows, to
 those before it in each predictor's order, and to those of each level. A child's sums are its
-parent's less its sibling's, so only the smaller child's rows are read.
+parent's less its sibling's, so only the smaller child's rows are read. Below, n counts a node's cases,
+p is a candidate predictor, and a and b are its levels.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from stratcore.compute import Bools, Floats, Ints, in_threads, spans, thread_count
-from stratcore.dissimilarities.matrix import MOST_IN_MEMORY, release_pages
+from stratcore.dissimilarities.tiles import MOST_IN_MEMORY, release_pages
 from stratcore.kernels import kernel, vector_kernel
 from stratcore.trees.geometry import NodeArrays
 from stratcore.trees.level_products import MOST_LEVELS_MULTIPLIED, multiply_levels
 from stratcore.trees.predictors import POSITION, Columns
 
-_WIDTH = 256
-_BYTES_BETWEEN_RELEASES = 1 << 29
+_WIDTH = 256  # columns of eight rows at a time, which stay in the processor's first cache
+_BYTES_BETWEEN_RELEASES = 1 << 29  # bounds the resident part of a matrix on disk
+_THREADED_CELLS = 2_000_000  # fewer are done before a thread has started
+_COLUMNS_AT_ONCE, _ROWS_AT_ONCE = 2048, 250  # in one kernel call, which cannot be interrupted
 
 
 @vector_kernel
@@ -160,11 +164,15 @@ class MatrixGeometry:
         n, starts = len(cases), columns.level_starts
         out = np.zeros((1 + len(columns.ranks) + starts[-1] - len(columns.levels), n))
         node = (self._readable, self.at[cases], self.weights[cases], columns.keys.astype(float), columns.levels, starts)
-        threaded = len(rows) * n * (3 + len(columns.ranks) + len(columns.levels)) > 2_000_000
+        threaded = len(rows) * n * (3 + len(columns.ranks) + len(columns.levels)) > _THREADED_CELLS
+
+        def add_rows(some: Ints, part: slice) -> None:
+            _accumulate(*node, some, part.start, part.stop, out)
+
         # Threads own columns, so their number cannot change a sum.
-        pieces = thread_count() * -(-n // (2048 * thread_count())) if threaded else 1
+        pieces = thread_count() * -(-n // (_COLUMNS_AT_ONCE * thread_count())) if threaded else 1
         for block in spans(len(rows), self._rows_at_once):
-            in_threads(lambda s, b=block: _accumulate(*node, rows[b], s.start, s.stop, out), spans(n, -(-n // pieces)))  # type: ignore[misc]
+            in_threads(partial(add_rows, rows[block]), spans(n, -(-n // pieces)))
             release_pages(self.matrix)
         return out
 
@@ -214,7 +222,7 @@ class MatrixGeometry:
             _mean_along_paths(*known, self.at[test[s]], test_leaf[s], *shape, out[s])
             release_pages(self.matrix)
 
-        in_threads(fill, spans(len(test), 250))
+        in_threads(fill, spans(len(test), _ROWS_AT_ONCE))
         return out
 
     def squared_block(self, cases: Ints) -> Floats:

@@ -69,21 +69,22 @@ class TreeModel:
     def used(self) -> list[int]:
         return sorted({split.predictor for split in self.splits if split})
 
-    def route_frame(self, frame: pd.DataFrame) -> Ints:
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        """New cases' values of the predictors that the tree uses."""
         frame, values = frame.rename(columns=str), np.empty((len(self.predictors), len(frame)))
         if absent := [self.predictors[j].name for j in self.used if self.predictors[j].name not in frame]:
             raise InputError(f"The new cases lack {listed(absent)}. Give every predictor that the tree uses.")
         for j in self.used:
             values[j] = self.predictors[j].encode(frame[self.predictors[j].name])
-        return self.route(values)
+        return values
 
-    def keeping(self, split: Bools) -> tuple["TreeModel", Ints]:
-        """The subtree in which only the nodes `split` are split, and the old numbers of its nodes."""
+    def keeping(self, split: Bools) -> "TreeModel":
+        """The subtree in which only the nodes `split` are split."""
         kept = np.flatnonzero(np.append(True, split[self.parent[1:]]))
         arrays = {name: getattr(self, name)[kept] for name in _ARRAYS}
         arrays["parent"] = np.append(-1, np.searchsorted(kept, arrays["parent"][1:]))
         arrays["gain"] = arrays["gain"] * split[kept]
-        return TreeModel(self.predictors, [self.splits[k] if split[k] else None for k in kept], **arrays), kept
+        return TreeModel(self.predictors, [self.splits[k] if split[k] else None for k in kept], **arrays)
 
     @cached_property
     def conditions(self) -> list[str]:

@@ -7,6 +7,9 @@ import numpy as np
 from stratcore.compute import Floats, Ints, in_threads
 from stratcore.trees.predictors import Columns
 
+_CELLS_AT_ONCE = 400_000  # of permuted predictors, which then stay in the processor's cache; ranks count double
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 8, 100  # permutations: fewer waste a pass over the matrix, more delay giving up
+
 
 class Shuffler:
     """Permutes a node's predictors. The draws depend on the cases' IDs, not on their order.
@@ -56,7 +59,8 @@ def p_value(
     """
     columns = shuffler.columns
     cells = columns.ranks.shape[1] * (len(columns.ranks) + columns.level_starts[-1])
-    batch = int(np.clip((400_000 if len(columns.ranks) else 800_000) // cells, 8 if cells < 2_000_000 else 1, 100))
+    room = _CELLS_AT_ONCE * (1 if len(columns.ranks) else 2)
+    batch = int(np.clip(room // cells, _FEWEST_AT_ONCE if cells < 5 * _CELLS_AT_ONCE else 1, _MOST_AT_ONCE))
     counts = [min(batch, permutations - done) for done in range(0, permutations, batch)]
 
     found, hopeless = np.zeros(len(counts), np.int64), give_up_above * (permutations + 1)

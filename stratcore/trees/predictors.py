@@ -9,16 +9,13 @@ import pandas as pd
 
 from stratcore.compute import Floats, Ints
 from stratcore.errors import InputError
-from stratcore.frames import check_unique, finite_or_missing
+from stratcore.frames import as_numbers, as_text, category_name, check_unique
 
 MOST_LEVELS = 500
 MISSING = "(missing)"
-
-
-def _as_text(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all():
-        column = column.astype("Int64")
-    return column.astype("str")
+_POSITION_BITS = 26
+POSITION = (1 << _POSITION_BITS) - 1
+"""Masks a key down to its case's position."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +31,10 @@ class Predictor:
         if pd.api.types.is_datetime64_any_dtype(column):
             raise InputError(f"Predictor {name!r} holds dates. Turn it into a number, such as the day of the year.")
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-            return cls(name, "ordered", [str(level) for level in column.cat.categories])
+            return cls(name, "ordered", list(map(category_name, column.cat.categories)))
         if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
             return cls(name, "numeric", [])
-        counts = _as_text(column).fillna(MISSING).value_counts()
+        counts = as_text(column).fillna(MISSING).value_counts()
         if len(counts) > MOST_LEVELS:
             raise InputError(
                 f"Predictor {name!r} has {len(counts):,} categories, and the limit is {MOST_LEVELS}. "
@@ -48,8 +45,13 @@ class Predictor:
     def encode(self, column: pd.Series) -> Floats:
         """Numbers, or positions in `levels`. Unknown categories are NaN."""
         if self.kind == "numeric":
-            return finite_or_missing(column)
-        codes = pd.Index(self.levels).get_indexer(_as_text(column).fillna(MISSING))
+            return as_numbers(column)
+        cells = as_text(column).fillna(MISSING)
+        codes = pd.Index(self.levels).get_indexer(cells)
+        if (unknown := codes < 0).any():  # a file may spell the category 1 as 1.0
+            numbers = pd.to_numeric(pd.Series(self.levels), errors="coerce").dropna().drop_duplicates(keep=False)
+            found = pd.Index(numbers, float).get_indexer(pd.to_numeric(cells[unknown], errors="coerce"))
+            codes[unknown] = np.append(numbers.index, -1)[found]
         return np.where(codes < 0, np.nan, codes)
 
 
@@ -82,7 +84,7 @@ class Columns:
     @cached_property
     def keys(self) -> Ints:
         """Ranks with ties broken by position, which orders cases alike in a node and in its children."""
-        return (self.ranks << 26) | np.arange(self.ranks.shape[1])
+        return (self.ranks << _POSITION_BITS) | np.arange(self.ranks.shape[1])
 
     @cached_property
     def sorted_keys(self) -> Ints:
@@ -93,21 +95,17 @@ class Columns:
         return np.empty(self.ranks.shape), np.zeros((len(self.levels), most, most))
 
 
-POSITION = (1 << 26) - 1
-"""Masks a key down to its case's position."""
-
-
 class Design:
     """All predictors of all cases."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
-        check_unique(frame.columns.astype(str), "predictor")
-        if len(frame) > POSITION:
+    def __init__(self, columns: list[pd.Series], n_cases: int) -> None:
+        check_unique(pd.Index([str(column.name) for column in columns], object), "predictor")
+        if n_cases > POSITION:
             raise InputError(f"A tree takes at most {POSITION:,} cases.")
         # Sorted by name, so that ties between predictors do not depend on the order of the columns.
-        given = sorted((column for _, column in frame.items()), key=lambda column: str(column.name))
+        given = sorted(columns, key=lambda column: str(column.name))
         self.predictors = [Predictor.of(column) for column in given]
-        self.values = np.array([p.encode(c) for p, c in zip(self.predictors, given, strict=True)])
+        self.values = np.array(list(map(Predictor.encode, self.predictors, given)))
 
         ranks, owners, unordered = [], [], []
         for j, (predictor, values) in enumerate(zip(self.predictors, self.values, strict=True)):
@@ -122,7 +120,7 @@ class Design:
         self.owners = np.array(owners + unordered)
         """The predictor of each candidate, ordered ones first."""
         self.columns = Columns(
-            np.array(ranks, np.int64).reshape(-1, len(frame)),
+            np.array(ranks, np.int64).reshape(-1, n_cases),
             self.values[unordered].astype(np.int16),
             np.cumsum([0, *(len(self.predictors[j].levels) for j in unordered)]),
         )

@@ -8,12 +8,15 @@ import pandas as pd
 
 from stratcore.compute import Floats, Ints
 from stratcore.errors import InputError
-from stratcore.options import TreeOptions
 from stratcore.trees.cases import Cases
 from stratcore.trees.growing import Grower
 from stratcore.trees.model import TreeModel
+from stratcore.trees.options import TreeOptions
 
-_SIZES_ALL_TRIED = 60
+_SIZES_ALL_TRIED, _SIZE_STEP = 60, 1.05  # larger trees are tried in steps, which hardly differ in error
+_REPEATS, _MOST_REPEATED = 5, 1_000  # with more cases, one draw of folds is steady enough
+_SAME_PENALTY = 1e-9  # relative: splits that tie on paper collapse together
+_FOLD_STREAM = 1 << 40  # keeps the folds' random numbers apart from those of any node's test
 
 
 def collapse_penalties(model: TreeModel) -> Floats:
@@ -43,7 +46,7 @@ def pruning_path(model: TreeModel, options: TreeOptions) -> pd.DataFrame:
     own = collapse_penalties(model)[~model.is_leaf]
     order = np.argsort(-own)
     falling, removed = np.append(own[order], 0), np.cumsum(model.gain[~model.is_leaf][order])
-    splits = np.flatnonzero(falling[1:] < falling[:-1] * (1 - 1e-9)) + 1
+    splits = np.flatnonzero(falling[1:] < falling[:-1] * (1 - _SAME_PENALTY)) + 1
     path = pd.DataFrame(
         {
             "leaves": np.append(0, splits) + 1,
@@ -51,22 +54,23 @@ def pruning_path(model: TreeModel, options: TreeOptions) -> pd.DataFrame:
             "error": 1 - np.append(0, removed[splits - 1] / model.sum_of_squares[0]),
         }
     )
-    # Large sizes are tried in steps of 5%, ending with the whole tree.
-    steps = np.floor(np.log(path["leaves"]) / np.log(1.05))
+    steps = np.floor(np.log(path["leaves"]) / np.log(_SIZE_STEP))
     asked = path["leaves"] == path["leaves"][path["leaves"] <= options.leaves].max()
     return path[(path["leaves"] <= _SIZES_ALL_TRIED) | ~steps.duplicated(keep="last") | asked].reset_index(drop=True)
 
 
 def draw_folds(cases: Cases, options: TreeOptions) -> Ints:
     """A row of fold numbers for each repeat. A block's cases stay together."""
+    if (given := cases.numbered("folds")) is not None:
+        return given[None]
     units = cases.id_rank if cases.blocks is None else cases.blocks
     count = units.max() + 1
     if count < 2:
         raise InputError("Cross-validation needs two blocks or more. Name another block column, or none.")
     repeats = options.repeats
     if repeats == "auto":
-        repeats = 5 if len(units) <= 1_000 and options.prune != "permutation" else 1
-    random = np.random.default_rng([options.seed, 1 << 40])
+        repeats = _REPEATS if len(units) <= _MOST_REPEATED and options.prune != "permutation" else 1
+    random = np.random.default_rng([options.seed, _FOLD_STREAM])
     return np.array([(random.permutation(count) % options.folds)[units] for _ in range(repeats)])
 
 
@@ -90,14 +94,14 @@ def held_out_errors(grower: Grower, test: np.ndarray, penalties: Floats) -> Floa
     own = collapse_penalties(model) * grower.geometry.weights.sum() / model.weight[0]
     errors, size = np.empty((len(penalties), len(held))), len(own) + 1
     for k, penalty in enumerate(penalties):
-        split = np.flatnonzero(own > penalty * (1 + 1e-9))
+        split = np.flatnonzero(own > penalty * (1 + _SAME_PENALTY))
         splits_above = np.cumsum(np.bincount(split + 1, minlength=size) - np.bincount(model.end[split], minlength=size))
         errors[k] = along_path[np.arange(len(held)), splits_above[reached]]
     return errors
 
 
 def error_moments(cases: Cases, test: np.ndarray, errors: Floats) -> Floats:
-    """Sums over the fold's independent units, cases or blocks, of E, E^2, E*W and W^2."""
+    """Sums over the fold's independent units, cases or blocks, of E, E^2, E*W and W^2 (error and weight)."""
     weights = cases.weights[test]
     errors = errors * weights
     if cases.blocks is not None:
@@ -105,11 +109,6 @@ def error_moments(cases: Cases, test: np.ndarray, errors: Floats) -> Floats:
         errors, weights = np.array([np.bincount(unit, row) for row in errors]), np.bincount(unit, weights)
     squares = np.full(len(errors), np.square(weights).sum())
     return np.array([errors.sum(axis=1), np.square(errors).sum(axis=1), (errors * weights).sum(axis=1), squares])
-
-
-def validate_fold(grower: Grower, assignment: Ints, fold: Fold, penalties: Floats) -> Floats:
-    test = assignment[fold.repeat] == fold.number
-    return error_moments(grower.cases, test, held_out_errors(grower, test, penalties))
 
 
 def relative_errors(folds: list[Fold], moments: list[Floats], weight: float, total: float) -> tuple[Floats, Floats]:

@@ -1,14 +1,15 @@
-"""The best split of each candidate, from either geometry's products."""
+"""The best split of each candidate, from either geometry's products. p is a candidate; a and b are its levels."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats, Ints
+from stratcore.compute import TINY, Bools, Floats, Ints
 from stratcore.kernels import kernel, vector_kernel
 from stratcore.trees.predictors import POSITION, Columns
 
-MOST_LEVELS_TRIED_IN_FULL = 15
+MOST_LEVELS_TRIED_IN_FULL = 15  # 16,383 subsets
+_POWER_STEPS = 50  # the order is only a start, so it need not converge
 
 
 @kernel
@@ -35,8 +36,8 @@ def _principal_order(table: Floats, sizes: Floats, present: Ints, moves: Ints) -
     axis, image = np.empty(count), np.empty(count)
     for a in range(count):
         axis[a] = np.sin(1.0 + a * a)
-    for _ in range(50):
-        longest = 1e-300
+    for _ in range(_POWER_STEPS):
+        longest = TINY
         for a in range(count):
             image[a] = 0.0
             for b in range(count):

@@ -1,12 +1,14 @@
-"""Split scores from coordinates, in time and memory linear in the cases."""
+"""Split scores from coordinates, in time and memory linear in the cases. s counts a point's coordinates."""
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats, Ints, in_threads, spans
+from stratcore.compute import TINY, Bools, Floats, Ints, in_threads, spans
 from stratcore.dissimilarities.vectors import squared_euclidean
 from stratcore.kernels import vector_kernel
 from stratcore.trees.geometry import NodeArrays
 from stratcore.trees.predictors import POSITION, Columns
+
+_THREADED_CELLS = 100_000  # fewer are done before a thread has started
 
 
 @vector_kernel
@@ -46,7 +48,7 @@ def group_means(points: Floats, at: Ints, weights: Floats, group: Ints, count: i
     """The weighted mean of the points `at` in each group, and the group's weight."""
     sums, sizes = np.zeros((count, points.shape[1])), np.bincount(group, weights, count).astype(float)
     _group_sums(points, at, weights, group, sums)
-    return sums / np.maximum(sizes, 1e-300)[:, None], sizes
+    return sums / np.maximum(sizes, TINY)[:, None], sizes
 
 
 def pooled_upwards(means: Floats, sizes: Floats, nodes: NodeArrays) -> tuple[Floats, Floats]:
@@ -86,10 +88,8 @@ class VectorGeometry:
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         prefixes, pairs = columns.empty_products()
         node, keys = (self.points, self.at[cases], self.weights[cases]), columns.sorted_keys
-        large = len(cases) * self.points.shape[1] > 100_000
-        in_threads(
-            lambda s: _prefix_norms(*node, sums[0], keys[s], prefixes[s]), spans(len(keys), 1 if large else len(keys))
-        )
+        parts = spans(len(keys), 1 if len(cases) * self.points.shape[1] > _THREADED_CELLS else len(keys))
+        in_threads(lambda part: _prefix_norms(*node, sums[0], keys[part], prefixes[part]), parts)
         for levels, table in zip(columns.levels, pairs, strict=True):
             means, sizes = group_means(*node, levels.astype(np.int64), len(table))
             present = np.flatnonzero(sizes)

@@ -1,0 +1,110 @@
+"""The `stratcore` command."""
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from stratcore.errors import InputError, suggestion
+from stratcore.flows.cli.arguments import parser
+from stratcore.flows.cli.terminal import progress, say
+from stratcore.flows.jobs import JOBS, Job, Outcome, job_for
+
+
+def _run_all(jobs: list[Job]) -> list[Outcome | InputError]:
+    from stratcore.flows.serving.connection import run_jobs
+
+    outcomes = []
+    with progress() as show:
+        for number, outcome in enumerate(run_jobs(jobs, show)):
+            show("")
+            outcomes.append(outcome)
+            if isinstance(outcome, InputError):
+                say(f"{jobs[number].published_as}: " * (len(jobs) > 1) + str(outcome), sys.stderr)
+            else:
+                say("\n" * bool(number) + _summary(outcome))
+    return outcomes
+
+
+def _summary(outcome: Outcome) -> str:
+    from stratcore.reports.text import as_plain_text
+    from stratcore.results.reporting import report_on
+    from stratcore.store.versions import open_version
+
+    version = open_version(outcome.path)
+    shown = outcome.path.relative_to(Path.cwd()) if outcome.path.is_relative_to(Path.cwd()) else outcome.path
+    endings = {
+        "published": f"Published: {shown}",
+        "held": f"Held for review: {shown}",
+        "unchanged": f"Input, options and code are unchanged, so no new version was published: {shown}",
+    }
+    return f"{as_plain_text(report_on(version))}\n\n{endings[outcome.status]}\nReport: {shown / 'report.html'}"
+
+
+def _run(jobs: str, job: list[str], store: str) -> list[Outcome | InputError]:
+    from stratcore.flows.serving.job_files import read_job_file
+
+    by_name = {entry.job.name: entry.job for entry in read_job_file(Path(jobs), store, with_timing=False)}
+    for name in job:
+        if name not in by_name:
+            raise InputError(f"{jobs} has no job {name!r}. {suggestion(name, by_name)}")
+    return _run_all([by_name[name] for name in job or by_name])
+
+
+def _serve(jobs: str | None, store: str, port: int, limit: int, work_pool: str | None) -> None:
+    from stratcore.flows.serving.service import serve
+
+    serve(Path(jobs) if jobs else None, store, port, max(1, limit), work_pool)
+
+
+def _rerun(version: str, name: str, store: str) -> list[Outcome | InputError]:
+    from stratcore.results.changes import differing_tables
+    from stratcore.results.kind import kind_with_model
+    from stratcore.store.versions import open_version
+
+    stored = open_version(version)
+    kind_with_model(stored)
+    where = {"name": name or f"{stored.manifest['name'][:70]}-rerun", "store": store or stored.path.parent.parent}
+    job = JOBS[stored.manifest["prefect"]["flow"]].among(stored.manifest["options"] | where | {"rerun": stored.path})
+    (outcome,) = _run_all([job])
+    if isinstance(outcome, Outcome):
+        if differing := differing_tables(stored, open_version(outcome.path)):
+            raise InputError(
+                f"These tables differ from the stored ones: {', '.join(differing)}. Compare the manifests' packages."
+            )
+        say("Every result table is the same as the stored one.")
+    return [outcome]
+
+
+def _command(name: str) -> Callable[..., Any]:
+    if name in JOBS:
+        return lambda **options: _run_all([job_for(name, options)])
+    if name in ("versions", "diff"):
+        from stratcore.flows.cli import store_commands
+
+        return getattr(store_commands, name)
+    commands: dict[str, Callable[..., Any]] = {"run": _run, "serve": _serve, "rerun": _rerun}
+    return commands[name]
+
+
+def main() -> None:
+    options = vars(parser(sys.argv[1:2]).parse_args())
+    if not options.pop("verbose", False):
+        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)  # imports make millions of lasting objects, and collecting them costs seconds
+    try:
+        outcomes = _command(options.pop("command"))(**options) or []
+    except (InputError, OSError) as error:
+        advice = ". Check the store's permissions and free space. Its versions are as they were."
+        say(str(error) + advice * isinstance(error, OSError), sys.stderr)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        gc.freeze()
+    sys.exit(any(isinstance(outcome, InputError) for outcome in outcomes))

@@ -1,0 +1,128 @@
+"""The command line's grammar. Flags are made from the job models."""
+
+import argparse
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from stratcore.flows.jobs import JOBS, Job
+
+_EXAMPLES = {
+    "stratify": "stratify data/cities.csv --criteria housing --criteria food --normalize none",
+    "tree": "tree --response data/mite_species.csv --predictors data/mite_environment.csv",
+    "compare": "compare data/cities.csv",
+    "experiment": "experiment --vary thickness --draws 5",
+    "assign": "assign new_cities.csv --model cities",
+    "run": "run data/jobs.toml",
+    "serve": "serve data/jobs.toml",
+    "rerun": "rerun store/cities/v0001",
+    "versions": "versions cities --verify",
+    "diff": "diff cities v0001 v0002",
+}
+_METAVARS = {
+    **dict.fromkeys(
+        ["id", "by", "criteria", "minimize", "use", "ignore", "columns", "categorical", "weight", "block", "permanova"],
+        "COL",
+    ),
+    **dict.fromkeys(["response", "distances", "predictors", "costs", "matrix_ids"], "FILE"),
+    **dict.fromkeys(["ordered", "allowed"], "COL=A,B,C"),
+    "store": "DIR",
+    "dask": "ADDRESS",
+}
+
+
+def _add_flags(parser: argparse.ArgumentParser, *jobs: type[Job]) -> None:
+    """Values stay text. The model converts and checks them."""
+    owners = {key: job for job in jobs for key in job.in_form_order() if key != "rerun"}
+    for key, job in owners.items():
+        field = job.model_fields[key]
+        kind, about = field.annotation, job.help_for(key).replace("%", "%%")
+        flag = "--" + key.replace("_", "-")
+        if key == "file":
+            parser.add_argument(key, nargs="?" if len(jobs) > 1 else None, metavar="FILE", help=about)
+        elif kind is bool:
+            parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
+        else:
+            repeats = get_origin(kind) in (list, dict)
+            item: Any = get_args(kind)[0] if get_origin(kind) is list else kind
+            about += f" One of: {', '.join(get_args(item))}." if get_origin(item) is Literal else ""
+            about += " Repeat for several." if repeats else f" Default: {field.default}." if field.default else ""
+            named = item is str or get_origin(item) in (Literal, Annotated)
+            metavar = _METAVARS.get(key, "COL=N" if get_origin(kind) is dict else "NAME" if named else "N")
+            parser.add_argument(flag, action="append" if repeats else "store", metavar=metavar, help=about)
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        from importlib.metadata import version  # too slow to load for every command
+
+        print(f"stratcore {version('stratcore')}")
+        parser.exit()
+
+
+def parser(wanted: list[str]) -> argparse.ArgumentParser:
+    """Only the `wanted` commands get their flags, since listing the methods or measures loads them."""
+    examples = "examples:\n" + "\n".join(f"  stratcore {example}" for example in _EXAMPLES.values())
+    formatter = argparse.RawDescriptionHelpFormatter
+    about = "Stratify objects by several criteria, or explain dissimilarities by a tree."
+    main = argparse.ArgumentParser("stratcore", description=about, epilog=examples, formatter_class=formatter)
+    main.add_argument("--version", action=_ShowVersion, nargs=0, default=argparse.SUPPRESS, help="Show the version.")
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, about: str, usage: str, logs: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name,
+            help=about,
+            description=about,
+            usage=f"stratcore {name} {usage}".rstrip() + " [options]",
+            epilog=f"example:\n  stratcore {_EXAMPLES[name]}",
+            formatter_class=formatter,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        if logs:
+            sub.add_argument("--verbose", action="store_true", help="Show Prefect's logs.")
+        return sub
+
+    tree_inputs = "(--response FILE | --distances FILE) --predictors FILE"
+    usages = {"stratify": "FILE", "tree": tree_inputs, "experiment": "", "assign": "FILE --model NAME"}
+    for name, usage in (usages | {"compare": f"(FILE | {tree_inputs})"}).items():
+        jobs = [job for flow, job in JOBS.items() if flow.startswith(name)]
+        both = "Compare every method on a table, or a tree with its baselines."
+        _add_flags(
+            command(name, both if len(jobs) > 1 else str(jobs[0].__doc__), usage), *(jobs if name in wanted else [])
+        )
+
+    run = command("run", "Run the jobs of a file once.", "JOBS.toml")
+    run.add_argument("jobs", metavar="JOBS.toml")
+    run.add_argument(
+        "--job", action="append", default=[], metavar="NAME", help="Run only this job. Repeat for several."
+    )
+    serve = command("serve", "Serve the Prefect UI, and run jobs on their schedules and from its forms.", "[JOBS.toml]")
+    serve.add_argument("jobs", nargs="?", default=None, metavar="JOBS.toml")
+    serve.add_argument(
+        "--port", type=int, default=4200, help="Port of the embedded server, on loopback. Default: 4200."
+    )
+    serve.add_argument("--limit", type=int, default=2, help="Most runs at once. Default: 2.")
+    about = "Register for this pool's workers on your own server, and exit."
+    serve.add_argument("--work-pool", default=None, metavar="NAME", help=about)
+    rerun = command("rerun", "Run a stored version again from its stored input, and compare the tables.", "VERSION")
+    rerun.add_argument("version", metavar="VERSION", help="A path such as store/cities/v0001.")
+    rerun.add_argument("--name", default="", help="Name to publish under. Default: the version's, with -rerun.")
+    for sub in (run, serve, rerun):
+        sub.add_argument("--store", default="", metavar="DIR", help="Publish here, in place of the usual store.")
+
+    versions = command("versions", "List, verify, promote, roll back or prune versions.", "[NAME]", logs=False)
+    versions.add_argument("name", nargs="?", default="", metavar="NAME")
+    action = versions.add_mutually_exclusive_group()
+    action.add_argument("--verify", action="store_true", default=False, help="Check every file's checksum.")
+    action.add_argument("--promote", default="", metavar="VERSION", help="Make this version latest.")
+    action.add_argument("--rollback", action="store_true", default=False, help="Make the version before latest latest.")
+    action.add_argument(
+        "--prune", type=int, default=None, metavar="KEEP", help="Delete all but the newest KEEP versions and latest."
+    )
+    about = "Compare two versions: by default, latest and the one before."
+    diff = command("diff", about, "(NAME [OLD [NEW]] | PATH PATH)", logs=False)
+    diff.add_argument("versions", nargs="+", metavar="NAME_OR_VERSION")
+    diff.add_argument("--output", default="", metavar="DIR", help="Also write the tables of changes here, as Parquet.")
+    for sub in (versions, diff):
+        sub.add_argument("--store", default="store", metavar="DIR", help="Default: store.")
+    return main

@@ -1,0 +1,60 @@
+"""`stratcore versions` and `stratcore diff`. They need no Prefect server."""
+
+from pathlib import Path
+
+from stratcore.errors import InputError, counted
+from stratcore.flows.cli.terminal import say
+from stratcore.store.storage import storage_at
+from stratcore.store.versions import History, find_version, open_version, version_name
+
+
+def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, prune: int | None) -> None:
+    histories = [History.existing(store, name)] if name else History.all_in(store)
+    if not histories:
+        raise InputError(f"{store} holds no versions. Check --store.")
+    if (promote or rollback or prune is not None) and not name:
+        raise InputError("Say which name to change, as in: stratcore versions NAME --rollback")
+    if promote or rollback:
+        say(f"latest is now {histories[0].promote(promote or histories[0].before_latest()).path.name}.")
+    if prune is not None:
+        say(f"Deleted {', '.join(map(version_name, histories[0].prune(prune))) or 'nothing'}.")
+
+    faults = []
+    for history in histories:
+        latest = history.latest()
+        for version in map(history.open, history.numbers()):
+            mark = (
+                "latest" if latest and latest.number == version.number else "held" if version.manifest["held"] else ""
+            )
+            say(f"{history.name}  {version.path.name}  {version.manifest['created']}  {version.kind}  {mark}".rstrip())
+            faults += version.faults() if verify else []
+    if faults:
+        raise InputError("\n".join([*faults, f"{counted(len(faults), 'file')} failed. Restore from a backup."]))
+    if verify:
+        say("Every checksum matches.")
+
+
+def diff(versions: list[str], store: str, output: str) -> None:
+    import pyarrow.parquet as pq
+
+    from stratcore.reports.text import blocks_as_plain_text
+    from stratcore.results.changes import changes_between
+    from stratcore.results.kind import kind_with_model
+
+    if len(versions) > 3:
+        raise InputError("Give a name and up to two versions, or two paths.")
+    if len(versions) == 2 and all(storage_at(path).list() or storage_at(store).at(path).list() for path in versions):
+        old, new = (open_version(path) if storage_at(path).list() else find_version(store, path) for path in versions)
+    else:
+        history = History.existing(store, versions[0])
+        old = history.open(versions[1] if len(versions) > 1 else history.before_latest())
+        new = history.open(versions[2] if len(versions) > 2 else "latest")
+    tables = changes_between(old, new)
+    say(f"From {old.manifest['name']} {old.path.name} to {new.manifest['name']} {new.path.name}\n")
+    say(blocks_as_plain_text(kind_with_model(new).movement(tables)))
+    if output:
+        Path(output).mkdir(parents=True, exist_ok=True)
+        if (Path(output) / "manifest.json").exists():
+            raise InputError(f"{output} is a published version, which never changes. Choose another --output.")
+        for schema, frame in tables.items():
+            pq.write_table(schema.conform(frame, new.number), Path(output) / f"{schema.name}.parquet")

@@ -1,0 +1,20 @@
+"""The flow that measures methods on synthetic tables."""
+
+from stratcore.flows.jobs import ExperimentJob, Outcome
+from stratcore.flows.runs import flow_for, running
+from stratcore.results.experiment import Experiment
+from stratcore.strata.options import ExperimentOptions
+from stratcore.tables.ingested import Facts
+from stratcore.tasks import stages
+from stratcore.tasks.steps import workers
+
+
+@flow_for(ExperimentJob)
+def experiment(job: ExperimentJob) -> Outcome:
+    with running(job) as run:
+        if outcome := run.unchanged(Facts()):
+            return outcome
+        options = ExperimentOptions.among(dict(job))
+        with workers(job.dask) as map_work:
+            draws = stages.run_settings(options, map_work)
+        return run.publish(Experiment(draws, options).output, Facts())

@@ -1,0 +1,136 @@
+"""Starts and finds the embedded Prefect server. It imports no Prefect, so that both can start at once."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+
+from stratcore.errors import InputError
+from stratcore.flows.serving.processes import identity, is_alive
+
+
+def home() -> Path:
+    """Holds the embedded server's history, password and log."""
+    path = Path(os.environ.get("STRATCORE_HOME") or "~/.stratcore").expanduser().absolute()
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def password() -> str:
+    path = home() / "password"
+    with FileLock(home() / "password.lock"):
+        if not path.exists() or not path.read_text().strip():
+            path.touch(mode=0o600)
+            path.write_text(f"stratcore:{secrets.token_urlsafe(24)}\n")
+    return path.read_text().strip()
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def client_settings(self) -> dict[str, str]:
+        return {"PREFECT_API_URL": f"{self.url}/api", "PREFECT_API_AUTH_STRING": password()}
+
+    def wait_until_ready(self) -> None:
+        """The socket was listening from the start, so this request waits in its queue."""
+        try:
+            with socket.create_connection(("127.0.0.1", self.port), timeout=300) as connection:
+                connection.sendall(b"GET /api/health HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
+                if b" 200 " in connection.recv(100):
+                    return
+        except OSError:
+            pass
+        raise InputError(f"The embedded Prefect server did not start. See {home() / 'server.log'}.")
+
+
+def _environment(port: int, with_ui: bool) -> dict[str, str]:
+    """None of the user's Prefect settings, which may point at another database or open this server up."""
+    settings = {
+        "HOME": home(),
+        "PROFILES_PATH": home() / "profiles.toml",
+        "SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home() / 'prefect.db'}",
+        "SERVER_DATABASE_MIGRATE_ON_START": False,
+        "SERVER_DATABASE_TIMEOUT": 60,
+        "SERVER_REGISTER_BLOCKS_ON_START": with_ui,
+        "SERVER_ANALYTICS_ENABLED": False,
+        "SERVER_API_AUTH_STRING": password(),
+        "SERVER_API_PORT": port,
+        "SERVER_API_CSRF_PROTECTION_ENABLED": True,
+        "SERVER_API_CORS_ALLOWED_ORIGINS": f"http://127.0.0.1:{port}",
+        "SERVER_UI_API_URL": "/api",
+        "SERVER_UI_STATIC_DIRECTORY": home() / "ui",
+        "SERVER_UI_SHOW_PROMOTIONAL_CONTENT": False,
+        "SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": 0.5,
+        "SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": 2,
+        "API_URL": f"http://127.0.0.1:{port}/api",
+        "API_AUTH_STRING": password(),
+    }
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
+    return inherited | {f"PREFECT_{key}": str(value) for key, value in settings.items()} | {"DO_NOT_TRACK": "1"}
+
+
+def serving() -> Server | None:
+    """The server of a running `stratcore serve`."""
+    with suppress(FileNotFoundError, ValueError):
+        record = json.loads((home() / "serving.json").read_text())
+        if is_alive(record["process"]):
+            return Server(record["port"])
+    return None
+
+
+@contextmanager
+def started(port: int = 0, with_ui: bool = False) -> Iterator[Server]:
+    """A server on loopback that ends with the block, or with this process."""
+    for key in ("NO_PROXY", "no_proxy"):  # a proxy must never see the password
+        hosts = os.environ.get(key, os.environ.get(key.swapcase(), "")).split(",")
+        os.environ[key] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1"])))
+    if server := serving():
+        if with_ui:
+            raise InputError(
+                f"stratcore serve is already running, at {server.url}. Stop it, or set another STRATCORE_HOME."
+            )
+        yield server
+        return
+    try:
+        listener = socket.create_server(("127.0.0.1", port), backlog=512)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Port {port} cannot be used ({error}). Choose another with --port.") from None
+    with listener, (home() / "server.log").open("ab") as log:
+        port = listener.getsockname()[1]
+        mode = "ui" if with_ui else "api"
+        command = [sys.executable, "-P", "-m", "stratcore.flows.serving.server", str(listener.fileno()), mode]
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            cwd=home(),
+            env=_environment(port, with_ui),
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
+    try:
+        if with_ui:
+            (home() / "serving.json").write_text(
+                json.dumps({"port": port, "process": identity(psutil.Process(process.pid))})
+            )
+        yield Server(port, process)
+    finally:
+        with process:  # closing its input tells the server to end
+            pass

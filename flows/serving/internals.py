@@ -1,0 +1,57 @@
+"""Every use of what Prefect does not publish as its API. tests/test_prefect_internals.py fails if any changes."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+
+def create_database() -> None:
+    from prefect.server.database import provide_database_interface
+
+    asyncio.run(provide_database_interface().create_db())
+
+
+def queueing_database(url: str) -> Any:
+    """SQLite, with transactions that wait for each other.
+
+    Prefect begins them as readers. SQLite refuses at once to turn a reader into a writer if another has
+    written meanwhile, whatever the timeout, and the API answers 503. Prefect has no setting for this.
+    """
+    from prefect.server.database.configurations import AioSqliteConfiguration
+
+    class Queueing(AioSqliteConfiguration):
+        @asynccontextmanager
+        async def begin_transaction(self, session: Any, with_for_update: bool = False) -> AsyncIterator[Any]:
+            async with super().begin_transaction(session, with_for_update=True) as transaction:
+                yield transaction
+
+    return Queueing(connection_url=url)
+
+
+def server_application(database_url: str, with_ui: bool) -> Any:
+    from prefect.server.api.server import create_app
+    from prefect.server.database.dependencies import set_database_config
+
+    set_database_config(queueing_database(database_url))
+    return create_app(ephemeral=not with_ui, final=True)
+
+
+def parameter_schema(flow: Any) -> dict[str, Any]:
+    return dict(flow.parameters.model_dump_for_openapi())
+
+
+def run_here(flow: Any, flow_run: Any) -> None:
+    """Carry out a run that the server already holds."""
+    from prefect.flow_engine import run_flow
+
+    run_flow(flow, flow_run, return_type="state")
+
+
+def send_records() -> None:
+    """Logs and events leave from background threads."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in (APILogWorker, EventsWorker):
+        worker.drain_all(timeout=30)

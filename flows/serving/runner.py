@@ -1,0 +1,137 @@
+"""Runs the deployments' due flow runs, each in a process forked from a warm one.
+
+Prefect's own runner spends seconds on imports for every run, and runs every overdue one.
+"""
+
+import logging
+import multiprocessing
+import os
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from multiprocessing import forkserver
+from multiprocessing.process import BaseProcess
+from uuid import UUID
+
+import httpx
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelled, Crashed, Pending
+
+from stratcore.errors import InputError
+from stratcore.flows.jobs import JOBS
+from stratcore.flows.serving.embedded import home
+from stratcore.flows.serving.internals import run_here, send_records
+from stratcore.flows.serving.ownership import end_run, owner_mark
+from stratcore.flows.serving.processes import exit_after
+
+POLL_SECONDS = 0.3  # a click on Run then feels immediate
+_log = logging.getLogger("prefect.runner")
+
+
+def _execute(run_id: UUID) -> None:
+    os.setsid()  # Ctrl-C is for the runner, which then records how this run ended
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    exit_after(parent.join)
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(run_id)
+        flow = JOBS[client.read_flow(run.flow_id).name].prefect_flow()
+    run_here(flow, run)
+    send_records()
+
+
+def warm_up() -> None:
+    """Start the warm process. It takes Prefect's settings from the environment as it is now."""
+    forkserver.set_forkserver_preload(["stratcore.flows.serving.warm"])
+    forkserver.ensure_running()
+
+
+@dataclass(frozen=True)
+class _Active:
+    process: BaseProcess
+    name: str
+
+
+class Runner:
+    def __init__(self, client: SyncPrefectClient, deployments: list[UUID], limit: int) -> None:
+        self.client, self.deployments, self.limit = client, deployments, limit
+        self.active: dict[UUID, _Active] = {}
+        self.forks = multiprocessing.get_context("forkserver")
+        self.stopping = False
+
+    def wait_until_warm(self) -> None:
+        process = self.forks.Process()
+        process.start()
+        process.join()
+
+    def run(self, server_is_up: Callable[[], bool]) -> None:
+        """Until interrupted or terminated."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: setattr(self, "stopping", True))
+        while not self.stopping:
+            if not server_is_up():
+                raise InputError(f"The embedded Prefect server has stopped. See {home() / 'server.log'}.")
+            try:
+                self._tend_active()
+                self._start_due()
+            except (httpx.HTTPError, ObjectNotFound) as error:
+                _log.warning("A request to Prefect failed and will be tried again: %r", error)
+            time.sleep(POLL_SECONDS)
+        for run_id, active in self.active.items():
+            active.process.kill()
+            if not self.client.read_flow_run(run_id).state.is_final():  # type: ignore[union-attr]
+                end_run(self.client, run_id, Crashed(message="stratcore serve was stopped during this run."))
+
+    def _tend_active(self) -> None:
+        if not self.active:
+            return
+        ended = {run_id for run_id, active in self.active.items() if not active.process.is_alive()}
+        asked = FlowRunFilter.model_validate({"id": {"any_": list(self.active)}})
+        states = {run.id: run.state for run in self.client.read_flow_runs(flow_run_filter=asked)}
+        for run_id, active in list(self.active.items()):
+            state = states.get(run_id)
+            if state is None or state.is_cancelling() or state.is_cancelled():
+                # A draft is safe to abandon at any moment, so there is nothing to wait for.
+                active.process.kill()
+                active.process.join()
+                if state:
+                    end_run(self.client, run_id, Cancelled())
+            elif run_id not in ended:
+                continue
+            elif not state.is_final() and not state.is_scheduled():
+                message = (
+                    f"The run's process ended with code {active.process.exitcode}. -9 often means that memory ran out."
+                )
+                end_run(self.client, run_id, Crashed(message=message))
+            self.active.pop(run_id).process.close()
+
+    def _start_due(self) -> None:
+        if len(self.active) >= self.limit:
+            return
+        due = self.client.get_scheduled_flow_runs_for_deployments(self.deployments, scheduled_before=datetime.now(UTC))
+        due.sort(key=lambda run: run.next_scheduled_start_time or datetime.now(UTC))
+        newest = {(run.deployment_id, str(run.parameters)): run.id for run in due if run.auto_scheduled}
+        for run in due:
+            if run.auto_scheduled and newest[run.deployment_id, str(run.parameters)] != run.id:
+                self.client.set_flow_run_state(
+                    run.id, Cancelled(name="Skipped", message="A later scheduled run replaces it.")
+                )
+            elif len(self.active) < self.limit:
+                self._start(run)
+
+    def _start(self, run: FlowRunResponse) -> None:
+        job = run.parameters.get("job")
+        name = str([job.get(key) for key in ("store", "name", "file", "response")] if isinstance(job, dict) else run.id)
+        if run.id in self.active or any(active.name == name for active in self.active.values()):
+            return  # it would only wait for the name's lock, and take a place meanwhile
+        self.client.update_flow_run(run.id, infrastructure_pid=owner_mark())
+        if self.client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
+            process = self.forks.Process(target=_execute, args=(run.id,))
+            process.start()
+            self.active[run.id] = _Active(process, name)

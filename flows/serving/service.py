@@ -1,0 +1,41 @@
+"""`stratcore serve`: a server with its UI, a deployment for each job and flow, and a runner."""
+
+import os
+import sys
+from pathlib import Path
+
+from stratcore.errors import InputError
+from stratcore.flows.serving import embedded
+from stratcore.flows.serving.connection import connected
+from stratcore.flows.serving.job_files import read_job_file
+
+
+def serve(jobs: Path | None, store: str, port: int, limit: int, work_pool: str | None) -> None:
+    """With a work pool, the deployments are registered for its workers and the call returns."""
+    entries = read_job_file(jobs, store) if jobs else []
+    store = str(Path(store or (entries[0].job.store if entries else "store")).absolute())
+    with connected(port, with_ui=True) as server:
+        from prefect import get_client
+        from prefect.settings import get_current_settings
+
+        from stratcore.flows.serving import runner
+        from stratcore.flows.serving.deployments import register_all
+
+        if server and work_pool:
+            raise InputError("--work-pool is for a server of your own. Set PREFECT_API_URL.")
+        if not work_pool:
+            os.environ.update(server.client_settings if server else {})
+            runner.warm_up()
+        with get_client(sync_client=True) as client:
+            deployments = register_all(client, entries, str(jobs.resolve()) if jobs else "", store, work_pool)
+            if work_pool:
+                print(f"Registered {len(deployments)} deployments on the work pool {work_pool}.")
+                return
+            running = runner.Runner(client, deployments, limit)
+            running.wait_until_warm()
+            print(f"Prefect UI: {server.url if server else get_current_settings().ui_url}")
+            if server:
+                # A service's log is no place for the password.
+                print("Password:", embedded.password() if sys.stdout.isatty() else f"in {embedded.home() / 'password'}")
+            print(f"Serving {len(entries)} jobs and a form for each flow. Ctrl-C stops.", flush=True)
+            running.run(lambda: not (server and server.process) or server.process.poll() is None)

@@ -1,0 +1,18 @@
+"""Loaded once by the process that runs are forked from, so that each starts with imports and kernels ready."""
+
+import gc
+
+import stratcore
+import stratcore.flows.serving.runner
+from stratcore.compute import single_threaded
+from stratcore.flows.jobs import JOBS
+from stratcore.reports.figures import as_svg
+
+for job in JOBS.values():
+    job.prefect_flow()
+# A fork copies only the calling thread, so none may be started here.
+with single_threaded():
+    criteria, _ = stratcore.generate_strata(40, 2)
+    as_svg(stratcore.stratify(criteria).plot())
+    stratcore.grow_tree(stratcore.dissimilarity(criteria.abs()), criteria.assign(side=criteria["x1"] > 1), repeats=1)
+gc.freeze()

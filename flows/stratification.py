@@ -1,0 +1,46 @@
+"""The flows that stratify a table: by one method, or by several to compare."""
+
+from stratcore.flows.jobs import CompareJob, Outcome, StratifyJob
+from stratcore.flows.runs import Run, flow_for, running
+from stratcore.results.comparison import Comparison
+from stratcore.results.strata.stored import ingested_criteria
+from stratcore.results.strata.tables import strata_output
+from stratcore.strata.criteria import Criteria, criteria_rules
+from stratcore.strata.options import CompareOptions, StrataOptions
+from stratcore.tables.criteria import read_criteria
+from stratcore.tables.ingested import Ingested
+from stratcore.tasks import stages
+from stratcore.tasks.steps import workers
+from stratcore.tasks.validate import validate
+
+
+def _validated(run: Run, ingested: Ingested) -> Criteria:
+    job, criteria = run.job, ingested_criteria(ingested)
+    validate(lambda: {"input": criteria_rules(criteria, job.normalize, job.least_strata)}, ingested, job, run.draft)
+    return criteria
+
+
+@flow_for(StratifyJob)
+def stratify(job: StratifyJob) -> Outcome:
+    with running(job) as run:
+        ingested = run.ingest(lambda: read_criteria(job, job.by))
+        if outcome := run.unchanged(ingested.facts):
+            return outcome
+        normalized = stages.normalize(_validated(run, ingested), StrataOptions.among(dict(job)))
+        with workers(job.dask) as map_work:
+            fitted = stages.stratify(normalized, map_work)
+            if job.bootstrap:
+                fitted = stages.bootstrap(fitted, job.bootstrap, map_work)
+            if job.sensitivity:
+                fitted = stages.sensitivity(fitted, map_work)
+        return run.publish(lambda: strata_output(fitted), ingested.facts)
+
+
+@flow_for(CompareJob)
+def compare(job: CompareJob) -> Outcome:
+    with running(job) as run:
+        ingested = run.ingest(lambda: read_criteria(job))
+        if outcome := run.unchanged(ingested.facts):
+            return outcome
+        compared = stages.compare(_validated(run, ingested), CompareOptions.among(dict(job)))
+        return run.publish(Comparison(compared).output, ingested.facts)

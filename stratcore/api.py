@@ -1,0 +1,244 @@
+"""The library's public functions. Each checks its options and input, then calls the stages in order."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Literal, ParamSpec, TypeVar
+
+import pandas as pd
+
+from stratcore.compute import MapWork
+from stratcore.dissimilarities.matrix import Dissimilarity, Response
+from stratcore.dissimilarities.options import Gap, MeasureOptions, Transform
+from stratcore.dissimilarities.responses import measure, response_rules
+from stratcore.errors import InputError, suggestion
+from stratcore.options import Location
+from stratcore.results.comparison import Comparison
+from stratcore.results.experiment import Experiment
+from stratcore.results.strata.result import Stratification
+from stratcore.results.tree.result import Tree
+from stratcore.rules import Rows, enforce
+from stratcore.store.versions import Version as Version
+from stratcore.store.versions import open_version as open_version
+from stratcore.strata.coherence import kemeny_snell as kemeny_snell
+from stratcore.strata.comparison import compare
+from stratcore.strata.criteria import Criteria, criteria_rules
+from stratcore.strata.experiment import run_settings
+from stratcore.strata.options import (
+    CompareOptions,
+    ExperimentOptions,
+    Normalization,
+    Property,
+    StrataCount,
+    StrataOptions,
+)
+from stratcore.strata.stages import fit_groups
+from stratcore.strata.stages import normalize as normalize_groups
+from stratcore.strata.synthetic import generate_strata as generate_strata
+from stratcore.tables.options import DecimalMark, ReadOptions
+from stratcore.tables.reading import typed_frame
+from stratcore.trees import pruning
+from stratcore.trees.baselines import score_baselines
+from stratcore.trees.cases import Cases, PerCase, Predictors, predictor_rules, select_cases
+from stratcore.trees.options import Pruning, TreeOptions
+from stratcore.trees.permanova import Permanova, analyse_groupings
+from stratcore.trees.stages import compute_matrix, cross_validate, grow
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+ByCriterion = Mapping[str, float] | None
+
+
+def _naming_near_misses(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+    known = inspect.signature(function).parameters
+
+    @wraps(function)
+    def checked(*args: Parameters.args, **keywords: Parameters.kwargs) -> Returned:
+        for key in keywords.keys() - known.keys():
+            raise InputError(f"{function.__name__} has no option {key!r}. {suggestion(key, known)}")
+        return function(*args, **keywords)
+
+    return checked
+
+
+def _settled(arguments: dict[str, object]) -> dict[str, object]:
+    """`n_strata` is another name for `strata`."""
+    counts = {arguments[key] for key in ("n_strata", "strata")} - {None}
+    if len(counts) > 1:
+        raise InputError(f"n_strata is {arguments['n_strata']} and strata is {arguments['strata']}. Give only one.")
+    return arguments | {"strata": next(iter(counts), None)}
+
+
+@_naming_near_misses
+def read_table(
+    location: Location,
+    id: str = "",
+    *,
+    sheet: str = "",
+    decimal: DecimalMark = "auto",
+    separator: str = "",
+    encoding: str = "",
+    header_row: int = 0,
+) -> pd.DataFrame:
+    """Read a file, an address or a pattern as a typed frame, indexed by the column `id` or by the likeliest one.
+
+    Several files are stacked, with a column `source`. The other arguments override what is detected.
+    """
+    return typed_frame(location, id, ReadOptions.given(locals()))
+
+
+@_naming_near_misses
+def stratify(
+    frame: pd.DataFrame,
+    n_strata: StrataCount | None = None,
+    *,
+    by: str | None = None,
+    method: str = "linstrat",
+    normalize: Normalization = "auto",
+    minimize: str | Sequence[str] = (),
+    weights: ByCriterion = None,
+    min_weight: ByCriterion = None,
+    max_weight: ByCriterion = None,
+    strata: StrataCount | None = None,
+    max_strata: int = 8,
+    proof_effort: float = 1.0,
+    seed: int = 0,
+    map_work: MapWork = map,
+) -> Stratification:
+    """Sort the frame's rows into ordered strata. Its index holds the IDs, and its columns the criteria.
+
+    `n_strata`, or `strata`, is 3 unless given; "auto" chooses up to `max_strata`. `by` names a column to stratify
+    within. Less is better on the criteria in `minimize`. `weights` are for the method "fixed", and `min_weight` and
+    `max_weight` bound learned ones. `proof_effort` multiplies linstrat's work on its certificate.
+    """
+    options, criteria = StrataOptions.given(_settled(locals())), Criteria.of(frame, by)
+    enforce(criteria_rules(criteria, options.normalize, options.least_strata))
+    return Stratification(fit_groups(normalize_groups(criteria, options), map_work))
+
+
+@_naming_near_misses
+def compare_methods(
+    frame: pd.DataFrame,
+    n_strata: StrataCount | None = None,
+    *,
+    methods: Sequence[str] = (),
+    normalize: Normalization = "auto",
+    minimize: str | Sequence[str] = (),
+    weights: ByCriterion = None,
+    min_weight: ByCriterion = None,
+    max_weight: ByCriterion = None,
+    strata: StrataCount | None = None,
+    max_strata: int = 8,
+    proof_effort: float = 1.0,
+    seed: int = 0,
+) -> Comparison:
+    """Stratify the frame by each of `methods`, or by all. Each takes the options of `stratify` that apply to it."""
+    options, criteria = CompareOptions.given(_settled(locals())), Criteria.of(frame)
+    enforce(criteria_rules(criteria, options.normalize, options.least_strata))
+    return Comparison(compare(criteria, options))
+
+
+@_naming_near_misses
+def run_experiment(
+    *,
+    vary: Sequence[Property] = (),
+    methods: Sequence[str] = (),
+    draws: int = 10,
+    normalize: Normalization = "auto",
+    seed: int = 0,
+    map_work: MapWork = map,
+) -> Experiment:
+    """Measure the `methods` on `draws` synthetic tables for each level of each property in `vary`. Empty means all."""
+    options = ExperimentOptions.given(locals())
+    return Experiment(run_settings(options, map_work), options)
+
+
+@_naming_near_misses
+def dissimilarity(
+    frame: pd.DataFrame,
+    metric: str = "braycurtis",
+    *,
+    transform: Transform = "none",
+    pseudocount: float = 1.0,
+    indel: float = 1.0,
+    substitution: float | Literal["transition-rates"] = 2.0,
+    costs: pd.DataFrame | None = None,
+    leading_gaps: Gap = "state",
+    interior_gaps: Gap = "state",
+    trailing_gaps: Gap = "drop",
+    window: int = 0,
+    map_work: MapWork = map,
+) -> Dissimilarity:
+    """Measure the dissimilarities between the frame's rows, after any `transform` of its numbers.
+
+    "aitchison" adds `pseudocount`. "om" takes `indel`, and `substitution` or a labelled square table of `costs`.
+    The gaps of sequences are kept as a state or dropped. "dtw" shifts a series by up to `window` steps, if above 0.
+    """
+    response = Response(frame, MeasureOptions.given(locals() | {"costs": None if costs is None else "a table"}), costs)
+    enforce(response_rules(response, Rows(frame.index)))
+    measured = measure(response)
+    if measured.coordinates is None:
+        measured.fill(map_work)
+    return measured
+
+
+@_naming_near_misses
+def grow_tree(
+    dissimilarity: Dissimilarity | pd.DataFrame,
+    predictors: pd.DataFrame,
+    *,
+    weights: PerCase = None,
+    blocks: PerCase = None,
+    min_leaf: float = 5,
+    max_depth: int = 30,
+    prune: Pruning = "1se",
+    leaves: int = 0,
+    folds: int | pd.Series = 10,
+    repeats: int | Literal["auto"] = "auto",
+    permutations: int = 999,
+    alpha: float = 0.05,
+    seed: int = 0,
+    map_work: MapWork = map,
+) -> Tree:
+    """Explain dissimilarities by predictors, matched by ID. Cases that are left out do not shape the measure.
+
+    `weights` and `blocks` are Series, or names of the predictors' columns. The tree is sized by `prune`, or to at
+    most `leaves`. `folds` is a count, or each case's fold. The permutation stop splits while p is at most `alpha`.
+    """
+    own_folds = folds if isinstance(folds, pd.Series) else None
+    if own_folds is not None and repeats != "auto":
+        raise InputError("repeats: your own folds are used once, so it would have no effect. Remove it.")
+    options = TreeOptions.given(locals() | {"folds": folds if own_folds is None else own_folds.nunique()})
+    known = Predictors.of(predictors, weights=weights, blocks=blocks, folds=own_folds)
+    grown = grow(_cases(dissimilarity, known, map_work), options)
+    # A tree that is sized without cross-validation runs it when first asked for a held-out figure.
+    return Tree(grown, cross_validate(grown, map_work) if pruning.needs_validation(options) else None)
+
+
+def _cases(given: Dissimilarity | pd.DataFrame, predictors: Predictors, map_work: MapWork = map) -> Cases:
+    measured = given if isinstance(given, Dissimilarity) else Dissimilarity.from_matrix(given)
+    enforce(predictor_rules(predictors, measured.ids))
+    return compute_matrix(select_cases(measured, predictors), map_work)
+
+
+@_naming_near_misses
+def permanova(
+    dissimilarity: Dissimilarity | pd.DataFrame,
+    groups: pd.Series,
+    *,
+    permutations: int = 999,
+    weights: pd.Series | None = None,
+    blocks: pd.Series | None = None,
+    seed: int = 0,
+) -> Permanova:
+    """Test whether the groups, given by ID, differ in location. Permutations respect the `blocks`."""
+    options = TreeOptions.given(locals())
+    known = Predictors.of(pd.DataFrame(index=groups.index), weights=weights, blocks=blocks)
+    known.groupings.append(groups.rename(groups.name or "groups"))
+    return analyse_groupings(_cases(dissimilarity, known), options)[0]
+
+
+def compare_tree(tree: Tree) -> pd.DataFrame:
+    """The held-out R² of the tree, and of clusters and of MDS at each size. `best` marks each one's best size."""
+    tree.baselines = score_baselines(tree.grown, tree.curve)
+    return tree.baselines

@@ -1,0 +1,35 @@
+"""The options of a measure."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from stratcore.dissimilarities.measure import MEASURES, Measure
+from stratcore.options import Location, Options
+
+Transform = Literal["none", "log", "sqrt", "relative", "wisconsin"]
+Gap = Literal["state", "drop"]
+
+
+class MeasureOptions(Options):
+    metric: Annotated[str, MEASURES] = Field(default="braycurtis", description="Measure of dissimilarity.")
+    transform: Transform = Field(default="none", description="Applied to abundances first. log is log(1 + x).")
+    pseudocount: float = Field(default=1.0, ge=0, description="aitchison: added to every count before the log.")
+    indel: float = Field(default=1.0, gt=0, description="om: cost of an insertion or deletion.")
+    substitution: Annotated[float, Field(gt=0)] | Literal["transition-rates"] = Field(
+        default=2.0, description="om: cost of a substitution, or transition-rates to derive the costs."
+    )
+    leading_gaps: Gap = Field(default="state", description="Sequences: keep gaps at the start as a state, or drop.")
+    interior_gaps: Gap = Field(default="state", description="Sequences: keep gaps inside as a state, or drop.")
+    trailing_gaps: Gap = Field(default="drop", description="Sequences: keep gaps at the end as a state, or drop.")
+    window: int = Field(default=0, ge=0, description="dtw: most steps that a series may be shifted. 0: any.")
+    costs: Location = Field(default="", description="om: a labelled square table of substitution costs.")
+
+    @property
+    def measure(self) -> Measure:
+        return MEASURES[self.metric]
+
+    def idle(self) -> dict[str, str]:
+        left = [key for key in MeasureOptions.model_fields if key not in ("metric", *self.measure.options)]
+        replaced = {"substitution": "is replaced by the table of costs"} if self.costs else {}
+        return super().idle() | replaced | dict.fromkeys(left, f"does not apply to the metric {self.metric}")

@@ -1,0 +1,155 @@
+"""A response's rules, and the stage that turns it into the bare arrays that its measure takes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from stratcore.compute import TINY, Floats
+from stratcore.dissimilarities.matrix import Dissimilarity, Response, Variables
+from stratcore.dissimilarities.measure import Checked, Tile
+from stratcore.dissimilarities.measures.communities import TRANSFORMS
+from stratcore.dissimilarities.measures.sequences import GAP
+from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.dissimilarities.vectors import euclidean
+from stratcore.errors import InputError, listed
+from stratcore.frames import as_numbers, category_name
+from stratcore.rules import Cells, Rows, Rule, id_rules
+
+MOST_STATES = 500
+
+
+def _numeric_part(response: Response) -> pd.DataFrame:
+    reads = response.options.measure.reads
+    if reads == "mixed":
+        return response.frame.select_dtypes("number")
+    return response.frame.iloc[:, :0] if reads == "states" else response.frame
+
+
+def response_rules(response: Response, rows: Rows) -> list[Rule]:
+    options, rules = response.options, id_rules(rows)
+    if options.measure.reads == "states":
+        return rules
+    numbers, transformed = _numeric_part(response), options.transform != "none"
+    cells = Cells(rows, list(map(str, numbers.columns)), as_numbers(numbers))
+    rules.append(cells.finite())
+    if transformed or not options.measure.allows_missing:
+        rules.append(cells.filled("Fill it in. If empty cells mean none, write 0 or add --blanks zero."))
+    if transformed or options.measure.reads == "abundances":
+        problem = "is a negative abundance. Correct it, or use --metric euclidean."
+        rules.append(cells.within("no abundance is negative", problem, low=0))
+    if not options.pseudocount:
+        rules.append(cells.within("no abundance is 0", "has no log. Give a --pseudocount above 0.", low=TINY))
+    return rules
+
+
+def _natural(text: str) -> list[str | int]:
+    return [int(part) if k % 2 else part.casefold() for k, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def _gaps_kept(known: np.ndarray, options: MeasureOptions) -> np.ndarray:
+    started, unfinished = known.cumsum(axis=1) > 0, known[:, ::-1].cumsum(axis=1)[:, ::-1] > 0
+    return ~known & (
+        (~started & unfinished & (options.leading_gaps == "state"))
+        | (started & unfinished & (options.interior_gaps == "state"))
+        | (~unfinished & (options.trailing_gaps == "state"))
+    )
+
+
+def _all_cells(frame: pd.DataFrame) -> pd.Series:
+    """Column after column. Text stays in Arrow, where it needs no Python objects."""
+    if all(isinstance(dtype, pd.StringDtype) for dtype in frame.dtypes):
+        columns = [pa.array(column.array) for _, column in frame.items()]
+        return pa.chunked_array([chunk for cells in columns for chunk in getattr(cells, "chunks", [cells])]).to_pandas()
+    return pd.Series(frame.to_numpy(object).ravel("F"), dtype=object)
+
+
+def _costs_among(states: list[str], supplied: pd.DataFrame) -> Floats:
+    """Substituting a gap costs the most, unless the table says."""
+    table = Dissimilarity.from_matrix(supplied).to_frame().rename(index=category_name, columns=category_name)
+    if absent := [state for state in states if state != GAP and state not in table.index]:
+        raise InputError(f"The substitution costs lack the states {listed(absent)}. Add them.")
+    return table.reindex(states, columns=states, fill_value=table.to_numpy().max()).to_numpy(float, copy=True)
+
+
+def _states(response: Response) -> tuple[Checked, Variables | None]:
+    """Codes in their own time positions, with -1 for gaps that are dropped."""
+    frame = response.frame
+    codes, found = _all_cells(frame).factorize()
+    names = list(map(category_name, found))
+    states = sorted(set(names), key=lambda name: (_natural(name), name))
+    if len(states) > MOST_STATES:
+        raise InputError(
+            f"The sequences have {len(states):,} states, such as {listed(states, 3)}, and the limit is "
+            f"{MOST_STATES}. Name the state columns with --columns, or use dtw for numeric series."
+        )
+    codes = np.array([*map(states.index, names), -1])[codes].reshape(frame.shape[::-1]).T.copy()
+    if (codes < 0).any() and (kept := _gaps_kept(codes >= 0, response.options)).any():
+        codes[kept] = len(states)
+        states.append(GAP)
+    costs = None if response.costs is None else _costs_among(states, response.costs)
+    variables = Variables("states", list(map(str, frame.columns)), codes, codes, states)
+    return Checked(frame.index, codes, response.options, states, costs), variables
+
+
+def _on_unit_scale(column: pd.Series) -> Floats:
+    """Numbers and grades span 0 to 1. Categories are whole numbers apart."""
+    if pd.api.types.is_numeric_dtype(column):
+        values = as_numbers(column)
+    else:
+        ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
+        codes = column.cat.codes.to_numpy() if ordered else pd.factorize(column)[0]
+        values = np.where(codes < 0, np.nan, codes)
+        if not ordered:
+            return values
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return (values - low) / (high - low if high > low else 1)
+
+
+def _mixed(response: Response) -> tuple[Checked, Variables | None]:
+    scaled = np.column_stack([_on_unit_scale(column) for _, column in response.frame.items()])
+    numbers = _numeric_part(response)
+    variables = Variables("numbers", list(map(str, numbers.columns)), as_numbers(numbers), as_numbers(numbers))
+    return Checked(response.frame.index, scaled, response.options), variables if variables.names else None
+
+
+def _numbers(response: Response) -> tuple[Checked, Variables | None]:
+    frame, options, entry = response.frame, response.options, response.options.measure
+    given = np.array(as_numbers(frame), order="C")
+    seen = TRANSFORMS[options.transform](given)
+    if entry.points:
+        seen = entry.points(seen, options)
+    if not entry.tiler:
+        seen = seen - seen.mean(axis=0)  # products about the centre lose fewer digits
+    signed = entry.reads == "numbers" and given.min() < 0
+    names = list(map(str, frame.columns))
+    variables = Variables(
+        "series" if entry.reads == "series" else "numbers" if signed else "abundances", names, given, seen
+    )
+    return Checked(frame.index, seen, options), variables
+
+
+def _tile(checked: Checked) -> Tile:
+    tiler = checked.options.measure.tiler
+    return tiler(checked) if tiler else euclidean(checked.values)
+
+
+def measure(response: Response) -> Dissimilarity:
+    """Say how to compute any part of the matrix of a response that meets its rules."""
+    if response.frame.empty:
+        raise InputError("The response has no rows or no columns.")
+    entry, ids, notes = response.options.measure, response.frame.index, []
+    readers: dict[str, Callable[[Response], tuple[Checked, Variables | None]]] = {"states": _states, "mixed": _mixed}
+    checked, variables = readers.get(entry.reads, _numbers)(response)
+    if entry.reads == "states" and (blank := (checked.values < 0).all(axis=1)).any():
+        notes.append(f"The sequences {listed(ids[blank])} have no states at all.")
+    if entry.reads == "abundances" and variables and (empty := ~variables.values.any(axis=1)).any():
+        rule = "at 1 from every other sample" if entry.tiler else "at the origin"
+        notes.append(f"Empty samples: {listed(ids[empty])}. Each is put {rule}, and at 0 from another empty one.")
+    coordinates = None if entry.tiler else checked.values
+    kept = replace(response, frame=response.frame.copy(deep=False))  # the caller's later edits must not reach it
+    return Dissimilarity(ids, partial(_tile, checked), None, coordinates, kept, variables, notes)

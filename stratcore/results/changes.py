@@ -1,0 +1,52 @@
+"""What the changes between two versions have in common, whatever their kind."""
+
+import numpy as np
+import pandas as pd
+
+from stratcore.errors import InputError
+from stratcore.reports.blocks import Block, Section
+from stratcore.results.kind import KINDS, Tables, kind_with_model
+from stratcore.store.versions import Version, version_name
+
+
+def changes_between(old: Version, new: Version) -> Tables:
+    if old.kind != new.kind:
+        raise InputError(f"One version was made by {old.kind} and the other by {new.kind}, so they cannot be compared.")
+    return kind_with_model(old).changes(old, new)
+
+
+def differing_tables(old: Version, new: Version) -> list[str]:
+    """The result tables that are not the same in both, their version aside."""
+    names = [schema.name for schema in KINDS[old.kind].tables]
+    return [name for name in names if not old.table(name).iloc[:, 1:].equals(new.table(name).iloc[:, 1:])]
+
+
+def drift_row(old: Version, changes: pd.DataFrame, objects: int, **measures: float) -> pd.DataFrame:
+    arrived, left = (int((changes["change"] == change).sum()) for change in ("arrived", "left"))
+    counts = {"moved": len(changes) - arrived - left, "arrived": arrived, "left": left}
+    return pd.DataFrame([{"previous_version": old.number, "drift": len(changes) / objects, **counts, **measures}])
+
+
+def first_that_holds(conditions: dict[str, pd.Series]) -> np.ndarray:
+    """The name of the first condition that holds in each row, or None."""
+    holds = [condition.fillna(False).to_numpy(bool) for condition in conditions.values()]
+    return np.array([*conditions, None], object)[np.select(holds, range(len(holds)), len(holds))]
+
+
+def movement_sentence(drift: pd.DataFrame) -> str:
+    row = drift.iloc[0]
+    counts = f"{int(row['moved']):,} moved, {int(row['arrived']):,} arrived and {int(row['left']):,} left"
+    return f"Since {version_name(int(row['previous_version']))}, {counts}: a drift of {row['drift']:.1%}."
+
+
+def moves_and_causes(drift: pd.DataFrame, changes: pd.DataFrame) -> list[Block]:
+    data, refit, both = ((changes["cause"] == cause).sum() for cause in ("data", "refit", "both"))
+    own = f"Of the moves, {data:,} came from the object's own data"
+    causes = f"{own}, {refit:,} from refitting the model, and {both:,} from both."
+    return [movement_sentence(drift), causes] if data + refit + both else [movement_sentence(drift)]
+
+
+def movement_section(version: Version) -> Section:
+    kind = kind_with_model(version)
+    tables = {schema: version.table(schema.name) for schema in kind.change_tables}
+    return "Movement since the last version", kind.movement(tables) if len(version.table("drift")) else []

@@ -1,0 +1,38 @@
+"""Prints the data dictionary: `python -m stratcore.results.dictionary > docs/data-dictionary.md`."""
+
+from stratcore.results.kind import KINDS, KindWithModel
+from stratcore.results.schemas import NOTES, VALIDATION
+from stratcore.store.schema import VERSION, Schema
+
+_INTRODUCTION = """# Data dictionary
+
+Generated from the declarations in `stratcore/results/` by `python -m stratcore.results.dictionary`.
+
+A version holds every table of its kind, with these columns and types, even when one has no rows.
+Every table starts with `version` ({kind}): {about}
+
+The input tables (`input`, or `response` and `predictors`, with `distances` and `costs` where given) have
+`id`, `file` and `row`, then the columns that the job used. A column of yours that is called `version`,
+`id`, `group`, `label`, `quartile`, `file` or `row` is stored as `input_` and that name.
+"""
+
+
+def data_dictionary() -> str:
+    lines = [_INTRODUCTION.format(kind=VERSION[1], about=VERSION[2].lower())]
+    described = set()
+    sections: dict[str, tuple[Schema, ...]] = {"every flow": (VALIDATION, NOTES)}
+    sections |= {kind.name: kind.tables + kind.change_tables for kind in KINDS if isinstance(kind, KindWithModel)}
+    sections |= {kind.name: kind.tables for kind in KINDS if kind.name not in sections}
+    for title, schemas in sections.items():
+        lines += [f"## Tables of {title}", ""]
+        for schema in schemas:
+            lines += [f"### {schema.name}.parquet", "", "As above." if schema in described else schema.about, ""]
+            if schema not in described:
+                lines += ["| Column | Type | Meaning |", "|---|---|---|"]
+                lines += [*(f"| `{name}` | {kind} | {about} |" for name, kind, about in schema.columns), ""]
+            described.add(schema)
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(data_dictionary(), end="")

@@ -1,0 +1,88 @@
+"""An experiment as a result: what `run_experiment` returns, its tables and its report."""
+
+from typing import Any
+
+import pandas as pd
+
+from stratcore.reports.blocks import Picture, Report, Table, fixed
+from stratcore.results.kind import KINDS, Kind, Output
+from stratcore.results.result import Result
+from stratcore.results.schemas import METHOD
+from stratcore.store.schema import REAL, TEXT, WHOLE, Schema
+from stratcore.store.versions import Version
+from stratcore.strata.options import ExperimentOptions
+
+_SETTING = (
+    ("varied", TEXT, "The property that varies."),
+    ("step", WHOLE, "Place of the level among that property's, from 0."),
+    ("level", TEXT, "Its level."),
+    METHOD,
+)
+DRAWS = Schema(
+    "draws",
+    "A row for each setting, method and synthetic table.",
+    *_SETTING,
+    ("draw", WHOLE, "Number of the table, from 0."),
+    ("accuracy", REAL, "Share of objects in their true stratum."),
+)
+ACCURACY = Schema(
+    "accuracy",
+    "A row for each setting and method.",
+    *_SETTING,
+    ("accuracy", REAL, "Mean over the draws."),
+    ("low", REAL, "Lower end of its 95% t interval."),
+    ("high", REAL, "Upper end."),
+    ("draws", WHOLE, "Number of draws."),
+)
+
+
+class Experiment(Result):
+    """Methods' accuracy on synthetic tables. `draws` has a row for each setting, table and method."""
+
+    def __init__(self, draws: pd.DataFrame, options: ExperimentOptions) -> None:
+        self.draws, self._options = draws, options
+
+    @property
+    def accuracy(self) -> pd.DataFrame:
+        """The mean for each setting and method, with its 95% t interval."""
+        from scipy.special import stdtrit
+
+        draws = self.draws.groupby([name for name, _, _ in _SETTING], sort=False)["accuracy"]
+        table = draws.agg(accuracy="mean", error="sem", draws="size").reset_index()
+        margin = table.pop("error") * stdtrit(table["draws"] - 1, 0.975)
+        return table.assign(low=(table["accuracy"] - margin).clip(0), high=(table["accuracy"] + margin).clip(upper=1))
+
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        return "Experiment", _by_method(self.accuracy)
+
+    def _settings(self) -> tuple[dict[str, Any], dict[str, list[str]]]:
+        return self._options.in_effect(), {}
+
+    def output(self) -> Output:
+        return Output("experiment", {DRAWS: self.draws, ACCURACY: self.accuracy})
+
+
+def _by_method(accuracy: pd.DataFrame) -> pd.DataFrame:
+    means = accuracy.groupby("method")["accuracy"].agg(["mean", "min"]).sort_values("mean", ascending=False)
+    return means.set_axis(["Mean accuracy", "In its worst setting"], axis=1)
+
+
+def _report(version: Version) -> Report:
+    from stratcore.reports.strata_plots import accuracy_curves
+
+    accuracy = version.table("accuracy")
+    means, settings = _by_method(accuracy), len(accuracy.drop_duplicates(["varied", "step"]))
+    best = f"{means.index[0]} was the most accurate: it put {means.iloc[0, 0]:.1%} of objects in their true stratum"
+    return Report(
+        "Experiment",
+        [f"Over {settings} settings, {best}."],
+        [Table(means.apply(fixed).reset_index(names="Method"))],
+        list,
+        "Tables came from Orlov and Mirkin's generator, with 300 objects, 5 equally weighted criteria, equal strata "
+        "at 0.3, 0.5 and 0.8, thickness 0.05 and spread 1, one property varying at a time. All methods saw the same "
+        f"{version.manifest['options']['draws']} draws of each setting.",
+        Picture("accuracy", lambda: accuracy_curves(accuracy), "Mean accuracy with its 95% interval."),
+    )
+
+
+KINDS.add(Kind("experiment", (DRAWS, ACCURACY), _report))

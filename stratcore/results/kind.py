@@ -1,0 +1,60 @@
+"""What a kind of result is, and the registry of them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from stratcore.errors import InputError
+from stratcore.registry import Registry
+from stratcore.reports.blocks import Block, Report
+from stratcore.rules import Rule
+from stratcore.store.schema import Schema
+from stratcore.store.versions import Version
+from stratcore.tables.ingested import Ingested
+from stratcore.tables.options import TableSource
+
+Tables = dict[Schema, pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a result puts into a version."""
+
+    kind: str
+    tables: dict[Schema, pd.DataFrame | Iterable[pd.DataFrame]]
+    notes: list[tuple[str | None, str]] = field(default_factory=list)
+    """Each with its group, if it has one."""
+    model: Any = None
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    tables: tuple[Schema, ...]
+    report: Callable[[Version], Report]
+
+
+@dataclass(frozen=True)
+class KindWithModel(Kind):
+    """Its versions can be compared with each other, and can place new objects."""
+
+    change_tables: tuple[Schema, ...]
+    changes: Callable[[Version, Version], Tables]
+    movement: Callable[[Tables], list[Block]]
+    """The changes in words."""
+    read_new: Callable[[TableSource, Version], Ingested]
+    rules_for_new: Callable[[Ingested, Version], list[Rule]]
+    place_new: Callable[[Ingested, Version], pd.DataFrame]
+
+
+KINDS: Registry[Kind] = Registry("kind of result", "stratcore.results")
+
+
+def kind_with_model(version: Version) -> KindWithModel:
+    if not isinstance(kind := KINDS[version.kind], KindWithModel):
+        raise InputError(
+            f"{version.path} was made by {kind.name}, so it has no model. Name a stratification or a tree."
+        )
+    return kind

@@ -1,0 +1,65 @@
+"""A version's report, built from its stored tables alone."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from stratcore.reports.blocks import Block, Report, Section, Table
+from stratcore.results.changes import movement_sentence
+from stratcore.results.kind import KINDS, KindWithModel
+from stratcore.store.versions import Version, version_name
+from stratcore.tables.options import LOCATIONS
+
+_MOST_LISTED = 60  # notes or files: the version has them all
+
+
+def report_on(version: Version) -> Report:
+    kind, manifest = KINDS[version.kind], version.manifest
+    report = kind.report(version)
+    if "name" in manifest:
+        report.title = f"{report.title}: {manifest['name']}, {version_name(version.number)}"
+    if isinstance(kind, KindWithModel) and len(drift := version.table("drift")):
+        report.finding.append(movement_sentence(drift))
+    if manifest["held"]:
+        report.finding.append(
+            f"That is past the limit of {manifest['options']['max_drift']:.1%}, so this version was held for review. "
+            f"To make it latest, run: stratcore versions '{manifest['name']}' --promote {version_name(version.number)}"
+        )
+    notes = version.table("notes")
+    report.cautions += list((notes["group"] + ": ").fillna("") + notes["note"])
+    return report
+
+
+def _record(version: Version, report: Report) -> list[Section]:
+    """What was left out, what was checked, and how the result was made."""
+    manifest, checks = version.manifest, version.table("validation")
+    left_out: list[Block] = []
+    if report.excluded:
+        excluded = report.excluded()
+        left_out = [Table(excluded, most=25) if len(excluded) else "No object was left out."]
+    checked = pd.DataFrame(
+        {"Table": checks["table"], "Column": checks["column"], "Expectation": checks["check"], "Met": checks["success"]}
+    )
+    # A report gets passed around, so it names files but not their folders.
+    options = {key: Path(value).name if key in LOCATIONS else value for key, value in manifest["options"].items()}
+    given = {key: value for key, value in options.items() if value not in ("", [], {})}
+    settings = "; ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
+    files = dict.fromkeys(f"{Path(entry['file']).name}, SHA-256 {entry['sha256'][:16]}" for entry in manifest["inputs"])
+    method = report.method
+    if manifest["seed"] is not None:
+        method += f" The analysis used stratcore {manifest['packages']['stratcore']} with seed {manifest['seed']}."
+    return [
+        ("What was excluded, and notes", [*left_out, report.cautions[:_MOST_LISTED]]),
+        ("Validation", [Table(checked, most=_MOST_LISTED)]),
+        ("Methods", [method, f"Settings: {settings}.", list(files)[:_MOST_LISTED]]),
+    ]
+
+
+def write_report(draft: Version) -> Report:
+    """Write report.html, and each figure as SVG."""
+    from stratcore.reports.page import write_page  # loads matplotlib, which most uses of a result never need
+
+    report = report_on(draft)
+    write_page(draft.path, report, [*report.details(), *_record(draft, report)], draft.manifest["created"][:10])
+    return report

@@ -1,0 +1,1 @@
+"""A stratification as a result."""

@@ -1,0 +1,256 @@
+"""The report on a stratification."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+from stratcore.errors import counted
+from stratcore.reports import strata_plots
+from stratcore.reports.blocks import (
+    Block,
+    Picture,
+    Report,
+    Search,
+    Section,
+    Table,
+    fixed,
+    in_a_row,
+    names_of,
+    number,
+    titled,
+)
+from stratcore.reports.figures import bars
+from stratcore.results.changes import movement_section
+from stratcore.store.versions import Version
+from stratcore.strata.method import METHODS
+from stratcore.strata.options import StrataOptions
+
+_GROUPS_DRAWN = 60
+_VISIBLE_WEIGHT = 0.0005  # less rounds to 0.0%
+_SURE = 0.8  # of the bootstrap draws: an object that keeps its stratum in fewer is borderline
+
+
+@dataclass
+class _Stored:
+    version: Version
+    strata: pd.DataFrame
+    fits: pd.DataFrame
+    weights: pd.DataFrame
+    boundaries: pd.DataFrame
+
+
+def _short_groups(groups: pd.Series) -> pd.Series:
+    """File names less the words that they all start with."""
+    names = groups.dropna().unique()
+    shared = os.path.commonprefix(list(names)).rpartition(" - ")  # noqa: RUF071  (names, not paths)
+    return groups.str.slice(len(shared[0] + shared[1])) if len(names) > 1 and shared[1] else groups
+
+
+def _leaders(strata: pd.DataFrame, count: int) -> list[str]:
+    return list(strata.nlargest(count, "score")["name"])
+
+
+def _first_few(names: list[str]) -> str:
+    """As many as fit on a line, and at least one."""
+    return "; ".join(names) if len(names) < 2 or sum(map(len, names)) <= 70 else _first_few(names[:-1])
+
+
+def _proof(fits: pd.DataFrame) -> list[str]:
+    fits = fits.dropna(subset="gap")
+    if fits.empty:
+        return []
+    unproven = fits[~fits["proven"].astype(bool)]
+    where = f" in {len(unproven)} of {len(fits)} groups" * (len(fits) > 1)
+    if len(unproven):
+        return [
+            f"The weights are the best found, but not proven so{where}: other weights might make the strata up to "
+            f"{unproven['gap'].max():.2%} thinner. --proof-effort buys more work on the proof."
+        ]
+    where = " in every group" if len(fits) > 1 else ""
+    return [f"The optimum is proven{where}: no allowed weights make the strata thinner by even one part in a million."]
+
+
+def _single_finding(stored: _Stored) -> list[str]:
+    strata, sizes, weights = stored.strata, stored.boundaries["size"], stored.weights.dropna(subset="weight")
+    leaders = _leaders(strata[strata["stratum"] == 1], 5 if sizes.iloc[0] <= 5 else 3)
+    strata_sizes = f"{counted(len(sizes), 'stratum', 'strata')} of {in_a_row([f'{size:,}' for size in sizes])}"
+    finding = [f"{counted(sizes.sum(), 'object')} fall into {strata_sizes}, best first."]
+    finding.append(f"Stratum 1 holds {in_a_row(leaders, sizes.iloc[0] - len(leaders))}.")
+    if len(weights):
+        used = weights[weights["weight"] >= _VISIBLE_WEIGHT].sort_values("weight", ascending=False, kind="stable")
+        shares = [
+            f"{row.criterion} {row.weight:.1%}" + " (less is better)" * row.minimized
+            for row in used.head(6).itertuples()
+        ]
+        others = "; the other criteria have none" if len(used) < len(weights) else ""
+        finding.append(f"The weights are {in_a_row(shares, len(used) - 6)}{others}.")
+    return finding
+
+
+def _single_overview(stored: _Stored) -> list[Block]:
+    strata, boundaries = stored.strata, stored.boundaries
+    leaders = [_first_few(_leaders(strata[strata["stratum"] == k], 3)) for k in boundaries["stratum"]]
+    columns = "stratum", ("size", "Objects"), ("lower_boundary", "Least score"), "leaders"
+    return [Table(titled(boundaries.assign(leaders=leaders), *columns), most=50)]
+
+
+def _grouped_overview(stored: _Stored) -> list[Block]:
+    sizes = stored.boundaries.groupby("group")["size"].agg(lambda sizes: " / ".join(f"{size:,}" for size in sizes))
+    best = stored.strata[stored.strata["rank"] == 1].drop_duplicates("group").set_index("group")["name"]
+    table = pd.DataFrame({"Strata, best first": sizes, "Leader": best}).reindex(stored.fits["group"].dropna())
+    return [
+        Table(table.fillna({"Strata, best first": "not stratified"}).reset_index(names="Group"), most=_GROUPS_DRAWN)
+    ]
+
+
+def _group_picture(stored: _Stored) -> Picture:
+    sizes = stored.boundaries.pivot(index="group", columns="stratum", values="size").astype(float).head(_GROUPS_DRAWN)
+    weights = stored.weights.pivot(index="group", columns="criterion", values="weight")
+    weights = weights.loc[sizes.index, stored.weights["criterion"].unique()]
+    which = "each group" if len(stored.fits) <= _GROUPS_DRAWN else f"the first {_GROUPS_DRAWN} groups"
+    return Picture("groups", lambda: strata_plots.group_overview(sizes, weights), f"The strata and weights of {which}.")
+
+
+def _scatter(stored: _Stored) -> list[Block]:
+    weights = stored.weights.set_index("criterion")["weight"].dropna()
+    if len(weights) != 2:
+        return []
+    x, y = stored.version.table("contributions", ["normalized"])["normalized"].to_numpy().reshape(2, -1)
+    points = stored.strata.dropna(subset="stratum").assign(x=x, y=y)
+    caption = "The objects on the two criteria, as normalized. The weights set the slope of the parallel boundaries."
+    return [Picture("scatter", lambda: strata_plots.two_criteria(points, weights, stored.boundaries), caption)]
+
+
+def _single_details(stored: _Stored) -> list[Section]:
+    version, weights = stored.version, stored.weights.dropna(subset="weight").nlargest(30, "weight")
+    drawn: list[Block] = _scatter(stored)
+    if len(weights):
+        ends, draws = weights[["low", "high"]].to_numpy().T, stored.fits["draws"].iloc[0]
+        caption = "Weight of each criterion." + f" Lines cover 95% of {draws} bootstrap draws." * bool(draws)
+        draw = partial(bars, list(weights["criterion"]), weights["weight"].to_numpy(), "Weight", ends)
+        drawn.append(Picture("weights", draw, caption))
+
+    profiles, evidence = version.table("profiles"), version.table("evidence")
+    cells = [f"{number(row.median)} ({number(row.minimum)} to {number(row.maximum)})" for row in profiles.itertuples()]
+
+    def by_stratum(values: object, title: str) -> pd.DataFrame:
+        table = profiles.assign(cell=values).pivot(index="criterion", columns="stratum", values="cell")
+        table = table.loc[stored.weights["criterion"]]
+        return table.dropna(axis=1, how="all").add_prefix(title).reset_index(names="Criterion")
+
+    described: list[Block] = [Table(by_stratum(cells, "Stratum "), "Median and range, in the input's units.", 50)]
+    if profiles["boundary"].notna().any():
+        caption = "A typical object that only just reaches each stratum. Other mixes of values reach it too."
+        described.append(Table(by_stratum(profiles["boundary"], "Edge of stratum "), caption, 50))
+    caption = "Evidence for each number of strata. Lower is better; the chosen one is marked."
+    chosen: list[Block] = [Picture("evidence", lambda: strata_plots.strata_evidence(evidence), caption)]
+    refits = version.table("sensitivity")
+    changes = refits["change"].map({"drop": "Without ", "normalize": "Normalized by "}).astype("str") + refits["what"]
+    refitted = pd.DataFrame(
+        {"Refit": changes, "Objects that move": refits["moved"], "Kemeny-Snell distance": fixed(refits["distance"])}
+    )
+    return [
+        ("Weights", drawn),
+        ("Stratum profiles", described),
+        ("Number of strata", chosen if len(evidence) else []),
+        ("Sensitivity", [Table(refitted)]),
+    ]
+
+
+def _borderline(stored: _Stored) -> list[Block]:
+    strata = stored.strata.dropna(subset="stratum")
+    if strata["draw_share"].notna().any():
+        doubtful = strata[strata["draw_share"] < _SURE]
+        kept = f"kept their stratum in fewer than {_SURE:.0%} of the bootstrap draws"
+        text = f"{len(doubtful):,} of {len(strata):,} objects {kept}."
+        shown = doubtful.nsmallest(15, "draw_share")
+    else:
+        edges = strata.merge(stored.boundaries, "left", ["group", "stratum"])[["lower_boundary", "upper_boundary"]]
+        gaps = edges.sub(strata["score"].to_numpy(), axis=0).abs().min(axis=1).set_axis(strata.index)
+        text, shown = "The objects nearest a boundary.", strata.loc[gaps.dropna().nsmallest(15).index]
+    return [text, Table(_listing(shown))]
+
+
+def _listing(strata: pd.DataFrame) -> pd.DataFrame:
+    strata = strata.assign(id=strata["id"].where(strata["label"].notna())).round({"probability": 2, "draw_share": 2})
+    columns = "group", "stratum", "score", "quartile", "probability", ("draw_share", "Share of draws")
+    return titled(strata, "rank", "name", ("id", "ID"), *columns)
+
+
+def _shared_details(stored: _Stored) -> list[Section]:
+    strata, fits = stored.strata, stored.fits.dropna(subset="objective")
+    rated = strata.dropna(subset=["stratum", "quartile"])
+    crossed = (
+        rated.groupby(["stratum", "quartile"]).size().unstack(fill_value=0).iloc[:, :12].reset_index(names="Stratum")
+    )
+    forms = {"objective": ".7g", "lower_bound": ".7g", "gap": ".1e", "coherence": ".3f"}
+    shown = fits.assign(**{name: fixed(fits[name], form) for name, form in forms.items()}).replace("", None)
+    certificate = titled(
+        shown, "group", ("objective", "Criterion f"), ("lower_bound", "Lower bound"), "gap", "splits", "coherence"
+    )
+    proof = "Certificate" if fits["gap"].notna().any() else "Fit"
+    about = (
+        "f is the sum of squared distances from scores to their stratum's centre. "
+        "Coherence is the mean Kemeny-Snell distance to the strata of each criterion alone; less is closer."
+    )
+    return [
+        ("Borderline objects", _borderline(stored)),
+        ("Against the official quartiles", [Table(crossed, "Objects in each stratum and quartile.")]),
+        (proof, [*_proof(fits), Table(certificate, about, _GROUPS_DRAWN)]),
+        movement_section(stored.version),
+        ("Find an object", [Search(_listing(strata.sort_values(["rank", "group"], kind="stable")), "strata.parquet")]),
+    ]
+
+
+def _method(stored: _Stored) -> str:
+    options, weights = (
+        StrataOptions.among(stored.version.manifest["options"]),
+        stored.weights.drop_duplicates("criterion"),
+    )
+    method = METHODS[options.method]
+    scalings = {"zscore": "scaled to z-scores (divisor N)", "range": "scaled to the range 0 to 1", "count": "ranked"}
+    usual = scalings[method.scaling]
+    scalings |= {"auto": usual, "none": "used as given"}
+    scalings |= {"log": f"transformed by log(1 + x) and {usual}", "rank": f"replaced by mid-ranks and {usual}"}
+    within = "".join(f" within each {column}" for column in stored.version.manifest["columns"]["by"])
+    sentences = [f"The criteria {in_a_row(list(weights['criterion']))} were {scalings[options.normalize]}{within}."]
+    if minimized := list(weights["criterion"][weights["minimized"]]):
+        sentences.append(f"Less was taken as better for {in_a_row(minimized)}.")
+    sentences.append(f"Each object was scored by {method.about}.")
+    if not method.cut:
+        sentences.append("Scores were cut by exact one-dimensional k-means.")
+    count = "chosen by the BIC of a Gaussian mixture" if options.strata == "auto" else f"set to {options.strata}"
+    return " ".join([*sentences, f"The number of strata was {count}."])
+
+
+def strata_report(version: Version) -> Report:
+    tables = [version.table(name) for name in ("strata", "fits", "weights", "boundaries")]
+    stored = _Stored(version, *tables)
+    full_names = stored.fits["group"]
+    grouped, short = full_names.notna().any(), dict(zip(full_names, _short_groups(full_names), strict=True))
+    for table in tables if grouped else []:
+        table["group"] = table["group"].map(short)
+    stored.strata["name"] = names_of(stored.strata)
+
+    fitted = stored.fits.dropna(subset="objective")
+    if grouped:
+        placed, groups = counted(fitted["placed"].sum(), "object"), counted(len(fitted), "group")
+        finding = [f"{placed} were stratified within {groups}, each with its own weights and boundaries."]
+        picture = _group_picture(stored)
+    else:
+        finding = _single_finding(stored)
+        caption = "Each band is a stratum and each dot an object, up to 1,500 of them."
+        picture = Picture("strata", lambda: strata_plots.score_bands(stored.strata, stored.boundaries), caption)
+    unplaced = stored.strata.dropna(subset="reason")
+    finding += _proof(fitted) + [f"{counted(len(unplaced), 'object')} could not be placed."] * bool(len(unplaced))
+    return Report(
+        "Stratification",
+        finding,
+        _grouped_overview(stored) if grouped else _single_overview(stored),
+        lambda: ([] if grouped else _single_details(stored)) + _shared_details(stored),
+        _method(stored),
+        picture,
+        excluded=lambda: titled(unplaced, ("name", "Object"), "group", "reason"),
+    )

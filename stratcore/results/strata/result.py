@@ -1,0 +1,201 @@
+"""What `stratify` returns."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from stratcore.errors import InputError, listed
+from stratcore.options import Location
+from stratcore.results.kind import Output
+from stratcore.results.result import Result
+from stratcore.results.strata import tables
+from stratcore.rules import enforce
+from stratcore.strata import interpretation, stages
+from stratcore.strata.criteria import Criteria, criteria_rules
+from stratcore.strata.fitting import Fit
+from stratcore.strata.model import StrataModel
+from stratcore.strata.options import StabilityOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Stratification(Result):
+    """Objects in ordered strata. Series are indexed by ID, and stratum 1 is the best.
+
+    With `by`, tables gain the group, and what only one fit has, such as `objective`, is in `groups`.
+    """
+
+    def __init__(self, fitted: stages.Fitted) -> None:
+        self._fitted, self._criteria = fitted, fitted.criteria
+
+    @property
+    def _fit(self) -> Fit:
+        if self._criteria.groups is not None:
+            raise AttributeError("Each group has its own. Take it from one of `groups`.")
+        return self._fitted.fits[None]
+
+    def _table(self, rows_of: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
+        if self._criteria.groups is None:
+            return rows_of(self._fit)
+        parts = {group: rows_of(fit) for group, fit in self._fitted.fits.items()}
+        return pd.concat(parts, names=["group"]).reset_index("group").reset_index(drop=True)
+
+    def _by_criterion(self, rows_of: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
+        return self._table(rows_of).set_index("criterion" if self._criteria.groups is None else ["group", "criterion"])
+
+    def _by_stratum(self, name: str) -> pd.DataFrame:
+        found = [(fit, interpretation.memberships(fit).get(name, ())) for fit in self._fitted.fits.values()]
+        shares = np.full((len(self._criteria), max(len(own) for _, own in found)), np.nan)
+        for fit, own in found:
+            shares[fit.positions, : len(own)] = np.transpose(own)
+        return pd.DataFrame(shares, self._criteria.rows.ids, pd.RangeIndex(1, shares.shape[1] + 1, name="stratum"))
+
+    @cached_property
+    def strata(self) -> pd.Series:
+        """Missing for an object that could not be placed."""
+        return pd.Series(
+            tables.spread(self._fitted, lambda fit: fit.strata), self._criteria.rows.ids, "Int64", "stratum"
+        )
+
+    @cached_property
+    def scores(self) -> pd.Series:
+        return pd.Series(tables.spread(self._fitted, lambda fit: fit.scores), self._criteria.rows.ids, name="score")
+
+    @property
+    def weights(self) -> pd.Series:
+        """NaN for a method that has no common weights."""
+        return self._by_criterion(interpretation.weights)["weight"]
+
+    @property
+    def groups(self) -> dict[str, "Stratification"]:
+        """With `by`, each group's own result."""
+        results = {}
+        for group, fit in self._fitted.fits.items():
+            if group is not None:
+                positions = self._criteria.by_group[group]
+                own, fit = self._criteria.take(positions), replace(fit, positions=positions.searchsorted(fit.positions))
+                results[group] = Stratification(
+                    stages.Fitted(replace(own, groups=None), self._fitted.options, {None: fit}, {})
+                )
+        return results
+
+    @property
+    def skipped(self) -> dict[str | None, str]:
+        """Why each other group has no result."""
+        return self._fitted.skipped
+
+    @property
+    def model(self) -> StrataModel:
+        return self._fit.model
+
+    @property
+    def objective(self) -> float:
+        """The criterion f: the sum of squared distances from scores to their stratum's centre."""
+        return self._fit.objective
+
+    @property
+    def lower_bound(self) -> float | None:
+        """No weights within the bounds give a smaller f. Only linstrat has one."""
+        return self._fit.lower_bound
+
+    @property
+    def gap(self) -> float | None:
+        """The share of f that other weights might still remove."""
+        return self._fit.gap
+
+    @property
+    def criterion_distances(self) -> pd.Series:
+        """The Kemeny-Snell distance to the strata of each criterion alone."""
+        return self._by_criterion(lambda fit: interpretation.weights(fit).assign(distance=fit.distances))["distance"]
+
+    @property
+    def coherence(self) -> float:
+        """The mean of `criterion_distances`. Less is more coherent."""
+        return float(self.criterion_distances.mean())
+
+    @property
+    def probabilities(self) -> pd.DataFrame | None:
+        """Each object's probability of each stratum, where a mixture was fitted."""
+        return None if (shares := self._by_stratum("probability")).empty else shares
+
+    @property
+    def evidence(self) -> pd.DataFrame:
+        """The case for each number of strata, where it was chosen from the data."""
+        return self._table(interpretation.evidence)
+
+    @property
+    def boundaries(self) -> pd.DataFrame:
+        return self._table(interpretation.boundaries)
+
+    @property
+    def profiles(self) -> pd.DataFrame:
+        """Each criterion in each stratum, in the table's own units."""
+        return self._table(interpretation.profiles)
+
+    @property
+    def contributions(self) -> pd.DataFrame:
+        """Each criterion's part of each score, and the change in it that would lift the object a stratum."""
+        return self._table(lambda fit: interpretation.contributions(fit, self._criteria.rows.ids))
+
+    @property
+    def notes(self) -> list[str]:
+        return [note if group is None else f"{group}: {note}" for group, note in tables.notes(self._fitted)]
+
+    def bootstrap(self, draws: int | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """95% intervals of the weights, and each object's share of the draws in each stratum."""
+        checked = StabilityOptions.checked(bootstrap="auto" if draws is None else draws)
+        self._fitted = stages.bootstrap(self._fitted, checked.bootstrap)
+        return self._by_criterion(interpretation.weights)[["low", "high"]], self._by_stratum("draw_share")
+
+    def sensitivity(self) -> pd.DataFrame:
+        """The objects that move when a criterion is dropped or the normalization changes."""
+        self._fitted = stages.sensitivity(self._fitted)
+        return self._table(lambda fit: fit.refits)
+
+    def assign(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Place new objects with this fit's scaling, weights and boundaries."""
+        frame, by = frame.rename(columns=str), self._by
+        if absent := [name for name in self._criteria.names + by if name not in frame.columns]:
+            raise InputError(f"The new objects lack {listed(absent)}. Give every column of the fit.")
+        criteria = Criteria.of(frame[self._criteria.names + by], *by)
+        enforce(criteria_rules(criteria, self._fitted.options.normalize))
+        return stages.place({group: fit.model for group, fit in self._fitted.fits.items()}, criteria)
+
+    def plot(self) -> "Figure":
+        """The strata along the score."""
+        from stratcore.reports.strata_plots import score_bands
+
+        placed = {"stratum": self._fit.strata, "score": self._fit.scores}
+        return score_bands(
+            pd.DataFrame(placed | {"name": self._criteria.rows.ids[self._fit.positions]}), self.boundaries
+        )
+
+    def report(self, path: Location) -> Path:
+        """Write the flows' report to `path`. As they do, it runs the bootstrap and the refits, unless you have."""
+        first = next(iter(self._fitted.fits.values()))
+        if first.draws is None:
+            self.bootstrap()
+        if first.refits is None:
+            self.sensitivity()
+        return super().report(path)
+
+    def output(self) -> Output:
+        return tables.strata_output(self._fitted)
+
+    @property
+    def _by(self) -> list[str]:
+        return [] if self._criteria.groups is None else [str(self._criteria.groups.name)]
+
+    def _settings(self) -> tuple[dict[str, Any], dict[str, list[str]]]:
+        return self._fitted.options.in_effect(), {"by": self._by}
+
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        sizes = ", ".join(f"{size:,}" for size in self.strata.value_counts().sort_index())
+        weights = self.weights.unstack(sort=False) if self._by else self.weights.to_frame()
+        return f"Stratification by {self._fitted.options.method}, with strata of {sizes}, best first", weights

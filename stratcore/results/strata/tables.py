@@ -1,0 +1,207 @@
+"""A stratification's output tables, and their rows."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from stratcore.compute import Floats
+from stratcore.results.kind import Output
+from stratcore.results.schemas import CRITERION, GROUP, ID, LABEL, METHOD, REASON, STRATUM
+from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
+from stratcore.strata import interpretation
+from stratcore.strata.criteria import Criteria
+from stratcore.strata.fitting import PROVEN_GAP, Fit
+from stratcore.strata.stages import Fitted
+
+STRATA = Schema(
+    "strata",
+    "A row for each object of the input, in its order.",
+    ID,
+    ("stratum", WHOLE, "Stratum; 1 is the best. Null if the object could not be placed."),
+    ("score", REAL, "Aggregate of the normalized criteria; more is better."),
+    ("rank", WHOLE, "Place by score within the group. Equal scores share the better place."),
+    GROUP,
+    LABEL,
+    ("quartile", TEXT, "Official quartile, where the input has one."),
+    ("probability", REAL, "`mixture`: probability of the object's stratum."),
+    ("draw_share", REAL, "Share of bootstrap draws that put the object in its stratum."),
+    REASON,
+)
+WEIGHTS = Schema(
+    "weights",
+    "A row for each criterion.",
+    CRITERION,
+    ("weight", REAL, "Weight of the normalized criterion. Null for `ramanathan`, `pareto` and `ng`."),
+    GROUP,
+    ("low", REAL, "2.5% point of the weight over bootstrap draws."),
+    ("high", REAL, "97.5% point."),
+    ("minimized", FLAG, "Whether less is better."),
+    ("distance", REAL, "Kemeny-Snell distance to the strata of this criterion alone."),
+)
+FITS = Schema(
+    "fits",
+    "A row for each stratification: one, or one for each group.",
+    GROUP,
+    METHOD,
+    ("strata", WHOLE, "Number of strata made."),
+    ("objects", WHOLE, "Objects in the input."),
+    ("placed", WHOLE, "Objects placed."),
+    ("objective", REAL, "The criterion f: squared distances from scores to their stratum's centre."),
+    ("lower_bound", REAL, "`linstrat`: no weights within the bounds give a smaller f."),
+    ("gap", REAL, "1 - lower_bound / objective."),
+    ("proven", FLAG, "Whether the gap is 1e-6 or less."),
+    ("splits", WHOLE, "Branch-and-bound splits made."),
+    ("coherence", REAL, "Mean Kemeny-Snell distance to the strata of each criterion alone."),
+    ("draws", WHOLE, "Bootstrap draws that could be fitted."),
+    REASON,
+)
+BOUNDARIES = Schema(
+    "boundaries",
+    "A row for each stratum, on the scale of the score.",
+    GROUP,
+    STRATUM,
+    ("size", WHOLE, "Objects in it."),
+    ("centre", REAL, "Their mean score."),
+    ("lower_boundary", REAL, "Least score that enters it; null for the last."),
+    ("upper_boundary", REAL, "Least score of the stratum above; null for the first."),
+)
+PROFILES = Schema(
+    "profiles",
+    "A row for each stratum and criterion, in the input's units.",
+    GROUP,
+    STRATUM,
+    CRITERION,
+    *((name, REAL, f"The {name} over the stratum's objects.") for name in ("minimum", "median", "mean", "maximum")),
+    ("boundary", REAL, "Value of a typical object that lies just on the stratum's lower boundary."),
+)
+CONTRIBUTIONS = Schema(
+    "contributions",
+    "A row for each placed object and criterion.",
+    GROUP,
+    ID,
+    CRITERION,
+    ("value", REAL, "As in the input."),
+    ("normalized", REAL, "After normalization."),
+    ("contribution", REAL, "Weight times normalized value. An object's add up to its score."),
+    ("to_rise", REAL, "Change in this value alone that lifts the object a stratum, the model held fixed."),
+)
+MEMBERSHIPS = Schema(
+    "memberships",
+    "A row for each placed object and stratum, with `mixture` or a bootstrap.",
+    GROUP,
+    ID,
+    STRATUM,
+    ("probability", REAL, "`mixture`: probability of this stratum."),
+    ("draw_share", REAL, "Share of bootstrap draws that put the object here."),
+)
+EVIDENCE = Schema(
+    "evidence",
+    "With `--strata auto`, a row for each number of strata tried.",
+    GROUP,
+    ("n_strata", WHOLE, "Number of strata."),
+    ("log_likelihood", REAL, "Of the mixture, with the score at unit variance."),
+    ("bic", REAL, "Bayesian information criterion; the least is best."),
+    ("separation", REAL, "Least gap between neighbouring centres, in standard deviations of a stratum."),
+    ("chosen", FLAG, "Whether this number was used."),
+)
+SENSITIVITY = Schema(
+    "sensitivity",
+    "A row for each refit without one criterion, or under another normalization.",
+    GROUP,
+    ("change", TEXT, "`drop` or `normalize`."),
+    ("what", TEXT, "The criterion dropped, or the normalization used."),
+    ("moved", WHOLE, "Objects that change stratum."),
+    ("distance", REAL, "Kemeny-Snell distance to the published strata."),
+)
+TABLES = (STRATA, WEIGHTS, FITS, BOUNDARIES, PROFILES, CONTRIBUTIONS, MEMBERSHIPS, EVIDENCE, SENSITIVITY)
+_SHARES = ("probability", "draw_share")
+
+
+def spread(fitted: Fitted, of_fit: Callable[[Fit], np.ndarray | float]) -> Floats:
+    """A value for each row of the table, NaN for those with no place."""
+    values = np.full(len(fitted.criteria), np.nan)
+    for fit in fitted.fits.values():
+        values[fit.positions] = of_fit(fit)
+    return values
+
+
+def described(criteria: Criteria) -> pd.DataFrame:
+    """Each object's id, group, label and quartile."""
+    table = pd.DataFrame({"id": criteria.rows.ids.to_flat_index().astype("str"), "label": None, "quartile": None})
+    known = {} if criteria.descriptions is None else dict(criteria.descriptions.items())
+    return table.assign(group=None if criteria.groups is None else criteria.groups.array, **known)
+
+
+def _placements(fitted: Fitted) -> pd.DataFrame:
+    def in_own_stratum(fit: Fit, name: str) -> Floats | float:
+        shares = interpretation.memberships(fit).get(name)
+        return np.nan if shares is None else shares[fit.strata - 1, np.arange(len(fit.strata))]
+
+    return described(fitted.criteria).assign(
+        stratum=spread(fitted, lambda fit: fit.strata),
+        score=spread(fitted, lambda fit: fit.scores),
+        rank=spread(fitted, lambda fit: pd.Series(fit.scores).rank(method="min", ascending=False)),
+        probability=spread(fitted, lambda fit: in_own_stratum(fit, "probability")),
+        draw_share=spread(fitted, lambda fit: in_own_stratum(fit, "draw_share")),
+        reason=fitted.criteria.reasons(fitted.skipped).array,
+    )
+
+
+def _memberships(fit: Fit, ids: pd.Index) -> pd.DataFrame:
+    found, count = interpretation.memberships(fit), fit.model.n_strata
+    order = np.argsort(fit.positions) if found else np.empty(0, int)
+    keys = {
+        "id": ids.take(np.repeat(fit.positions[order], count)),
+        "stratum": np.tile(np.arange(count) + 1, len(order)),
+    }
+    # A mixture may have dropped a stratum.
+    shares = {name: np.pad(part, ((0, count - len(part)), (0, 0)))[:, order].T.ravel() for name, part in found.items()}
+    return pd.DataFrame(keys | dict.fromkeys(_SHARES, np.nan) | shares)
+
+
+def _fit_rows(fitted: Fitted) -> Iterator[dict[str, object]]:
+    for group, positions in fitted.criteria.by_group.items():
+        row = dict.fromkeys(FITS.arrow.names[1:]) | {"group": group, "objects": len(positions)}
+        if not (fit := fitted.fits.get(group)):
+            yield row | {"placed": 0, "reason": fitted.skipped[group]}
+            continue
+        yield row | {
+            "method": fit.model.method,
+            "strata": len(fit.model.boundaries) + 1,
+            "placed": len(fit.positions),
+            "objective": fit.objective,
+            "lower_bound": fit.lower_bound,
+            "gap": fit.gap,
+            "proven": None if fit.gap is None else fit.gap <= PROVEN_GAP,
+            "splits": fit.model.splits,
+            "coherence": fit.distances.mean(),
+            "draws": len(fit.draws.weights) if fit.draws else 0,
+        }
+
+
+def notes(fitted: Fitted) -> list[tuple[str | None, str]]:
+    found = [(group, note) for group, fit in fitted.fits.items() for note in interpretation.notes(fit)]
+    return found + [(group, f"Not stratified: {why}") for group, why in fitted.skipped.items() if group is not None]
+
+
+def strata_output(fitted: Fitted) -> Output:
+    """The stage that evaluates the fits. Large tables are made one group at a time, as they are written."""
+    ids = fitted.criteria.rows.ids.to_flat_index().astype("str")
+
+    def each(rows_of: Callable[[Fit], pd.DataFrame | None]) -> Iterator[pd.DataFrame]:
+        return (rows.assign(group=group) for group, fit in fitted.fits.items() if (rows := rows_of(fit)) is not None)
+
+    tables = {
+        STRATA: _placements(fitted),
+        WEIGHTS: each(lambda fit: interpretation.weights(fit).assign(distance=fit.distances)),
+        FITS: pd.DataFrame(_fit_rows(fitted)),
+        BOUNDARIES: each(interpretation.boundaries),
+        PROFILES: each(interpretation.profiles),
+        CONTRIBUTIONS: each(lambda fit: interpretation.contributions(fit, ids)),
+        MEMBERSHIPS: each(lambda fit: _memberships(fit, ids)),
+        EVIDENCE: each(interpretation.evidence),
+        SENSITIVITY: each(lambda fit: fit.refits),
+    }
+    models = [{"group": group, "model": fit.model.to_data()} for group, fit in fitted.fits.items()]
+    return Output("stratify", tables, notes(fitted), models)

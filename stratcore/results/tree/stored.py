@@ -1,0 +1,174 @@
+"""A stored tree: its entry in the registry, its changes, and the placing of new cases."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from stratcore.dissimilarities.matrix import Dissimilarity, Response
+from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.dissimilarities.responses import measure, response_rules
+from stratcore.dissimilarities.supplied import matrix_rules
+from stratcore.errors import listed
+from stratcore.reports.blocks import Block, Table, titled
+from stratcore.results.changes import drift_row, first_that_holds, moves_and_causes
+from stratcore.results.kind import KINDS, KindWithModel, Tables
+from stratcore.results.schemas import DRIFT, ID
+from stratcore.results.tree.report import tree_report
+from stratcore.results.tree.tables import TABLES
+from stratcore.rules import Rule
+from stratcore.store.inputs import read_inputs
+from stratcore.store.schema import TEXT, WHOLE, Schema
+from stratcore.store.versions import Version
+from stratcore.tables.ingested import Ingested, stored_name
+from stratcore.tables.options import TableSource
+from stratcore.tables.tree_inputs import read_new_cases
+from stratcore.trees.cases import Predictors, predictor_rules
+from stratcore.trees.model import TreeModel
+
+LEAF_CHANGES = Schema(
+    "leaf_changes",
+    "A row for each case that moved, arrived or left since the version in `drift`.",
+    ID,
+    ("change", TEXT, "`moved`, `arrived` or `left`."),
+    ("previous_leaf", WHOLE, "Leaf before."),
+    ("leaf", WHOLE, "Leaf now."),
+    (
+        "cause",
+        TEXT,
+        "`data` if the previous tree also moves the case, `refit` if not, `both` if it moves it elsewhere.",
+    ),
+)
+RULE_CHANGES = Schema(
+    "rule_changes",
+    "A row for each leaf rule of either version.",
+    ("rule", TEXT, "The rule."),
+    ("change", TEXT, "`kept`, `added` or `removed`."),
+)
+
+
+def ingested_predictors(ingested: Ingested) -> Predictors:
+    names = ingested.facts.columns
+    columns = {
+        role: ingested.frame("predictors", names[role]) for role in ("predictors", "weight", "block", "permanova")
+    }
+    roles = {f"{role}s": column for role in ("weight", "block") for _, column in columns[role].items()}
+    groupings = [column for _, column in columns["permanova"].items()]
+    return Predictors(ingested.rows("predictors"), columns["predictors"], roles, groupings)
+
+
+def _response(ingested: Ingested, options: MeasureOptions) -> Response:
+    states, values = ingested.matrices.get("costs", (None, None))
+    costs = None if states is None else pd.DataFrame(values, states, states)
+    return Response(ingested.frame("response", ingested.facts.columns["response"]), options, costs)
+
+
+def ingested_rules(ingested: Ingested, options: MeasureOptions) -> dict[str, list[Rule]]:
+    rows = ingested.rows("response")
+    if "distances" in ingested.matrices:
+        rules, _ = matrix_rules(rows, ingested.matrices["distances"][1])
+    else:
+        rules = response_rules(_response(ingested, options), rows)
+    return {"response": rules, "predictors": predictor_rules(ingested_predictors(ingested), rows.ids)}
+
+
+def ingested_dissimilarity(ingested: Ingested, options: MeasureOptions) -> Dissimilarity:
+    """Prepare the response's measure, or take the supplied matrix."""
+    if "distances" not in ingested.matrices:
+        return measure(_response(ingested, options))
+    ids, values = ingested.matrices["distances"]
+    supplied = Dissimilarity.from_matrix(values, ids)
+    return (
+        replace(supplied, file=Path(str(values.filename)))
+        if isinstance(values, np.memmap) and supplied.stored is values
+        else supplied
+    )
+
+
+def _used(model: TreeModel) -> dict[str, bool]:
+    """The predictors that the tree splits on, and whether each is numeric."""
+    return {model.predictors[j].name: model.predictors[j].kind == "numeric" for j in model.used}
+
+
+def _read_new(source: TableSource, version: Version) -> Ingested:
+    model = TreeModel.from_data(version.model())
+    ingested = read_new_cases(source, _used(model), version.manifest["columns"]["id"][0])
+    frame = ingested_predictors(ingested).frame
+    for predictor in (model.predictors[j] for j in model.used):
+        cells = frame[predictor.name].dropna()
+        if len(unseen := cells[np.isnan(predictor.encode(cells))].unique()):
+            note = f"The tree never saw {predictor.name!r} as {listed(unseen)}. Such cases go with the larger side."
+            ingested.facts.notes.append(note)
+    return ingested
+
+
+def _rules_for_new(ingested: Ingested, _: Version) -> list[Rule]:
+    return predictor_rules(ingested_predictors(ingested))
+
+
+def _place_new(ingested: Ingested, version: Version) -> pd.DataFrame:
+    model = TreeModel.from_data(version.model())
+    frame = ingested.frame("predictors", list(_used(model)))
+    reached = version.table("nodes", ["leaf", "medoid", "rule"]).iloc[model.route(model.encode(frame))]
+    return reached.assign(id=frame.index, **dict.fromkeys(["group", "label", "stratum", "score", "reason"]))
+
+
+def _successors(common: pd.DataFrame) -> pd.Series:
+    """The new leaf that carries on each old one, largest overlaps first."""
+    successor: dict[int, int] = {}
+    taken = set()
+    for before, now in (
+        common.groupby(["previous_leaf", "leaf"]).size().sort_values(ascending=False, kind="stable").index
+    ):
+        if before not in successor and now not in taken:
+            successor[before] = now
+            taken.add(now)
+    return pd.Series(successor, dtype="Int64")
+
+
+def _placed_as_before(old: Version, new: Version, ids: pd.Series) -> pd.Series:
+    """The leaves that the old tree gives the new values, if they are the predictors that it knows."""
+    ingested = read_inputs(new)
+    kinds = ingested.tables["predictors"].dtypes
+    for name, numeric in _used(TreeModel.from_data(old.model())).items():
+        if stored_name(name) not in kinds or (numeric and kinds[stored_name(name)] != np.float64):
+            return pd.Series(pd.NA, ids.index, "Int64")
+    return ids.map(_place_new(ingested, old).set_index("id")["leaf"])
+
+
+def _changes(old: Version, new: Version) -> Tables:
+    from sklearn.metrics import adjusted_rand_score
+
+    before, now = (version.table("leaves", ["id", "leaf"]).dropna() for version in (old, new))
+    both = before.rename(columns={"leaf": "previous_leaf"}).merge(now, "outer", "id")
+    common, was, is_now = both.dropna(), both["previous_leaf"], both["leaf"]
+    successor = _successors(common)
+    stayed = (was.map(successor) == is_now).fillna(False)
+    both["change"] = first_that_holds({"arrived": was.isna(), "left": is_now.isna(), "moved": ~stayed})
+    routed = _placed_as_before(old, new, both["id"]).where(both["change"] == "moved")
+    causes = {"refit": routed == was, "data": routed.map(successor) == is_now, "both": routed.notna()}
+    changes = both.assign(cause=first_that_holds(causes)).dropna(subset="change")
+    agreement = adjusted_rand_score(common["previous_leaf"], common["leaf"]) if len(common) > 1 else np.nan
+
+    old_rules, new_rules = (version.table("nodes").dropna(subset="leaf")["rule"] for version in (old, new))
+    rules = pd.concat([new_rules, old_rules], ignore_index=True).drop_duplicates()
+    change = first_that_holds(
+        {"added": ~rules.isin(old_rules), "removed": ~rules.isin(new_rules), "kept": rules.notna()}
+    )
+    return {
+        DRIFT: drift_row(old, changes, len(both), distance=np.nan, agreement=agreement),
+        LEAF_CHANGES: changes,
+        RULE_CHANGES: pd.DataFrame({"rule": rules, "change": change}),
+    }
+
+
+def _movement(tables: Tables) -> list[Block]:
+    indices = tables[DRIFT]["agreement"].dropna()
+    agreement = [f"The leaves agree with an adjusted Rand index of {index:.3f}." for index in indices]
+    rules = Table(titled(tables[RULE_CHANGES], "change", "rule"))
+    return [*moves_and_causes(tables[DRIFT], tables[LEAF_CHANGES]), *agreement, rules]
+
+
+_HISTORY = (DRIFT, LEAF_CHANGES, RULE_CHANGES), _changes, _movement
+KINDS.add(KindWithModel("tree", TABLES, tree_report, *_HISTORY, _read_new, _rules_for_new, _place_new))

@@ -1,0 +1,110 @@
+"""A tree's output tables."""
+
+from stratcore.results.schemas import ID, LEAF, METHOD, REASON
+from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
+
+NODE = ("node", WHOLE, "Node, counted from 1 in depth-first order.")
+PREDICTOR = ("predictor", TEXT, "Name of the predictor.")
+VARIABLE = ("variable", TEXT, "Species, column or state of the response.")
+LEAVES = Schema(
+    "leaves",
+    "A row for each case of the response, then for each that only the predictors have.",
+    ID,
+    ("leaf", WHOLE, "Leaf, counted from 1. Null if the case could not be placed."),
+    ("medoid", TEXT, "ID of the case nearest the leaf's centre."),
+    ("squared_distance", REAL, "To the leaf's centre. It can be negative if the measure is not Euclidean."),
+    ("distance", REAL, "Its square root; 0 where it is negative."),
+    ("axis_1", REAL, "First principal coordinate, for up to 1,000 cases."),
+    ("axis_2", REAL, "Second principal coordinate."),
+    REASON,
+)
+NODES = Schema(
+    "nodes",
+    "A row for each node of the pruned tree.",
+    NODE,
+    ("parent", WHOLE, "Its parent; null for the root."),
+    ("depth", WHOLE, "Splits above it."),
+    ("leaf", WHOLE, "Its leaf number; null if it is split."),
+    ("condition", TEXT, "What sends a case from the parent to it."),
+    ("rule", TEXT, "All the conditions from the root."),
+    ("size", WHOLE, "Cases in it."),
+    ("weight", REAL, "Sum of their weights."),
+    ("sum_of_squares", REAL, "Weight times impurity, halved."),
+    ("spread", REAL, "Root mean squared distance to its centre."),
+    ("medoid", TEXT, "For a leaf, the ID of the case nearest its centre."),
+    ("predictor", TEXT, "The predictor that splits it."),
+    ("threshold", REAL, "For a numeric predictor, the greatest value that goes left."),
+    ("r2", REAL, "Share of the root's sum of squares that its split removes."),
+    ("p", REAL, "Of the permutation test. In a leaf, an estimate made when significance was out of reach."),
+)
+CURVE = Schema(
+    "curve",
+    "A row for each tree size on the pruning path. Errors are shares of the root's sum of squares.",
+    ("leaves", WHOLE, "Number of leaves."),
+    ("penalty", REAL, "A cost per leaf at which this size is best; infinite for the root."),
+    ("error", REAL, "Resubstitution error: 1 - R²."),
+    ("held_out_error", REAL, "Cross-validated error, averaged over the repeats."),
+    ("standard_error", REAL, "Of the held-out error."),
+    ("chosen", FLAG, "Whether this is the published tree."),
+)
+IMPORTANCE = Schema(
+    "importance", "A row for each predictor.", PREDICTOR, ("importance", REAL, "The part of R² that its splits bring.")
+)
+RUNNERS_UP = Schema(
+    "runners_up",
+    "The five best predictors at each of the 200 strongest splits.",
+    NODE,
+    ("rank", WHOLE, "1 is the split that was made."),
+    PREDICTOR,
+    ("condition", TEXT, "What its best split would send left."),
+    ("r2", REAL, "Share of the root's sum of squares that it would remove."),
+)
+LEAF_PROFILES = Schema(
+    "leaf_profiles",
+    "Each leaf's mean response. Empty for a supplied matrix.",
+    LEAF,
+    ("position", WHOLE, "The variable's place in the response, from 0."),
+    ("variable", TEXT, "Species, column or time."),
+    ("state", TEXT, "For sequences, the state."),
+    ("value", REAL, "Weighted mean, or for sequences the share of the leaf in the state."),
+)
+DRIVERS = Schema(
+    "drivers",
+    "What differs between the two sides of each of the 200 strongest splits.",
+    NODE,
+    VARIABLE,
+    ("share", REAL, "Of the squared difference of means, after the measure's transform."),
+    ("left_mean", REAL, "Mean on the left in the input's units; for a state, time spent in it."),
+    ("right_mean", REAL, "Mean on the right."),
+)
+INDICATORS = Schema(
+    "indicators",
+    "For abundances, each species with the leaf that it indicates best.",
+    VARIABLE,
+    LEAF,
+    ("specificity", REAL, "The leaf's mean abundance over the sum of all leaves' means."),
+    ("fidelity", REAL, "Share of the leaf's cases that have the species."),
+    ("indval", REAL, "Their product."),
+    ("p", REAL, "Permutation p of the greatest IndVal."),
+    ("adjusted_p", REAL, "Benjamini-Hochberg adjusted."),
+)
+PERMANOVA = Schema(
+    "permanova",
+    "A row for each column named in `--permanova`.",
+    ("grouping", TEXT, "The column."),
+    ("groups", WHOLE, "Its number of groups."),
+    ("pseudo_f", REAL, "Pseudo-F."),
+    ("r2", REAL, "Share of the sum of squares between groups."),
+    ("p", REAL, "Permutation p."),
+    ("permutations", WHOLE, "Permutations made."),
+)
+BASELINES = Schema(
+    "baselines",
+    "The tree and the two-step methods, on the same folds. Only `compare` fills it.",
+    METHOD,
+    ("size", WHOLE, "Leaves, clusters or axes."),
+    ("held_out_r2", REAL, "1 less the held-out error."),
+    ("standard_error", REAL, "Of that error."),
+    ("best", FLAG, "Whether this is the method's best size."),
+)
+TABLES = (LEAVES, NODES, CURVE, IMPORTANCE, RUNNERS_UP, LEAF_PROFILES, DRIVERS, INDICATORS, PERMANOVA, BASELINES)

@@ -1,0 +1,23 @@
+"""An output table, declared once for the writer and for the data dictionary."""
+
+import pandas as pd
+import pyarrow as pa
+
+TEXT, WHOLE, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+Column = tuple[str, pa.DataType, str]
+VERSION: Column = ("version", WHOLE, "Number of the version that the row belongs to.")
+
+
+class Schema:
+    def __init__(self, name: str, about: str, *columns: Column) -> None:
+        self.name, self.about, self.columns = name, about, columns
+        self.arrow = pa.schema([(column, kind) for column, kind, _ in (VERSION, *columns)])
+
+    def conform(self, frame: pd.DataFrame, version: int) -> pa.Table:
+        if odd := set(frame.columns) ^ set(self.arrow.names[1:]):
+            raise ValueError(f"The rows for {self.name} and its declaration differ in the columns {sorted(odd)}.")
+        arrays = [pa.repeat(version, len(frame))]
+        for name, kind, _ in self.columns:
+            filled = frame[name].notna().any()
+            arrays.append(pa.array(frame[name], from_pandas=True).cast(kind) if filled else pa.nulls(len(frame), kind))
+        return pa.table(arrays, schema=self.arrow)

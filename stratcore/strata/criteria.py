@@ -1,0 +1,125 @@
+"""The table to stratify, and the rules that it must meet."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from stratcore.compute import Bools, Floats, Ints
+from stratcore.errors import InputError, listed, matching
+from stratcore.frames import as_numbers, as_text, check_unique
+from stratcore.rules import Cells, Rows, Rule, id_rules
+
+MOST_CRITERIA = 200
+NO_GROUP = "its group is missing"
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # the usual multiplier of Fibonacci hashing
+
+
+@dataclass(frozen=True)
+class Criteria:
+    rows: Rows
+    names: list[str]
+    values: Floats
+    """A row for each criterion, and a column for each object."""
+    groups: pd.Series | None = None
+    """Each object's group as text, named after its column."""
+    descriptions: pd.DataFrame | None = None
+    """Each object's `label` and `quartile`, where a file gave them."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, by: str | None = None) -> "Criteria":
+        names, groups = [str(name) for name in frame.columns], None
+        if len(set(names)) < len(names):
+            check_unique(pd.Index(names), "criterion")
+        if by is not None:
+            at = names.index(matching(str(by), names, "by: the table"))
+            groups = as_text(frame.iloc[:, at]).rename(names.pop(at))
+            frame = frame.drop(columns=frame.columns[at])
+        return cls(Rows(frame.index), names, as_numbers(frame).T, groups)
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.names) <= MOST_CRITERIA:
+            raise InputError(f"Give 1 to {MOST_CRITERIA} criteria, not {len(self.names):,}.")
+
+    def __len__(self) -> int:
+        return self.values.shape[1]
+
+    def take(self, positions: Ints) -> "Criteria":
+        groups = None if self.groups is None else self.groups.iloc[positions]
+        return Criteria(self.rows.take(positions), self.names, self.values[:, positions], groups)
+
+    @cached_property
+    def complete(self) -> Bools:
+        return np.logical_not(np.isnan(self.values).any(axis=0))
+
+    @cached_property
+    def signatures(self) -> Floats:
+        """A hash of each object's values, or NaN if it lacks one."""
+        key = np.zeros(len(self), np.uint64)
+        for column in self.values:
+            key ^= (column + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
+            key ^= key >> np.uint64(32)
+            key *= _GOLDEN_RATIO
+            key ^= key >> np.uint64(29)
+        return np.where(self.complete, key, np.nan)
+
+    @cached_property
+    def by_group(self) -> dict[str | None, Ints]:
+        """Each group's positions. Objects with no group, as all are in an ungrouped table, are under None."""
+        if self.groups is None:
+            return {None: np.arange(len(self))}
+        codes, names = pd.factorize(self.groups, sort=True)
+        order = np.argsort(codes, kind="stable")
+        ungrouped, *parts = np.split(order, np.cumsum(np.bincount(codes + 1, minlength=len(names) + 1))[:-1])
+        return {name: part for name, part in zip([*names, None], [*parts, ungrouped], strict=True) if len(part)}
+
+    def placeable(self, group: str | None) -> Ints:
+        """The group's complete objects. Sorted by signature, they give the same sums and draws for any row order."""
+        positions = self.by_group[group]
+        positions = positions[self.complete[positions]]
+        return positions[np.argsort(self.signatures[positions])]
+
+    def reasons(self, skipped: dict[str | None, str]) -> pd.Series:
+        """Why each object has no place: it lacks a value, or its group was skipped."""
+        reasons, incomplete = np.full(len(self), None), np.flatnonzero(~self.complete)
+        patterns, pattern = np.unique(np.isnan(self.values[:, incomplete]).T, axis=0, return_inverse=True)
+        texts = [f"missing {listed(np.array(self.names)[gaps])}" for gaps in patterns]
+        reasons[incomplete] = np.array(texts, object)[pattern.ravel()]
+        for group, reason in skipped.items():
+            reasons[self.by_group[group]] = reason
+        return pd.Series(reasons, self.rows.ids, "str")
+
+
+def enough_objects(criteria: Criteria, positions: Ints | slice, n_strata: int) -> Rule:
+    signatures = criteria.signatures[positions]
+
+    def distinct(among: Floats) -> int:
+        return len(np.unique(among[~np.isnan(among)]))
+
+    def too_few() -> Bools:  # the first rows nearly always settle it
+        return np.array([all(distinct(among) < n_strata for among in (signatures[: 10 * n_strata], signatures))])
+
+    def explain(*_: int) -> str:
+        gaps = np.isnan(criteria.values[:, positions]).sum(axis=1)
+        hint = f" Column {criteria.names[gaps.argmax()]!r} is missing in {gaps.max():,} rows." if gaps.any() else ""
+        return (
+            f"{n_strata} strata need {n_strata} complete rows that differ, and there are {distinct(signatures)}.{hint} "
+            "Ask for fewer strata, or add rows."
+        )
+
+    about, columns = f"{n_strata} complete rows differ", [listed(criteria.names, 3).replace("'", "")]
+    expectation = "ExpectColumnUniqueValueCountToBeBetween"
+    return Rule(about, columns, signatures[:, None], too_few, explain, expectation, {"min_value": n_strata})
+
+
+def criteria_rules(criteria: Criteria, normalize: str, n_strata: int = 0) -> list[Rule]:
+    """`n_strata` is 0 where objects are only placed."""
+    cells = Cells(criteria.rows, criteria.names, criteria.values.T)
+    rules = [*id_rules(criteria.rows, criteria.groups), cells.finite()]
+    if normalize == "log":
+        problem = "is negative, so it has no log. Correct it, or use --normalize rank."
+        rules.append(cells.within("no value is negative", problem, low=0))
+    if n_strata:
+        rules.append(enough_objects(criteria, slice(None), n_strata))
+    return rules

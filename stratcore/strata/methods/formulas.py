@@ -1,0 +1,37 @@
+"""Methods whose weights or scores are a formula."""
+
+import numpy as np
+
+from stratcore.compute import Floats
+from stratcore.errors import InputError, listed
+from stratcore.strata.method import METHODS, Method
+from stratcore.strata.model import StrataModel
+from stratcore.strata.options import StrataOptions
+
+
+def _given(model: StrataModel, options: StrataOptions, _: object) -> Floats:
+    if options.weights and (absent := [name for name in model.criteria if name not in options.weights]):
+        raise InputError(f"weights: {listed(absent)} has none. Give each criterion a weight, 0 included.")
+    weights = np.array([options.weights.get(name, 1.0) for name in model.criteria])
+    if not weights.sum():
+        raise InputError("weights: they are all 0. Give one criterion a positive weight.")
+    return weights / weights.sum()
+
+
+def _authority(model: StrataModel, *_: object) -> Floats:
+    """The walk is reversible, so it rests on each criterion in proportion to the criterion's total."""
+    totals = model.normalized().sum(axis=1)
+    return totals / totals.sum()
+
+
+def _ng(normalized: Floats, _: Floats) -> Floats:
+    counts = np.arange(1, len(normalized) + 1)[:, None]
+    return (np.cumsum(normalized, axis=0) / counts).max(axis=0)
+
+
+METHODS.add(Method("fixed", "a weighted sum with fixed weights", _given, options=("normalize", "weights")))
+METHODS.add(Method("borda", "the sum of its ranks on the criteria (Borda)", _given, options=(), scaling="count"))
+_WALK = "a weighted sum, with the stationary weights of a walk between criteria and objects (authority ranking)"
+METHODS.add(Method("authority", _WALK, _authority, scaling="range"))
+_RUNNING_MEAN = "the largest running mean of its criteria, in their order of importance (Ng)"
+METHODS.add(Method("ng", _RUNNING_MEAN, score=_ng, scaling="range"))

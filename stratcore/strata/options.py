@@ -1,0 +1,106 @@
+"""The options of a stratification, a comparison and an experiment."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from stratcore.errors import matching
+from stratcore.options import Names, Options, Pairs, Seed, Share
+from stratcore.strata.method import METHODS
+
+MOST_STRATA = 50
+DEFAULT_METHOD = "linstrat"
+MethodName = Annotated[str, METHODS]
+StrataCount = int | Literal["auto"]
+Normalization = Literal["auto", "zscore", "range", "none", "log", "rank"]
+Property = Literal["dimension", "size", "intensities", "spread", "thickness"]
+
+
+class _ForMethods(Options):
+    normalize: Normalization = Field(
+        default="auto",
+        description="How criteria are put on one scale. auto is zscore, or range for a method that needs values of "
+        "0 or more. log and rank transform first and then scale as auto does; they suit skewed counts.",
+    )
+    seed: Seed = 0
+
+    def method_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def idle(self) -> dict[str, str]:
+        taken = {key for name in self.method_names() for key in METHODS[name].options}
+        left = {key for method in METHODS for key in method.options if key in type(self).model_fields} - taken
+        takers = {key: ", ".join(method.name for method in METHODS if key in method.options) for key in sorted(left)}
+        return super().idle() | {key: f"applies only to the method {names}" for key, names in takers.items()}
+
+
+class _ForSeveralMethods(_ForMethods):
+    methods: list[MethodName] = Field(default=[], description="Methods to run. Empty: all.")
+
+    def method_names(self) -> list[str]:
+        return list(dict.fromkeys(self.methods or [DEFAULT_METHOD, *METHODS.by_name]))
+
+
+class _FitOptions(_ForMethods):
+    strata: Annotated[int, Field(ge=2, le=MOST_STRATA)] | Literal["auto"] = Field(
+        default=3, description="Number of strata, or auto to choose it from the data."
+    )
+    minimize: Names = Field(default=[], description="Criteria on which less is better.")
+    weights: Annotated[dict[str, Annotated[float, Field(ge=0)]], Pairs] = Field(
+        default={}, description="Weight of each criterion, for the method fixed. Empty: equal weights."
+    )
+    min_weight: Annotated[dict[str, Share], Pairs] = Field(default={}, description="Least weight of a criterion.")
+    max_weight: Annotated[dict[str, Share], Pairs] = Field(
+        default={}, description="Greatest weight of a criterion. One with few grades gets an equal share at most."
+    )
+    max_strata: int = Field(default=8, ge=2, le=MOST_STRATA, description="Most strata that auto considers.")
+    proof_effort: float = Field(
+        default=1.0, ge=0, le=1000, description="Multiple of the usual work spent on proving the optimum. 0: none."
+    )
+
+    def idle(self) -> dict[str, str]:
+        return super().idle() | ({} if self.strata == "auto" else {"max_strata": "applies only if strata is auto"})
+
+    @property
+    def least_strata(self) -> int:
+        return 2 if self.strata == "auto" else self.strata
+
+
+class StrataOptions(_FitOptions):
+    method: MethodName = Field(default=DEFAULT_METHOD, description="How objects are scored.")
+
+    def method_names(self) -> list[str]:
+        return [self.method]
+
+    def _renamed(self, rename: Callable[[str, str], str | None]) -> Self:
+        """Map each criterion that an option names, given the option's key. None drops it."""
+        update: dict[str, Any] = {"minimize": [new for name in self.minimize if (new := rename("minimize", name))]}
+        for key in ("weights", "min_weight", "max_weight"):
+            update[key] = {new: value for name, value in getattr(self, key).items() if (new := rename(key, name))}
+        return self.model_copy(update=update)
+
+    def naming(self, criteria: list[str]) -> Self:
+        """These options, with each criterion spelled as the table has it."""
+        return self._renamed(lambda key, name: matching(name, criteria, f"{key}: the list of criteria"))
+
+    def without(self, criterion: str) -> Self:
+        return self._renamed(lambda _, name: None if name == criterion else name)
+
+
+class CompareOptions(_ForSeveralMethods, _FitOptions):
+    pass
+
+
+class StabilityOptions(Options):
+    bootstrap: Annotated[int, Field(ge=0, le=100_000)] | Literal["auto"] = Field(
+        default="auto", description="Bootstrap draws. auto is 200, and fewer past 50,000 objects. 0: none."
+    )
+    sensitivity: bool = Field(default=True, description="Refit without each criterion and under other normalizations.")
+
+
+class ExperimentOptions(_ForSeveralMethods):
+    vary: list[Property] = Field(
+        default=[], description="Properties of the synthetic tables to vary, one at a time. Empty: all."
+    )
+    draws: int = Field(default=10, ge=2, le=10_000, description="Tables drawn for each setting.")

@@ -1,0 +1,27 @@
+"""The tasks that compute: a name, a stage and a log line each."""
+
+from stratcore.errors import counted
+from stratcore.results import assignment
+from stratcore.results.tree.stored import ingested_dissimilarity
+from stratcore.strata import comparison, experiment
+from stratcore.strata import stages as strata
+from stratcore.tasks.steps import step
+from stratcore.trees import baselines, cases, permanova
+from stratcore.trees import stages as trees
+
+normalize = step("normalize", strata.normalize, lambda done: f"Normalized {counted(len(done.groups), 'group')}")
+stratify = step("stratify", strata.fit_groups, lambda done: f"Fitted {counted(len(done.fits), 'group')}")
+bootstrap = step("bootstrap", strata.bootstrap, lambda _: "Refitted on resampled objects")
+sensitivity = step("sensitivity", strata.sensitivity, lambda _: "Refitted on other criteria and scales")
+compare = step("compare methods", comparison.compare, lambda done: f"Ran {', '.join(done.by_method)}")
+run_settings = step("experiment", experiment.run_settings, lambda draws: f"Scored {counted(len(draws), 'fit')}")
+
+measure = step("normalize", ingested_dissimilarity, lambda done: f"Prepared the response of {len(done):,} cases")
+select_cases = step("select cases", cases.select_cases, lambda done: f"Kept {len(done.at):,} cases")
+compute_matrix = step("dissimilarities", trees.compute_matrix, lambda _: "Measured the dissimilarities")
+grow = step("grow", trees.grow, lambda done: f"Grew {done.unpruned.is_leaf.sum():,} leaves, to be pruned")
+cross_validate = step("cross-validate", trees.cross_validate, lambda curve: f"Tried {counted(len(curve), 'size')}")
+analyse_groupings = step("permanova", permanova.analyse_groupings, lambda tests: f"Ran {counted(len(tests), 'test')}")
+score_baselines = step("baselines", baselines.score_baselines, lambda _: "Scored the baselines on the tree's folds")
+
+assign = step("assign", assignment.place_new, lambda _: "Placed the new objects")
