@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test lint benchmarks study constraints
+.PHONY: demo install test test-lowest lint benchmarks study constraints
 
 demo: install
 	$(BIN)/stratcore run data/jobs.toml
@@ -11,6 +11,15 @@ install: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -q
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --numprocesses 2 -m twin -q
+
+# Every declared dependency at its lower bound.
+test-lowest: .venv/installed-dev
+	$(PIP) uv
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dask]'
+	.venv-lowest/bin/pip install --quiet --editable '.[dev]'
+	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -q
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -38,9 +38,8 @@ def _function_for(job: Callable[Fields, Job]) -> _Call[Fields]:
 
     kinds = {first: Parameter.POSITIONAL_OR_KEYWORD} | dict.fromkeys(others, Parameter.KEYWORD_ONLY)
     fields = model.model_fields
-    parameters = [
-        Parameter(key, kinds[key], default=fields[key].default, annotation=fields[key].annotation) for key in kinds
-    ]
+    parameters = [Parameter(key, kind, default=fields[key].default) for key, kind in kinds.items()]
+    parameters = [each.replace(annotation=fields[each.name].annotation) for each in parameters]
     call.__name__, vars(call)["__signature__"] = model.flow, Signature(parameters, return_annotation=Outcome)
     call.__doc__ = "\n".join([job.__doc__ or "", "", *(f"{key}: {fields[key].description}" for key in kinds)])
     return cast(_Call[Fields], call)

@@ -13,15 +13,8 @@ from stratcore.errors import InputError, suggestion
 from stratcore.options import Location, Options
 from stratcore.store.names import check_name
 from stratcore.strata.options import CompareOptions, ExperimentOptions, StabilityOptions, StrataOptions
-from stratcore.tables.options import (
-    LOCATIONS,
-    CriteriaSource,
-    GroupedSource,
-    OwnRules,
-    ReadOptions,
-    TableSource,
-    TreeSource,
-)
+from stratcore.tables import options as reading
+from stratcore.tables.options import LOCATIONS, CriteriaSource, GroupedSource, TableSource, TreeSource
 from stratcore.tables.sources import without_secrets
 from stratcore.trees.options import TreeOptions
 
@@ -51,10 +44,9 @@ class Job(Options):
     @classmethod
     def in_form_order(cls) -> list[str]:
         """What most runs need comes first; how files are read and checked comes last."""
-        rare = [*ReadOptions.model_fields, *OwnRules.model_fields, *Recurring.model_fields]
-        return sorted(
-            cls.model_fields, key=lambda key: FIRST.index(key) if key in FIRST else len(FIRST) + (key in rare)
-        )
+        rare = [*reading.ReadOptions.model_fields, *reading.OwnRules.model_fields, *Recurring.model_fields]
+        others = sorted((key for key in cls.model_fields if key not in FIRST), key=rare.__contains__)
+        return [key for key in FIRST if key in cls.model_fields] + others
 
     @classmethod
     def prefect_flow(cls) -> Any:
@@ -114,13 +106,13 @@ class Recurring(Clustered):
         if (version := open_version(self.rerun)).kind != self.kind:
             raise InputError(f"rerun: {self.rerun} holds a result of {version.kind}, not of {self.kind}.")
         stored, fields = dict(self.among(version.manifest["options"])), type(self).model_fields
-        reading = {*GroupedSource.model_fields, *TreeSource.model_fields} - set(MeasureOptions.model_fields) | {"costs"}
-        for key in reading & set(fields):
+        fixed = {*GroupedSource.model_fields, *TreeSource.model_fields} - set(MeasureOptions.model_fields) | {"costs"}
+        for key in fixed & set(fields):
             if getattr(self, key) not in (fields[key].default, stored[key]):
                 raise InputError(
                     f"{key}: a rerun takes its input as it was stored, so it would have no effect. Remove it."
                 )
-        return self.checked(**dict(self) | {key: stored[key] for key in reading & set(fields)})
+        return self.checked(**dict(self) | {key: stored[key] for key in fixed & set(fields)})
 
 
 class StratifyJob(Recurring, StabilityOptions, StrataOptions, GroupedSource):
@@ -167,9 +159,8 @@ class AssignJob(Job, TableSource):
     )
 
 
-JOBS: dict[str, type[Job]] = {
-    job.flow: job for job in (StratifyJob, TreeJob, CompareJob, CompareTreeJob, ExperimentJob, AssignJob)
-}
+_ALL: list[type[Job]] = [StratifyJob, TreeJob, CompareJob, CompareTreeJob, ExperimentJob, AssignJob]
+JOBS = {job.flow: job for job in _ALL}
 
 
 def job_for(flow: str, options: dict[str, Any]) -> Job:

@@ -20,20 +20,13 @@ from stratcore.results.tree.result import Tree
 from stratcore.rules import Rows, enforce
 from stratcore.store.versions import Version as Version
 from stratcore.store.versions import open_version as open_version
+from stratcore.strata import options as choices
+from stratcore.strata import stages
 from stratcore.strata.coherence import kemeny_snell as kemeny_snell
 from stratcore.strata.comparison import compare
 from stratcore.strata.criteria import Criteria, criteria_rules
 from stratcore.strata.experiment import run_settings
-from stratcore.strata.options import (
-    CompareOptions,
-    ExperimentOptions,
-    Normalization,
-    Property,
-    StrataCount,
-    StrataOptions,
-)
-from stratcore.strata.stages import fit_groups
-from stratcore.strata.stages import normalize as normalize_groups
+from stratcore.strata.options import CompareOptions, ExperimentOptions, StrataOptions
 from stratcore.strata.synthetic import generate_strata as generate_strata
 from stratcore.tables.options import DecimalMark, ReadOptions
 from stratcore.tables.reading import typed_frame
@@ -90,16 +83,16 @@ def read_table(
 @_naming_near_misses
 def stratify(
     frame: pd.DataFrame,
-    n_strata: StrataCount | None = None,
+    n_strata: choices.StrataCount | None = None,
     *,
     by: str | None = None,
     method: str = "linstrat",
-    normalize: Normalization = "auto",
+    normalize: choices.Normalization = "auto",
     minimize: str | Sequence[str] = (),
     weights: ByCriterion = None,
     min_weight: ByCriterion = None,
     max_weight: ByCriterion = None,
-    strata: StrataCount | None = None,
+    strata: choices.StrataCount | None = None,
     max_strata: int = 8,
     proof_effort: float = 1.0,
     seed: int = 0,
@@ -113,21 +106,21 @@ def stratify(
     """
     options, criteria = StrataOptions.given(_settled(locals())), Criteria.of(frame, by)
     enforce(criteria_rules(criteria, options.normalize, options.least_strata))
-    return Stratification(fit_groups(normalize_groups(criteria, options), map_work))
+    return Stratification(stages.fit_groups(stages.normalize(criteria, options), map_work))
 
 
 @_naming_near_misses
 def compare_methods(
     frame: pd.DataFrame,
-    n_strata: StrataCount | None = None,
+    n_strata: choices.StrataCount | None = None,
     *,
     methods: Sequence[str] = (),
-    normalize: Normalization = "auto",
+    normalize: choices.Normalization = "auto",
     minimize: str | Sequence[str] = (),
     weights: ByCriterion = None,
     min_weight: ByCriterion = None,
     max_weight: ByCriterion = None,
-    strata: StrataCount | None = None,
+    strata: choices.StrataCount | None = None,
     max_strata: int = 8,
     proof_effort: float = 1.0,
     seed: int = 0,
@@ -141,10 +134,10 @@ def compare_methods(
 @_naming_near_misses
 def run_experiment(
     *,
-    vary: Sequence[Property] = (),
+    vary: Sequence[choices.Property] = (),
     methods: Sequence[str] = (),
     draws: int = 10,
-    normalize: Normalization = "auto",
+    normalize: choices.Normalization = "auto",
     seed: int = 0,
     map_work: MapWork = map,
 ) -> Experiment:

@@ -19,19 +19,19 @@ def _pairs(value: Any) -> Any:
     return dict(str(item).rsplit("=", 1) for item in value)
 
 
+def _path_as_text(value: Any) -> Any:
+    """The form's boxes take Enter as text."""
+    return os.fspath(value).strip("\r\n") if isinstance(value, str | os.PathLike) else value
+
+
 def _comma_list(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
 if TYPE_CHECKING:
     Location = str | os.PathLike[str]
-else:  # a form and a manifest want text; the form's boxes take Enter as part of it
-    Location = Annotated[
-        str,
-        BeforeValidator(
-            lambda value: os.fspath(value).strip("\r\n") if isinstance(value, str | os.PathLike) else value
-        ),
-    ]
+else:  # a form and a manifest want text
+    Location = Annotated[str, BeforeValidator(_path_as_text)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Pairs = BeforeValidator(_pairs)

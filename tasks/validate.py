@@ -6,11 +6,7 @@ from typing import Any
 import great_expectations as gx
 import numpy as np
 import pandas as pd
-from great_expectations.data_context.types.base import (
-    DataContextConfig,
-    InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
-)
+from great_expectations.data_context.types import base as settings
 
 from stratcore.errors import InputError
 from stratcore.results.schemas import VALIDATION
@@ -54,10 +50,9 @@ def _suite_results(table: str, rules: list[Rule]) -> Iterator[dict[str, Any]]:
             expectations.append(kind(**target, **rule.limits, meta={"number": len(checks)}))
             checks.append((rule, name if target else None, at))
 
-    stores = InMemoryStoreBackendDefaults(init_temp_docs_sites=False)
-    config = DataContextConfig(
-        store_backend_defaults=stores, progress_bars=ProgressBarsConfig(globally=False), analytics_enabled=False
-    )
+    stores = settings.InMemoryStoreBackendDefaults(init_temp_docs_sites=False)
+    quiet = settings.ProgressBarsConfig(globally=False)
+    config = settings.DataContextConfig(store_backend_defaults=stores, progress_bars=quiet, analytics_enabled=False)
     source = gx.get_context(config, mode="ephemeral").data_sources.add_pandas("stratcore")
     whole = source.add_dataframe_asset(table).add_batch_definition_whole_dataframe("whole")
     batch = whole.get_batch({"dataframe": pd.DataFrame(data, copy=False)})
@@ -70,15 +65,10 @@ def _suite_results(table: str, rules: list[Rule]) -> Iterator[dict[str, Any]]:
         count, message = result.result.get("unexpected_count"), None
         if not result.success:
             row = result.result.get("partial_unexpected_index_list", [0])[0]
-            message = rule.explain(row, int(at[row])) + (
-                f" ({count:,} rows fail this check.)" if (count or 0) > 1 else ""
-            )
-        described = {
-            "table": table,
-            "column": column,
-            "check": rule.about,
-            "expectation": result.expectation_config.type,
-        }
+            others = f" ({count:,} rows fail this check.)" if count and count > 1 else ""
+            message = rule.explain(row, int(at[row])) + others
+        described = {"table": table, "column": column, "check": rule.about}
+        described["expectation"] = result.expectation_config.type
         yield described | {"success": bool(result.success), "unexpected": count, "message": message}
 
 

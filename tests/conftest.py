@@ -19,7 +19,12 @@ STRATCORE = str(Path(sys.executable).parent / "stratcore")
 INDICATORS = ["SJR", "H index", "Cites / Doc. (2years)"]
 
 settings.register_profile(
-    "quick", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=4 if os.environ.get("NUMBA_DISABLE_JIT") else 40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
 

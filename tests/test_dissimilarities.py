@@ -46,6 +46,7 @@ def test_every_reference_value(shared, plain):
 
 
 @given(seeds, st.sampled_from([3, 140, 300]), st.integers(2, 9))
+@pytest.mark.twin
 def test_tiles_join_up_as_scipy_has_it(seed, n, width):
     x = np.random.default_rng(seed).random((n, width)) * 10 + 1e4 * (seed % 2)
     x[1] = x[0]
@@ -60,6 +61,7 @@ def test_tiles_join_up_as_scipy_has_it(seed, n, width):
 
 
 @pytest.mark.parametrize("metric", [*BOUNDED, "hellinger", "chord", "chisquare", "aitchison"])
+@pytest.mark.twin
 def test_empty_samples_follow_the_rule(metric):
     d = stratcore.dissimilarity(pd.DataFrame([[0, 0, 0], [0, 0, 0], [3, 1, 0], [1, 2, 0]], list("abcd")), metric)
     assert np.isfinite(d.values).all() and d.values[0, 1] == 0 and "'a', 'b'" in d.notes[0]
@@ -78,6 +80,7 @@ def test_transforms():
         assert stratcore.dissimilarity(x, transform=name).values == pytest.approx(cdist(table, table, "braycurtis"))
 
 
+@pytest.mark.twin
 def test_gower_with_grades_and_gaps():
     grade = pd.Categorical(["low", "high", "mid"], ["low", "mid", "high"], ordered=True)
     d = stratcore.dissimilarity(
@@ -94,6 +97,7 @@ def test_gower_with_grades_and_gaps():
     st.sampled_from(["state", "drop"]),
     st.sampled_from(["om", "supplied", "lcs", "hamming"]),
 )
+@pytest.mark.twin
 def test_sequences_equal_their_definitions(seed, length, gaps, metric):
     random = np.random.default_rng(seed)
     rows = [
@@ -134,6 +138,7 @@ def test_each_kind_of_gap_has_its_own_option():
 
 
 @given(seeds, st.sampled_from([0, 3, 5]))
+@pytest.mark.twin
 def test_dtw_equals_its_definition(seed, window):
     random = np.random.default_rng(seed)
     rows = [random.normal(size=random.integers(6, 10)) for _ in range(35)]
@@ -146,6 +151,7 @@ def test_dtw_equals_its_definition(seed, window):
     ("cell", "value", "message"),
     [((0, 1), 0.7, "mirror"), ((1, 1), 1, "diagonal"), ((2, 0), np.nan, "missing"), ((0, 1), -1, "negative")],
 )
+@pytest.mark.twin
 def test_a_faulty_matrix_is_refused(cell, value, message):
     d = 1 - np.eye(3)
     d[cell] = value

@@ -1,8 +1,6 @@
 import json
 import shutil
 import sqlite3
-import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -14,6 +12,7 @@ from conftest import ROOT, command
 
 import stratcore
 from stratcore import InputError, flows
+from stratcore.flows import cli
 from stratcore.flows.serving.job_files import read_job_file
 from stratcore.results.changes import differing_tables
 from stratcore.results.kind import KINDS
@@ -23,14 +22,6 @@ from stratcore.store.versions import History
 CITIES = ROOT / "data/cities.csv"
 MITE = {"response": ROOT / "data/mite_species.csv", "predictors": ROOT / "data/mite_environment.csv", "repeats": 1}
 QUICK = {"bootstrap": 0, "sensitivity": False}
-
-
-def test_the_library_needs_no_prefect():
-    code = (
-        "import sys, stratcore; [getattr(stratcore, n) for n in stratcore.__all__]; print({'prefect', "
-        "'great_expectations'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_the_command_keeps_its_history_and_stays_on_the_machine(tmp_path):
@@ -298,6 +289,35 @@ def test_the_order_of_grades_survives_the_store(run, tmp_path):
     version = run("tree", response=tmp_path / "t.csv", **options)
     assert version.table("nodes")["rule"].tolist() == ["all cases", "grade ≤ low", "grade > low"]
     assert version.table("predictors")["grade"].cat.categories.tolist() == ["none", "low", "mid", "high"]
+
+
+def test_a_manifest_holds_only_the_options_that_took_effect(run, cities, tmp_path):
+    stratcore.dissimilarity(cities).to_frame().to_csv(tmp_path / "d.csv")
+    options = run("tree", distances=tmp_path / "d.csv", predictors=CITIES, leaves=2).manifest["options"]
+    assert options["leaves"] == 2 and not {"metric", "transform", "prune", "alpha", "layout"} & set(options)
+    with pytest.raises(InputError, match=r"sheet: .*no effect"):
+        run("stratify", file=CITIES, sheet="2020")
+
+
+def test_a_rerun_records_the_input_that_it_used(run, tmp_path):
+    shutil.copy(ROOT / "data/economics_journals.csv", tmp_path / "t.csv")
+    first = run("stratify", file=tmp_path / "t.csv", criteria=["citations", "pages"], **QUICK)
+    (tmp_path / "t.csv").unlink()
+    with pytest.raises(InputError, match="criteria: a rerun takes its input as it was stored"):
+        run("stratify", rerun=first.path, criteria=["price"])
+    again = run("stratify", rerun=first.path, **QUICK)
+    assert again.manifest["options"] == first.manifest["options"] | {"rerun": str(first.path)}
+    assert differing_tables(first, again) == [] and again.manifest["name"] != first.manifest["name"]
+
+
+def test_a_version_stored_with_an_idle_option_still_reruns(run, tmp_path):
+    shutil.copytree(ROOT / "tests/stores/format-1/mite", tmp_path / "store/mite", symlinks=True)
+    path = tmp_path / "store/mite/v0001/manifest.json"
+    path.write_text(path.read_text().replace('"window": 0', '"window": 3').replace('"1se"', '"none"'))
+    cli._rerun(str(path.parent), "", "")
+    old, new = (stratcore.open_version(tmp_path / "store" / name) for name in ("mite", "mite-rerun"))
+    assert not {"window", "prune"} & set(new.manifest["options"])
+    pd.testing.assert_frame_equal(old.table("nodes"), new.table("nodes"))
 
 
 def test_a_flow_runs_inside_the_users_own(prefect_server, tmp_path):

@@ -20,6 +20,7 @@ def best_weights(h, lower, upper, start):
 
 
 @given(seeds, st.integers(2, 7), st.sampled_from([5, 40, 700]), st.sampled_from(["normal", "skewed", "tied", "clumps"]))
+@pytest.mark.twin
 def test_cut_is_the_best_on_the_line(seed, k, n, shape):
     random = np.random.default_rng(seed)
     x = random.normal(size=n)
@@ -33,6 +34,7 @@ def test_cut_is_the_best_on_the_line(seed, k, n, shape):
 
 
 @given(seeds, st.integers(2, 5), st.integers(1, 7), st.booleans())
+@pytest.mark.twin
 def test_weight_step_is_the_minimum(seed, m, rank, bounded):
     random = np.random.default_rng(seed)
     root = random.normal(size=(rank, m)) * 10.0 ** random.integers(-1, 2, m)
@@ -71,6 +73,7 @@ def test_certificate_closes_in_every_area(areas):
 
 
 @given(seeds, st.integers(2, 3), st.integers(2, 3), st.booleans())
+@pytest.mark.twin
 def test_no_partition_beats_the_bound(seed, k, m, bounded):
     x = np.random.default_rng(seed).normal(size=(6, m))
     bounds = {"min_weight": {"1": 0.2}, "max_weight": {"0": 0.3}} if bounded else {}

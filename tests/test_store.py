@@ -1,9 +1,13 @@
+import io
 import json
 import multiprocessing
 import random
 import resource
 import shutil
+import tempfile
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -157,6 +161,60 @@ def test_every_released_format_still_opens(store, run, tmp_path):
         assert placed[column].tolist() == version.table(table)[column].tolist()
     shutil.copytree(store, tmp_path / "store", symlinks=True)
     assert run("stratify", file=ROOT / "data/cities.csv").table("drift")["previous_version"].tolist() == [2]
+
+
+@pytest.mark.parametrize("columns", [["note"], ["group", "note", "extra"]])
+def test_rows_that_differ_from_their_declaration_are_not_written(columns):
+    with pytest.raises(ValueError, match="differ in the columns"):
+        schemas.NOTES.conform(pd.DataFrame("x", [0], columns), 1)
+
+
+class InMemory:
+    """Another storage, to show that nothing above the interface reaches for a disk."""
+
+    def __init__(self, files, path):
+        self.files, self.path = files, path
+
+    def at(self, folder):
+        return InMemory(self.files, self.path / folder)
+
+    def list(self):
+        return sorted({key.relative_to(self.path).parts[0] for key in self.files if self.path in key.parents})
+
+    def open(self, file):
+        return io.BytesIO(self.files[self.path / file])
+
+    def current(self):
+        return (name := self.files.get(self.path / "latest")) and self.at(name)
+
+    @contextmanager
+    def staging(self):
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+
+    def add(self, staged, folder, as_current):
+        for file in filter(Path.is_file, staged.rglob("*")):
+            self.files[self.path / folder / file.relative_to(staged)] = file.read_bytes()
+        if as_current:
+            self.make_current(folder)
+
+    def make_current(self, folder):
+        self.files[self.path / "latest"] = folder
+
+    def delete(self, folder):
+        for key in [key for key in self.files if self.path / folder in key.parents]:
+            del self.files[key]
+
+
+def test_another_storage_is_one_class(run, tmp_path, monkeypatch):
+    files = {}
+    monkeypatch.setattr("stratcore.store.versions.storage_at", lambda location: InMemory(files, Path(location)))
+    for strata in (2, 3):
+        version = run("stratify", file=ROOT / "data/cities.csv", strata=strata, bootstrap=0)
+    placed = run("assign", file=ROOT / "data/cities.csv", model="cities")
+    assert placed.table("assignments")["stratum"].equals(version.table("strata")["stratum"])
+    assert version.table("drift")["moved"][0] > 0 and History(tmp_path / "store", "cities").prune(1) == [1]
+    assert not version.faults() and not (tmp_path / "store").exists()
 
 
 def test_the_data_dictionary_is_current():

@@ -20,6 +20,7 @@ def tables(draw):
 
 
 @given(tables())
+@pytest.mark.twin
 def test_scores_equal_their_definitions(x):
     ranged = (x - x.min(axis=0)) / np.ptp(x, axis=0)
     twins = {
@@ -35,6 +36,7 @@ def test_scores_equal_their_definitions(x):
 
 
 @given(st.integers(0, 10**6), st.integers(1, 4), st.integers(2, 5))
+@pytest.mark.twin
 def test_pareto_equals_its_definition(seed, m, k):
     x = np.random.default_rng(seed).random((25, m))
     x[3] = x[4]
@@ -76,6 +78,17 @@ def test_mixture_recovers_its_own_model():
     bayes = model["shares"] * norm.pdf(fit.scores.to_numpy()[:, None], model["centres"], np.sqrt(model["variance"]))
     assert fit.probabilities.to_numpy() == pytest.approx(bayes / bayes.sum(axis=1, keepdims=True), abs=1e-9)
     assert fit.probabilities.idxmax(axis=1).tolist() == fit.strata.tolist()
+
+
+@pytest.mark.twin
+def test_the_mixture_ends_where_plain_em_stands_still():
+    table = stratcore.generate_strata(45, 2, thickness=0.03)[0]
+    fit = stratcore.stratify(table, method="mixture", normalize="none")
+    model, scores = fit.model.mixture, fit.scores.to_numpy()
+    chances = model["shares"] * norm.pdf(scores[:, None], model["centres"], np.sqrt(model["variance"]))
+    chances /= chances.sum(axis=1, keepdims=True)
+    assert fit.probabilities.to_numpy() == pytest.approx(chances, abs=1e-9)
+    assert scores @ chances / chances.sum(axis=0) == pytest.approx(model["centres"], abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,7 @@ def test_spider_pruning_path(shared, plain, metric):
 
 
 @given(seeds, st.booleans(), st.booleans())
+@pytest.mark.twin
 def test_euclidean_trees_and_their_pruning_equal_scikit_learns(seed, as_matrix, weighted):
     x, y = regression_data(seed)
     weights = pd.Series(np.random.default_rng(seed).uniform(0.5, 2, len(x)) if weighted else np.ones(len(x)))
@@ -88,6 +89,7 @@ def test_mismatch_trees_equal_gini_trees(seed):
 
 
 @pytest.mark.parametrize("as_matrix", [False, True])
+@pytest.mark.twin
 def test_held_out_errors_equal_scikit_learns(as_matrix):
     x, y = regression_data(3, 200)
     folds = pd.Series(np.arange(200) % 5)
@@ -110,6 +112,7 @@ def test_held_out_errors_equal_scikit_learns(as_matrix):
 
 
 @given(seeds, st.sampled_from(["braycurtis", "hellinger"]))
+@pytest.mark.twin
 def test_every_split_is_the_best_of_all(seed, metric):
     random = np.random.default_rng(seed)
     x = pd.DataFrame(
@@ -131,6 +134,7 @@ def test_every_split_is_the_best_of_all(seed, metric):
 
 
 @pytest.mark.parametrize("as_matrix", [False, True])
+@pytest.mark.twin
 def test_many_levels_find_the_split_that_sorting_proves_best(as_matrix):
     random = np.random.default_rng(1)
     level = random.integers(40, size=400)
@@ -209,6 +213,17 @@ def test_permanova_of_one_variable_is_anova(groups, as_matrix):
         f_oneway(*(own[0] for _, own in y.groupby(group))),
     )
     assert result.pseudo_f == pytest.approx(anova.statistic) and result.p == pytest.approx(anova.pvalue, abs=0.03)
+
+
+@pytest.mark.twin
+@pytest.mark.parametrize("groups", [3, 12])
+def test_permanovas_sums_of_squares_equal_their_definition(groups):
+    random = np.random.default_rng(groups)
+    d = stratcore.dissimilarity(pd.DataFrame(random.poisson(3, (30, 4))))
+    group, w = pd.Series(np.arange(30) % groups), random.uniform(0.5, 2, 30)
+    within = sum(naive.sum_of_squares(d.values, w, group == k) for k in range(groups))
+    found = stratcore.permanova(d, group, weights=pd.Series(w), permutations=19)
+    assert found.r2 == pytest.approx(1 - within / naive.sum_of_squares(d.values, w, group >= 0))
 
 
 def test_rules_for_grades_gaps_and_unseen_categories():

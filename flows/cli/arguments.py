@@ -87,20 +87,16 @@ def parser(wanted: list[str]) -> argparse.ArgumentParser:
     for name, usage in (usages | {"compare": f"(FILE | {tree_inputs})"}).items():
         jobs = [job for flow, job in JOBS.items() if flow.startswith(name)]
         both = "Compare every method on a table, or a tree with its baselines."
-        _add_flags(
-            command(name, both if len(jobs) > 1 else str(jobs[0].__doc__), usage), *(jobs if name in wanted else [])
-        )
+        sub = command(name, both if len(jobs) > 1 else str(jobs[0].__doc__), usage)
+        if name in wanted:
+            _add_flags(sub, *jobs)
 
     run = command("run", "Run the jobs of a file once.", "JOBS.toml")
     run.add_argument("jobs", metavar="JOBS.toml")
-    run.add_argument(
-        "--job", action="append", default=[], metavar="NAME", help="Run only this job. Repeat for several."
-    )
+    run.add_argument("--job", action="append", default=[], metavar="NAME", help="Run only this job. Repeatable.")
     serve = command("serve", "Serve the Prefect UI, and run jobs on their schedules and from its forms.", "[JOBS.toml]")
     serve.add_argument("jobs", nargs="?", default=None, metavar="JOBS.toml")
-    serve.add_argument(
-        "--port", type=int, default=4200, help="Port of the embedded server, on loopback. Default: 4200."
-    )
+    serve.add_argument("--port", type=int, default=4200, help="Port of the server, on loopback. Default: 4200.")
     serve.add_argument("--limit", type=int, default=2, help="Most runs at once. Default: 2.")
     about = "Register for this pool's workers on your own server, and exit."
     serve.add_argument("--work-pool", default=None, metavar="NAME", help=about)
@@ -116,9 +112,7 @@ def parser(wanted: list[str]) -> argparse.ArgumentParser:
     action.add_argument("--verify", action="store_true", default=False, help="Check every file's checksum.")
     action.add_argument("--promote", default="", metavar="VERSION", help="Make this version latest.")
     action.add_argument("--rollback", action="store_true", default=False, help="Make the version before latest latest.")
-    action.add_argument(
-        "--prune", type=int, default=None, metavar="KEEP", help="Delete all but the newest KEEP versions and latest."
-    )
+    action.add_argument("--prune", type=int, default=None, metavar="N", help="Keep only the newest N, and latest.")
     about = "Compare two versions: by default, latest and the one before."
     diff = command("diff", about, "(NAME [OLD [NEW]] | PATH PATH)", logs=False)
     diff.add_argument("versions", nargs="+", metavar="NAME_OR_VERSION")

@@ -23,9 +23,8 @@ def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, 
     for history in histories:
         latest = history.latest()
         for version in map(history.open, history.numbers()):
-            mark = (
-                "latest" if latest and latest.number == version.number else "held" if version.manifest["held"] else ""
-            )
+            mark = "held" if version.manifest["held"] else ""
+            mark = "latest" if latest and latest.number == version.number else mark
             say(f"{history.name}  {version.path.name}  {version.manifest['created']}  {version.kind}  {mark}".rstrip())
             faults += version.faults() if verify else []
     if faults:

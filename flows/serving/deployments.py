@@ -68,9 +68,8 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
     before = _registered(existing.id) if existing else {}
     digests = {key: _digest(value) for key, value in parameters.items()}
     edited = existing.parameters.get("job", {}) if existing else {}
-    parameters |= {
-        key: edited[key] for key in digests if key in edited and before.get("job", {}).get(key) == digests[key]
-    }
+    same_in_file = [key for key in digests if before.get("job", {}).get(key) == digests[key]]
+    parameters |= {key: edited[key] for key in same_in_file if key in edited}
 
     settings: dict[str, Any] = {
         "parameters": {"job": parameters},
@@ -89,9 +88,8 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
             if old.slug == _FROM_FILE:
                 client.delete_deployment_schedule(identifier, old.id)
         if schedule := _schedule(Timing(**entry.timing)):
-            client.create_deployment_schedules(
-                identifier, [DeploymentScheduleCreate(schedule=schedule, slug=_FROM_FILE)]
-            )
+            new = DeploymentScheduleCreate(schedule=schedule, slug=_FROM_FILE)
+            client.create_deployment_schedules(identifier, [new])
     _remember(identifier, {"job": digests, "timing": entry.timing, "origin": _digest(origin)})
     return identifier
 

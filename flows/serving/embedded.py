@@ -127,9 +127,8 @@ def started(port: int = 0, with_ui: bool = False) -> Iterator[Server]:
         )
     try:
         if with_ui:
-            (home() / "serving.json").write_text(
-                json.dumps({"port": port, "process": identity(psutil.Process(process.pid))})
-            )
+            record = {"port": port, "process": identity(psutil.Process(process.pid))}
+            (home() / "serving.json").write_text(json.dumps(record))
         yield Server(port, process)
     finally:
         with process:  # closing its input tells the server to end

@@ -43,6 +43,5 @@ def end_abandoned_runs(client: SyncPrefectClient) -> None:
         mark = run.infrastructure_pid or ""
         if mark.startswith(_prefix()) and not is_alive(mark.removeprefix(_prefix())):
             cancelling = run.state and run.state.is_cancelling()
-            end_run(
-                client, run.id, Cancelled() if cancelling else Crashed(message="The process that ran it was killed.")
-            )
+            crashed: State[None] = Crashed(message="The process that ran it was killed.")
+            end_run(client, run.id, Cancelled() if cancelling else crashed)

@@ -16,9 +16,8 @@ def is_alive(known: str) -> bool:
     pid, started = map(int, known.split(":"))
     try:
         process = psutil.Process(pid)
-        return (
-            process.status() != psutil.STATUS_ZOMBIE and abs(int(identity(process).split(":")[1]) - started) <= 2
-        )  # seconds of rounding
+        same_start = abs(int(identity(process).split(":")[1]) - started) <= 2  # seconds of rounding
+        return same_start and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
 

@@ -21,7 +21,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Cancelled, Crashed, Pending
+from prefect.states import Cancelled, Crashed, Pending, State
 
 from stratcore.errors import InputError
 from stratcore.flows.jobs import JOBS
@@ -105,9 +105,8 @@ class Runner:
             elif run_id not in ended:
                 continue
             elif not state.is_final() and not state.is_scheduled():
-                message = (
-                    f"The run's process ended with code {active.process.exitcode}. -9 often means that memory ran out."
-                )
+                code = active.process.exitcode
+                message = f"The run's process ended with code {code}. -9 often means that memory ran out."
                 end_run(self.client, run_id, Crashed(message=message))
             self.active.pop(run_id).process.close()
 
@@ -119,9 +118,8 @@ class Runner:
         newest = {(run.deployment_id, str(run.parameters)): run.id for run in due if run.auto_scheduled}
         for run in due:
             if run.auto_scheduled and newest[run.deployment_id, str(run.parameters)] != run.id:
-                self.client.set_flow_run_state(
-                    run.id, Cancelled(name="Skipped", message="A later scheduled run replaces it.")
-                )
+                skipped: State[None] = Cancelled(name="Skipped", message="A later scheduled run replaces it.")
+                self.client.set_flow_run_state(run.id, skipped)
             elif len(self.active) < self.limit:
                 self._start(run)
 

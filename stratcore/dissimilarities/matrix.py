@@ -72,9 +72,8 @@ class Dissimilarity:
     def _repr_html_(self) -> str:
         first = slice(0, min(len(self), 6))
         corner = self.tile(first, first) if self.stored is None else self.stored[first, first]
-        return (
-            f"<p>{html.escape(repr(self)[1:-1])}</p>{pd.DataFrame(corner, self.ids[first], self.ids[first]).to_html()}"
-        )
+        table = pd.DataFrame(corner, self.ids[first], self.ids[first])
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>{table.to_html()}"
 
     def __getstate__(self) -> dict[str, Any]:
         """A matrix past memory travels as its file's name, and is computed again if that has gone."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -127,9 +128,8 @@ def _numbers(response: Response) -> tuple[Checked, Variables | None]:
         seen = seen - seen.mean(axis=0)  # products about the centre lose fewer digits
     signed = entry.reads == "numbers" and given.min() < 0
     names = list(map(str, frame.columns))
-    variables = Variables(
-        "series" if entry.reads == "series" else "numbers" if signed else "abundances", names, given, seen
-    )
+    kind: Any = "series" if entry.reads == "series" else "numbers" if signed else "abundances"
+    variables = Variables(kind, names, given, seen)
     return Checked(frame.index, seen, options), variables
 
 

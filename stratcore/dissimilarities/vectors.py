@@ -23,9 +23,8 @@ def _shared(rows: Floats, columns: Floats, out: Floats) -> None:
             a, b, c, d = rows[i, p], rows[i, q], rows[i, r], rows[i, s]
             e, f, g, h = columns[p], columns[q], columns[r], columns[s]
             for j in range(len(total)):
-                total[j] += ((e[j] if e[j] < a else a) + (f[j] if f[j] < b else b)) + (
-                    (g[j] if g[j] < c else c) + (h[j] if h[j] < d else d)
-                )
+                pair = (e[j] if e[j] < a else a) + (f[j] if f[j] < b else b)
+                total[j] += pair + ((g[j] if g[j] < c else c) + (h[j] if h[j] < d else d))
         for k in range(count - count % 4, count):
             a, e = rows[i, present[k]], columns[present[k]]
             for j in range(len(total)):

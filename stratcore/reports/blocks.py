@@ -53,17 +53,14 @@ class Table:
 
     @cached_property
     def rows(self) -> list[list[str]]:
-        return [
-            [number(cell) for cell in row] for row in self.frame.head(self.most).astype(object).itertuples(index=False)
-        ]
+        shown = self.frame.head(self.most).astype(object)
+        return [list(map(number, row)) for row in shown.itertuples(index=False)]
 
     @property
     def numeric(self) -> list[bool]:
         """Which columns to align on the right."""
-        return [
-            all(not any(map(str.isalpha, cell.replace("e", "").replace("to", ""))) for cell in cells)
-            for cells in zip(*self.rows, strict=True)
-        ]
+        texts = ["".join(cells).replace("e", "").replace("to", "") for cells in zip(*self.rows, strict=True)]
+        return [not any(map(str.isalpha, text)) for text in texts]
 
     @property
     def omitted(self) -> str:

@@ -21,9 +21,8 @@ def _searchable(search: Search) -> dict[str, Any]:
         columns = []
         for _, cells in frame.items():
             numeric = pd.api.types.is_numeric_dtype(cells)
-            codes, found = pd.factorize(
-                cells.round(4) if numeric else cells.str.slice(0, _SEARCH_LETTERS), use_na_sentinel=False
-            )
+            shortened = cells.round(4) if numeric else cells.str.slice(0, _SEARCH_LETTERS)
+            codes, found = pd.factorize(shortened, use_na_sentinel=False)
             texts = ["" if pd.isna(value) else value for value in found.tolist()]
             repeats = 2 * len(texts) < len(codes)
             values = texts if repeats else [texts[code] for code in codes]
@@ -50,7 +49,6 @@ def write_page(folder: Path, report: Report, details: list[Section], created: st
     loader = jinja2.PackageLoader("stratcore.reports", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.globals.update(searchable=_searchable, kind=lambda block: type(block).__name__)
-    page = environment.get_template("page.html").render(
-        report=report, sections=sections, drawings=drawings, created=created
-    )
+    template = environment.get_template("page.html")
+    page = template.render(report=report, sections=sections, drawings=drawings, created=created)
     (folder / "report.html").write_text(page, "utf-8")

@@ -10,18 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from stratcore.reports.figures import (
-    FAINT,
-    INK,
-    Plot,
-    axes,
-    breadth,
-    distinct_colours,
-    label,
-    ordered_colours,
-    side_legend,
-    styled,
-)
+from stratcore.reports import figures
+from stratcore.reports.figures import FAINT, INK, Plot, axes, distinct_colours, label, ordered_colours, styled
 
 _DOTS = 1_500  # more only make the file large
 _SCATTER_SIZE = (4.8, 4.2)
@@ -40,9 +30,8 @@ def score_bands(placed: pd.DataFrame, boundaries: pd.DataFrame) -> Figure:
     core = max(np.abs(cuts).max(initial=0), abs(low), 1e-300)
     if stretched := high > 5 * core:
         ax.set_xscale("asinh", linear_width=core / 2)
-        steps = [
-            10.0**power * digit for power in range(int(np.log10(core)) - 1, int(np.log10(high)) + 1) for digit in (1, 3)
-        ]
+        powers = range(int(np.log10(core)) - 1, int(np.log10(high)) + 1)
+        steps = [10.0**power * digit for power in powers for digit in (1, 3)]
         ax.set_xticks([0, *(step for step in steps if core / 4 <= step <= high)])
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.minorticks_off()
@@ -66,7 +55,7 @@ def _name_points(ax: Axes, inches: np.ndarray, names: list[str]) -> None:
     """Put each name on the first side of its point where it touches nothing, or else leave it out."""
     taken = [(x, y, 0.04) for x, y in inches]
     for (x, y), name in zip(inches, names, strict=True):
-        half = 0.033 * breadth(name)
+        half = 0.033 * figures.breadth(name)
         for u, v in ((x - half - 0.06, y), (x + half + 0.06, y), (x, y - 0.13), (x, y + 0.13)):
             clear = all(abs(u - a) > half + room or abs(v - b) > 0.12 for a, b, room in taken)
             if clear and half < u < _SCATTER_SIZE[0] - half:
@@ -94,10 +83,9 @@ def two_criteria(points: pd.DataFrame, weights: pd.Series, boundaries: pd.DataFr
     if len(points) <= 20:
         inches = (points[["x", "y"]].to_numpy() - (left, bottom)) / (right - left, top - bottom) * _SCATTER_SIZE
         _name_points(ax, inches, [label(name, 16) for name in points["name"]])
-    ax.set(
-        xlim=(left, right), ylim=(bottom, top), xlabel=label(weights.index[0], 60), ylabel=label(weights.index[1], 50)
-    )
-    side_legend(ax, dots, [f"Stratum {k + 1}" for k in range(len(colours))])
+    ax.set(xlim=(left, right), xlabel=label(weights.index[0], 60))
+    ax.set(ylim=(bottom, top), ylabel=label(weights.index[1], 50))
+    figures.side_legend(ax, dots, [f"Stratum {k + 1}" for k in range(len(colours))])
     return figure
 
 
@@ -128,9 +116,8 @@ def group_overview(sizes: pd.DataFrame, weights: pd.DataFrame) -> Figure:
         ax.set(xlim=(0, 1), ylim=(len(shares) - 0.5, -0.5), xlabel=axis)
         ax.set_yticks(*(([], []) if place else (range(len(shares)), [label(name, 46) for name in shares.index])))
         names = [label(name, 34) if place else f"Stratum {name}" for name in shares][:20]
-        ax.legend(
-            [Patch(color=colour) for colour in colours[:20]], names, loc="lower left", bbox_to_anchor=(0, 1), fontsize=8
-        )
+        patches = [Patch(color=colour) for colour in colours[: len(names)]]
+        ax.legend(patches, names, loc="lower left", bbox_to_anchor=(0, 1), fontsize=8)
     return figure
 
 

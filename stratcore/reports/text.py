@@ -63,10 +63,8 @@ def as_markdown(report: Report, path: Path) -> str:
         parts.append(f"![{report.picture.name}](data:image/png;base64,{image})")
     for table in report.overview:
         if isinstance(table, Table) and table.rows:
-            header, *rows = (
-                "| " + " | ".join(escape_markdown(str(cell)) for cell in row) + " |"
-                for row in [table.frame.columns, *table.rows]
-            )
+            cells = [map(str, table.frame.columns), *table.rows]
+            header, *rows = (f"| {' | '.join(map(escape_markdown, row))} |" for row in cells)
             parts += ["\n".join([header, "|" + "---|" * len(table.frame.columns), *rows]), table.omitted]
     parts.append("\n".join(f"- {escape_markdown(caution)}" for caution in _cautions(report)))
     return "\n\n".join(filter(None, [*parts, f"Full report: {escape_markdown(str(path / 'report.html'))}"]))

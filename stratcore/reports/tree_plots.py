@@ -1,5 +1,6 @@
 """Figures of a tree."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,13 +42,10 @@ def _draw_profiles(
         x = left + _PANEL_WIDTH * np.repeat(np.linspace(0, 1, len(variables) + 1), 2)[1:-1]
         for leaf, own in profiles.groupby("leaf"):
             shares = own["value"].to_numpy().reshape(len(names), -1)
-            tops = floors[leaf] + _PANEL_HEIGHT * np.repeat(
-                np.vstack([0 * shares[0], shares]).cumsum(axis=0), 2, axis=1
-            )
-            shapes += [
-                np.column_stack([np.append(x, x[::-1]), np.append(tops[k], tops[k + 1, ::-1])])
-                for k in range(len(names))
-            ]
+            stacked = np.vstack([0 * shares[0], shares]).cumsum(axis=0)
+            tops = floors[leaf] + _PANEL_HEIGHT * np.repeat(stacked, 2, axis=1)
+            for lower, upper in pairwise(tops):
+                shapes.append(np.column_stack([np.append(x, x[::-1]), np.append(lower, upper[::-1])]))
         scale = f"Share in each state, {span}"
     else:
         means = profiles.pivot(index="leaf", columns="position", values="value")
@@ -76,10 +74,8 @@ def tree_drawing(nodes: pd.DataFrame, profiles: pd.DataFrame, kind: str | None) 
     """The root is on the left, and each leaf has a band of its own, so nothing can overlap. Units are inches."""
     drawn = _drawn_nodes(nodes)
     wrap = 26 if drawn["depth"].max() <= 3 else 18 if drawn["depth"].max() <= 6 else 13
-    texts = {
-        node: label(condition or "all cases", min(48, max(wrap, len(condition) // 4 + 8)), 4)
-        for node, condition in drawn["condition"].items()
-    }
+    widths = (drawn["condition"].str.len() // 4 + 8).clip(wrap, 48)  # letters, so that four lines hold it
+    texts = {node: label(text or "all cases", widths[node], 4) for node, text in drawn["condition"].items()}
     tips = drawn.index[drawn["tip"]]
     y = dict(zip(tips, -_BAND * np.arange(len(tips)), strict=True))
     children = drawn.groupby("parent").groups
@@ -102,9 +98,8 @@ def tree_drawing(nodes: pd.DataFrame, profiles: pd.DataFrame, kind: str | None) 
         ax.text(start[0] + 0.07, y[node] + 0.04, texts[node], va="bottom", fontsize=8, color=INK)
         if row["tip"]:
             title = "More leaves" if pd.isna(row["leaf"]) else f"Leaf {row['leaf']}: medoid {label(row['medoid'], 14)}"
-            ax.text(
-                left, y[node] + (0.2 if kind else -0.04), f"{title}, n = {row['size']:,}", fontsize=8, fontweight="bold"
-            )
+            height = y[node] + (0.2 if kind else -0.04)
+            ax.text(left, height, f"{title}, n = {row['size']:,}", fontsize=8, fontweight="bold")
             floors |= {} if pd.isna(row["leaf"]) else {row["leaf"]: y[node] - 0.32}
     ax.add_collection(LineCollection(lines, colors=FAINT, linewidths=1.1))
     if kind and floors:

@@ -16,9 +16,15 @@ def changes_between(old: Version, new: Version) -> Tables:
 
 
 def differing_tables(old: Version, new: Version) -> list[str]:
-    """The result tables that are not the same in both, their version aside."""
-    names = [schema.name for schema in KINDS[old.kind].tables]
-    return [name for name in names if not old.table(name).iloc[:, 1:].equals(new.table(name).iloc[:, 1:])]
+    """The result tables that differ by more than their version, and than another processor's rounding."""
+
+    def differs(name: str) -> bool:
+        before, now = (version.table(name).drop(columns="version") for version in (old, new))
+        reals = before.select_dtypes("float").columns
+        same_words = before.drop(columns=reals).equals(now.drop(columns=reals))
+        return not (same_words and np.allclose(before[reals], now[reals], rtol=1e-9, atol=1e-12, equal_nan=True))
+
+    return [schema.name for schema in KINDS[old.kind].tables if differs(schema.name)]
 
 
 def drift_row(old: Version, changes: pd.DataFrame, objects: int, **measures: float) -> pd.DataFrame:

@@ -76,9 +76,8 @@ class Comparison(Result):
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         sizes = [", ".join(map(str, fit.boundaries["size"])) for fit in self.fits.values()]
-        table = pd.DataFrame(
-            {"sizes": sizes, "coherence": [fit.coherence for fit in self.fits.values()]}, list(self.fits)
-        )
+        coherence = [fit.coherence for fit in self.fits.values()]
+        table = pd.DataFrame({"sizes": sizes, "coherence": coherence}, list(self.fits))
         return f"Comparison of {counted(len(table), 'method')}", table
 
     def _settings(self) -> tuple[dict[str, Any], dict[str, list[str]]]:
@@ -106,9 +105,8 @@ def _report(version: Version) -> Report:
     ran, skipped = methods[methods["reason"].isna()], methods.dropna(subset="reason")
     order, closest = list(ran["method"]), ran.nsmallest(1, "coherence").iloc[0]
     distances = version.table("method_distances").pivot(index="method", columns="other", values="distance")
-    strata = pd.DataFrame(placements["stratum"].to_numpy(float).reshape(len(order), -1).T, columns=order).astype(
-        "Int64"
-    )
+    by_method = placements["stratum"].to_numpy(float).reshape(len(order), -1)
+    strata = pd.DataFrame(by_method.T, columns=order).astype("Int64")
     placed, names = strata.dropna(), names_of(placements.head(len(strata))).rename("Object")
     agreed = (placed.max(axis=1) == placed.min(axis=1)).sum()
     finding = [

@@ -3,9 +3,7 @@
 import json
 from pathlib import Path
 
-import pandas as pd
-
-from stratcore.reports.blocks import Block, Report, Section, Table
+from stratcore.reports.blocks import Block, Report, Section, Table, titled
 from stratcore.results.changes import movement_sentence
 from stratcore.results.kind import KINDS, KindWithModel
 from stratcore.store.versions import Version, version_name
@@ -38,9 +36,7 @@ def _record(version: Version, report: Report) -> list[Section]:
     if report.excluded:
         excluded = report.excluded()
         left_out = [Table(excluded, most=25) if len(excluded) else "No object was left out."]
-    checked = pd.DataFrame(
-        {"Table": checks["table"], "Column": checks["column"], "Expectation": checks["check"], "Met": checks["success"]}
-    )
+    checked = titled(checks, "table", "column", ("check", "Expectation"), ("success", "Met"))
     # A report gets passed around, so it names files but not their folders.
     options = {key: Path(value).name if key in LOCATIONS else value for key, value in manifest["options"].items()}
     given = {key: value for key, value in options.items() if value not in ("", [], {})}

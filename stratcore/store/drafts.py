@@ -16,19 +16,8 @@ from stratcore.store.storage import Disk
 from stratcore.store.versions import FORMAT, History, Version, checksum, version_name
 
 # Only these columns repeat enough to repay a dictionary and statistics.
-_REPETITIVE = [
-    "version",
-    "group",
-    "criterion",
-    "method",
-    "file",
-    "stratum",
-    "quartile",
-    "reason",
-    "leaf",
-    "medoid",
-    "rule",
-]
+_REPETITIVE = ["version", "group", "criterion", "method", "file", "stratum", "quartile", "reason"]
+_REPETITIVE += ["leaf", "medoid", "rule"]
 _GROUP_ROWS, _GROUP_BYTES = 100_000, 1 << 26  # small parts wait until they make a row group worth reading
 
 

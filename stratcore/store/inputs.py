@@ -33,9 +33,8 @@ def write_inputs(draft: Draft, ingested: Ingested) -> None:
 
 def _write_matrix(draft: Draft, name: str, ids: pd.Index, values: np.ndarray) -> None:
     """A row for each case, with its dissimilarities as a list in the order of the rows."""
-    schema = pa.schema(
-        {"version": pa.int64(), "id": pa.string(), "values": pa.list_(pa.from_numpy_dtype(values.dtype))}
-    )
+    cells = pa.list_(pa.from_numpy_dtype(values.dtype))
+    schema = pa.schema({"version": pa.int64(), "id": pa.string(), "values": cells})
 
     def part(rows: slice) -> pa.Table:
         block = np.asarray(values[rows])

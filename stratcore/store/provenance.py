@@ -16,9 +16,8 @@ _COMPUTING = ("stratcore", "numpy", "numba", "scipy", "pandas", "pyarrow", "mooc
 
 @cache
 def package_versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {
-        name: version(name) for name in (*_COMPUTING, "prefect", "great-expectations")
-    }
+    packages = {name: version(name) for name in (*_COMPUTING, "prefect", "great-expectations")}
+    return {"python": platform.python_version(), **packages}
 
 
 @cache

@@ -108,9 +108,8 @@ class Learning:
         model.notes += self.screening.notes
 
     def starts(self, near: StrataModel) -> Floats:
-        return self.problem.feasible(
-            np.array([self.screening.merged(np.array(w)) for w in [near.weights, *near.rivals]])
-        )
+        merged = [self.screening.merged(np.array(weights)) for weights in [near.weights, *near.rivals]]
+        return self.problem.feasible(np.array(merged))
 
     def finish(self, weights: Floats) -> Floats:
         shared = self.screening.shared_out(np.where(weights > 1e-14, weights, 0))  # less is the solver's rounding

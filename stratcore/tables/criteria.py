@@ -19,9 +19,8 @@ _RECURRING = 0.2  # of the rows: fewer repeated IDs are more likely slips than a
 def _criteria(table: Table, options: CriteriaSource, key: str | None, by: str, notes: list[str]) -> list[str]:
     if options.criteria:
         # An export's lasting name for an indicator is kept, since it also finds next year's column.
-        names = [
-            name if name_key(name) != name_key(table.find(name)) else table.find(name) for name in options.criteria
-        ]
+        found = {name: table.find(name) for name in options.criteria}
+        names = [found[name] if name_key(name) == name_key(found[name]) else name for name in options.criteria]
         if len({table.find(name) for name in names}) < len(names):
             raise InputError(f"criteria: {listed(names, 20)} name one column twice.")
         return names
@@ -118,9 +117,8 @@ def read_criteria(options: CriteriaSource, by: str | None = None, keep_names: bo
         if not export_of(tables[0]):
             repeated &= ~frame.duplicated([*same, "file"])
         if repeated.any():
-            facts.notes.append(
-                f"{counted(int(repeated.sum()), 'row')} repeated an ID with the same values, and counted once."
-            )
+            rows = counted(int(repeated.sum()), "row")
+            facts.notes.append(f"{rows} repeated an ID with the same values, and counted once.")
             frame = frame[~repeated].reset_index(drop=True)
     facts.columns = {"id": [key or "row"], "criteria": criteria, "by": [by] if by else []}
     facts.record(tables, "criteria")

@@ -132,9 +132,8 @@ def text_grid(source: Source, options: ReadOptions) -> Grid:
         grid = _regular_grid(data, separator, width, quoted_rows, reading)
     if grid is None:
         lines = io.StringIO(text, newline="")
-        records = csv.reader(
-            map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
-        )
+        stripped = map(str.strip, lines) if separator == " " else lines
+        records = csv.reader(stripped, delimiter=separator, skipinitialspace=True)
         grid = _grid_of(list(records), reading, source.name)
     if quoted_rows and len(grid) < data.count(b"\n"):
         _refuse_swallowed_rows(grid, separator, source.name)
@@ -198,11 +197,8 @@ def workbook_grid(source: Source, options: ReadOptions) -> Grid:
         raise InputError(f"{source.name} is not a whole workbook ({error}). Save or download it again.") from None
     tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1] or sheets
     if len(tables) != 1:
-        found = (
-            f"tables on the sheets {listed(sheet.name for sheet in tables)}. Choose one with --sheet"
-            if tables
-            else "no cells"
-        )
+        several = f"tables on the sheets {listed(sheet.name for sheet in tables)}. Choose one with --sheet"
+        found = several if tables else "no cells"
         raise InputError(f"{source.name} has {found}.")
     if math.prod(last + 1 for last in tables[0].end or ()) > MOST_CELLS // 5:
         raise InputError(

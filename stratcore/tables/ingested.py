@@ -70,11 +70,8 @@ class Ingested:
 
 
 def origins(table: Table, ids: pd.Series) -> dict[str, Any]:
-    return {
-        "id": ids,
-        "file": pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.source]),
-        "row": table.rows,
-    }
+    file = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.source])
+    return {"id": ids, "file": file, "row": table.rows}
 
 
 def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:

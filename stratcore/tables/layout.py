@@ -55,12 +55,9 @@ def _find_header(head: list[list[str]], widths: Ints | None, numeric: list[int])
     """The first full row, unless it has gaps or repeats and the next full row reads as names."""
     widest = max(map(_filled, head))
     used = [j for j in range(len(head[0])) if any(row[j] for row in head)]
-    full = [
-        k
-        for k, row in enumerate(head)
-        if (any(row) and _filled(row) + (not row[used[0]]) >= max(_FULL * widest, min(2, widest)))
-        or _lacks_only_the_corner(head, widths, k, numeric)
-    ]
+    least = max(_FULL * widest, min(2, widest))
+    filled = [any(row) and _filled(row) + (not row[used[0]]) >= least for row in head]  # the corner may be blank
+    full = [k for k in range(len(head)) if filled[k] or _lacks_only_the_corner(head, widths, k, numeric)]
     header = full[0]
     for below in full[1:]:
         names = [head[header][j] for j in used[1:]]
@@ -127,9 +124,8 @@ def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
     if not any(map(any, head)) or header_row > len(head):
         raise InputError(f"{name} has no header in its first rows. Name the header's row with --header-row.")
     sample = [row for row in head if _filled(row) > 1] or head
-    numeric = [
-        j for j, cells in enumerate(zip(*sample[len(sample) // 3 :], strict=True)) if mostly_numbers(list(cells))
-    ]
+    below_titles = zip(*sample[len(sample) // 3 :], strict=True)
+    numeric = [j for j, cells in enumerate(below_titles) if mostly_numbers(list(cells))]
     header = header_row - 1 if header_row else _find_header(head, grid.widths, numeric)
     layout = Layout(header + 1, _names(grid, head, header), np.arange(header + 1, len(grid)))
     layout.rows = np.setdiff1d(layout.rows, _rows_to_skip(grid, layout.rows, head[header]), assume_unique=True)

@@ -80,18 +80,15 @@ def from_long(table: Table, key: str, names: list[str], kind: str) -> tuple[pd.D
     value = next(name for name in names if name != across)
     values = table.categories(value).to_numpy(object) if kind == "states" else table.numbers(value)
     clash = f"has this {across!r} in an earlier row too. Keep one row for each, summing them if they are counts."
-    return _spread(
-        table, key, np.arange(len(table)), position, labels, values, 0 if kind == "abundances" else np.nan, clash
-    )
+    absent = 0 if kind == "abundances" else np.nan
+    return _spread(table, key, np.arange(len(table)), position, labels, values, absent, clash)
 
 
 def from_spells(table: Table, key: str, names: list[str]) -> tuple[pd.DataFrame, Ints]:
     """A spell holds its state from its start to its end, both included."""
     numeric = [name for name in names if table.is_numeric(name)]
-    start, end = (
-        _named(names, "start|begin|from|first") or numeric[:1],
-        _named(names, "end|stop|^to$|last|until") or numeric[1:2],
-    )
+    start = _named(names, "start|begin|from|first") or numeric[:1]
+    end = _named(names, "end|stop|^to$|last|until") or numeric[1:2]
     others = [name for name in names if name not in start[:1] + end[:1]]
     state = others if len(others) == 1 else _named(others, "state|status|activity")
     if not (start and end and len(state) == 1) or _named(end, "duration|length"):

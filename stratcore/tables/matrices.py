@@ -75,10 +75,8 @@ def _phylip(source: Source, text: str, encoding: str) -> Matrix:
 
 def _pairs(table: Table, value: int) -> Matrix:
     if table.reading["format"] == "text" and NUMBER_LIKE.match(table.headers[value]):  # mothur writes no header
-        table.cells = [
-            pa.chunked_array([[top], *rest.chunks], pa.string())
-            for top, rest in zip(table.headers, table.cells, strict=True)
-        ]
+        columns = zip(table.headers, table.cells, strict=True)
+        table.cells = [pa.chunked_array([[top], *rest.chunks], pa.string()) for top, rest in columns]
         rows = np.append(table.rows[0] - 1, table.rows)
         table = Table(table.source, ["", "", ""], table.cells, rows, table.reading, table.decimal)
     name = table.names[value]
@@ -105,9 +103,8 @@ def _pairs(table: Table, value: int) -> Matrix:
 def _labelled(table: Table) -> Matrix:
     headers, names = pd.Index(table.headers, dtype="str"), table.names
     if len(names) == len(table) and headers.is_unique and all(map(table.is_numeric, names[:1])) and all(headers):
-        return Matrix(
-            pd.Series(headers), _mirrored(np.column_stack(table.many_numbers(names))), table.rows, table.reading
-        )
+        values = np.column_stack(table.many_numbers(names))
+        return Matrix(pd.Series(headers), _mirrored(values), table.rows, table.reading)
     key = next((name for name in (names[0], names[-1]) if table.text(name).isin(headers).mean() > 0.5), names[0])
     ids = table.text(key)
     if (repeated := np.flatnonzero(ids.duplicated() | ids.isna())).size:
@@ -127,9 +124,8 @@ def _labelled(table: Table) -> Matrix:
             "or give a table of species as --response."
         )
     check_memory(len(rows))
-    return Matrix(
-        ids, _mirrored(np.column_stack(table.many_numbers([labelled[row] for row in rows]))), table.rows, table.reading
-    )
+    values = np.column_stack(table.many_numbers([labelled[row] for row in rows]))
+    return Matrix(ids, _mirrored(values), table.rows, table.reading)
 
 
 def _npy(path: str, ids: pd.Series | None) -> Matrix:
@@ -147,12 +143,8 @@ def _npy(path: str, ids: pd.Series | None) -> Matrix:
     if getattr(values, "shape", None) != (len(ids), len(ids)) or values.dtype.kind not in "fiu":
         raise InputError(f"{name} must be a square array of numbers with a row for each of the {len(ids):,} IDs.")
     with io.BytesIO(source.stored) if source else open(path, "rb") as file:
-        reading = {
-            "format": "npy",
-            "file": name,
-            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
-            "rows": len(ids),
-        }
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        reading = {"format": "npy", "file": name, "sha256": checksum, "rows": len(ids)}
     reading["ids_sha256"] = hashlib.sha256("\n".join(ids.fillna("")).encode()).hexdigest()
     return Matrix(ids.reset_index(drop=True), as_matrix(values), np.arange(len(ids)) + 1, reading)
 

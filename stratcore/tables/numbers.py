@@ -100,9 +100,8 @@ def parse_numbers(cells: pa.ChunkedArray, convention: Convention) -> tuple[Float
     plain = pc.replace_substring(pc.replace_substring(bare, "," if mark == "." else ".", ""), ",", ".")
     values = pc.cast(plain, pa.float64()).to_numpy()
 
-    percent, below = (
-        pc.match_substring_regex(cells, sign).fill_null(False).to_numpy() for sign in ("%", "[<≤] ?[-+\\d.,]")
-    )
+    percent = pc.match_substring(cells, "%").fill_null(False).to_numpy()
+    below = pc.match_substring_regex(cells, "[<≤] ?[-+\\d.,]").fill_null(False).to_numpy()
     if percent.any() and (fraction := ~percent & (values > 0) & (values < 1)).any():
         raise CellError(fraction, "stands among percentages, and could be a share or a percentage. Add its % sign.")
     if (odd := below & (values <= 0)).any():

@@ -100,11 +100,8 @@ class TreeSource(OwnRules, ReadOptions, MeasureOptions):
         return self
 
     def idle(self) -> dict[str, str]:
-        idle = (
-            {}
-            if str(self.distances).lower().partition("?")[0].endswith(".npy")
-            else {"matrix_ids": "labels only an .npy matrix"}
-        )
+        is_array = str(self.distances).lower().partition("?")[0].endswith(".npy")
+        idle = {} if is_array else {"matrix_ids": "labels only an .npy matrix"}
         if self.distances:
             keys = [*MeasureOptions.model_fields, "columns", "layout", "blanks"]
             idle |= dict.fromkeys(keys, "describes a response, and distances is a ready matrix")

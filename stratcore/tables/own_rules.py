@@ -29,15 +29,8 @@ def _on_column(options: OwnRules, name: str, rows: Rows, column: pd.Series) -> I
             return f"{rows.cell(at, shown)}: {values[at].tolist()[0]!r} is not among {listed(texts, 10)}. {_REMEDY}"
 
         about, kind = "values are among those allowed", "ExpectColumnValuesToBeInSet"
-        yield Rule(
-            about,
-            [shown],
-            values,
-            lambda: column.notna() & ~column.isin(allowed),
-            explain,
-            kind,
-            {"value_set": allowed},
-        )
+        outside = column.notna() & ~column.isin(allowed)
+        yield Rule(about, [shown], values, outside.to_numpy, explain, kind, {"value_set": allowed})
     if (most := options.max_missing.get(name)) is not None and most < 1:
         share = column.isna().mean()
         filled = cells.filled(f"{share:.1%} of the column is missing, above max_missing {most:g}. {_REMEDY}")
@@ -49,15 +42,8 @@ def own_rules(options: OwnRules, ingested: Ingested, table: str) -> Iterator[Rul
     if least:
         fault = f"{rows.source()} has {len(rows.ids):,} rows, and min_rows is {least:,}. Is it cut off?"
         about, kind = f"there are {least:,} rows or more", "ExpectTableRowCountToBeBetween"
-        yield Rule(
-            about,
-            ["rows"],
-            rows.ids,
-            lambda: np.array([len(rows.ids) < least]),
-            lambda *_: fault,
-            kind,
-            {"min_value": least},
-        )
+        too_few = np.array([len(rows.ids) < least])
+        yield Rule(about, ["rows"], rows.ids, lambda: too_few, lambda *_: fault, kind, {"min_value": least})
     for name, (home, stored) in ingested.facts.ruled.items():
         if home == table:
             yield from _on_column(options, name, rows, ingested.tables[table][stored])

@@ -52,9 +52,8 @@ def _drop_totals(table: Table) -> None:
             values = table.numbers(name)
             summaries = [np.nansum(values[:-1]), np.nanmean(values[:-1])]
             if values[-1] and np.isclose(summaries, values[-1], rtol=_TOTAL_ROUNDING).any():
-                table.notes.append(
-                    f"{table.source}, row {table.rows[-1]} ({last[label]!r}) sums up the others and was left out."
-                )
+                where = f"{table.source}, row {table.rows[-1]} ({last[label]!r})"
+                table.notes.append(f"{where} sums up the others and was left out.")
                 table.keep_rows(np.arange(len(table) - 1))
                 return _drop_totals(table)
     problem = "may be a row of totals, though it does not add up. Delete it, or move it up if it is data."

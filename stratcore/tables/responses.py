@@ -146,9 +146,8 @@ def read_response(
     bookkeeping = _from_mothur(table) if len(table.names) > 3 else []
     label, transposed = (table.names[1], False) if bookkeeping else _orientation(table, options, key, ids)
     labels = table.text(label)
-    names = _chosen_columns(table, options.columns) or [
-        name for name in table.names if name not in (label, *bookkeeping)
-    ]
+    others = [name for name in table.names if name not in (label, *bookkeeping)]
+    names = _chosen_columns(table, options.columns) or others
     if not options.columns and not transposed:
         other_roles = [*options.use, *options.ignore, *options.permanova, options.weight, options.block]
         taken = set(map(name_key, other_roles if shared else predictors.names))
@@ -169,9 +168,8 @@ def read_response(
     if not options.columns:
         if shared and kind == "states":
             names = _state_run(table, names)
-            table.notes.append(
-                f"The sequences were taken to run from {names[0]!r} to {names[-1]!r}. --columns FIRST:LAST sets them."
-            )
+            span = f"from {names[0]!r} to {names[-1]!r}"
+            table.notes.append(f"The sequences were taken to run {span}. --columns FIRST:LAST sets them.")
         elif shared and not options.use:
             raise InputError(
                 f"{table.source} holds both response and predictors. Name the response with --columns FIRST:LAST."
@@ -183,16 +181,11 @@ def read_response(
     if kind in ("abundances", "series"):
         _refuse_square(table, label)
         values = np.column_stack(table.many_numbers(names))
-        frame = pd.DataFrame(
-            np.where(np.isnan(values), 0, values) if options.blanks == "zero" else values, columns=names
-        )
+        frame = pd.DataFrame(values, columns=names)
+        frame = frame.fillna(0) if options.blanks == "zero" else frame
     else:
-        frame = pd.DataFrame(
-            {
-                name: table.categories(name) if kind == "states" else declared_column(table, name, options)
-                for name in names
-            }
-        )
+        typed = table.categories if kind == "states" else lambda name: declared_column(table, name, options)
+        frame = pd.DataFrame({name: typed(name) for name in names})
     frame = frame.set_axis(pd.Index(labels))
     if transposed:
         if (bad := np.flatnonzero(labels.duplicated() | labels.isna())).size:

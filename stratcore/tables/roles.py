@@ -32,10 +32,8 @@ def _words(name: str) -> set[str]:
 
 def _whole_numbers(table: Table, name: str) -> np.ndarray | None:
     """The first cells, if they are all plain whole numbers."""
-    cells = [
-        str(cell).strip().removesuffix(".0")
-        for cell in table.columns[name].slice(0, _FIRST_ROWS).drop_null().to_pylist()
-    ]
+    first = table.columns[name].slice(0, _FIRST_ROWS).drop_null().to_pylist()
+    cells = [str(cell).strip().removesuffix(".0") for cell in first]
     return np.array(cells, float) if cells and all(cell.isascii() and cell.isdigit() for cell in cells) else None
 
 
@@ -94,9 +92,8 @@ def id_candidates(table: Table) -> list[str]:
     likely = [name for name in names if _LIKELY_ID.fullmatch(name_key(name)) or "id" in _words(name)]
     text = [name for name in names if not table.is_numeric(name) and not _words(name) & _PLACINGS]
     shares = {name: distinct(name) for name in likely + text + [n for n in names[:1] if table.is_unnamed(n)]}
-    varied = sorted(
-        (name for name in shares if shares[name] > 0.5), key=lambda name: -min(shares[name], _MOSTLY_DISTINCT)
-    )
+    varied = [name for name in shares if shares[name] > 0.5]
+    varied.sort(key=lambda name: -min(shares[name], _MOSTLY_DISTINCT))
     return list(dict.fromkeys(named + varied))
 
 

@@ -155,10 +155,8 @@ class Table:
         codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)  # among these, NA is a place
         cells = cells.mask(cells.isin([] if codes and len(levels) > 2 else [x for x in levels if x.lower() in MISSING]))
         counts = cells.value_counts()
-        folded = {
-            level: " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
-            for level in counts.index
-        }
+        plain = {level: unicodedata.normalize("NFKC", level).casefold() for level in counts.index}
+        folded = {level: " ".join(text.split()).rstrip(".") for level, text in plain.items()}
         repeats = Counter(folded.values())
         alike = [level for level, key in folded.items() if repeats[key] > 1 and len(key) > 2]
         if alike and remedy is not None and 2 * len(counts) <= len(cells) + 2:

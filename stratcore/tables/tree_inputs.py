@@ -81,9 +81,8 @@ def read_tree_inputs(options: TreeSource) -> Ingested:
     predictors = responses if options.predictors in ("", options.response) else open_tables(options.predictors, options)
     matrix = None
     if options.distances and options.matrix_ids != "predictors":
-        matrix = read_matrix(
-            options.distances, options, read_id_list(options.matrix_ids, options) if options.matrix_ids else None
-        )
+        labels = read_id_list(options.matrix_ids, options) if options.matrix_ids else None
+        matrix = read_matrix(options.distances, options, labels)
     key = _predictor_id(predictors[0], options.id, responses[0] if responses else None, matrix.ids if matrix else None)
     ids = pd.concat([table.text(table.find(key)) for table in predictors], ignore_index=True)
     for name in [*options.categorical, *options.ordered]:
@@ -98,7 +97,7 @@ def read_tree_inputs(options: TreeSource) -> Ingested:
         frames = []
         for table in responses:
             read = read_response(
-                table, options, predictors[responses.index(table) if predictors is responses else 0], key, pd.Index(ids)
+                table, options, table if predictors is responses else predictors[0], key, pd.Index(ids)
             )
             own = pd.DataFrame({"id": read.frame.index.astype("str"), "file": table.source, "row": read.rows})
             frames.append(pd.concat([own, read.frame.rename(columns=stored_name).reset_index(drop=True)], axis=1))
@@ -108,9 +107,8 @@ def read_tree_inputs(options: TreeSource) -> Ingested:
         if options.blanks == "zero" and len(frames) > 1:
             cases = cases.fillna(dict.fromkeys(map(stored_name, facts.columns["response"]), 0))
         by_key = {name_key(name): stored_name(name) for name in facts.columns["response"]}
-        facts.ruled = {
-            name: ["response", by_key[name_key(name)]] for name in options.ruled_columns if name_key(name) in by_key
-        }
+        ruled = [name for name in options.ruled_columns if name_key(name) in by_key]
+        facts.ruled = {name: ["response", by_key[name_key(name)]] for name in ruled}
         facts.record(responses, "response")
 
     table = read_predictors(predictors, options, key, used, facts)

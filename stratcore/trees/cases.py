@@ -56,16 +56,12 @@ def _per_case(given: pd.Series | str, role: str, frame: pd.DataFrame) -> pd.Seri
 def predictor_rules(predictors: Predictors, responded: pd.Index | None = None) -> list[Rule]:
     """Values are checked only in the rows whose IDs have `responded`, since no other row is used."""
     rows = predictors.rows
-    unused = (
-        None
-        if responded is None or responded.equals(rows.ids)
-        else ~rows.ids.astype("str").isin(responded.astype("str"))
-    )
+    all_used = responded is None or responded.equals(rows.ids)
 
     def cells(columns: list[pd.Series], values: list[Any]) -> Cells:
         table = np.array(values, float).reshape(len(columns), len(rows.ids)).T
-        if unused is not None:
-            table[unused] = 1
+        if not all_used:
+            table[~rows.ids.astype("str").isin(pd.Index(responded, "str"))] = 1
         return Cells(rows, [str(column.name) for column in columns], table)
 
     weights = [column for role, column in predictors.roles.items() if role == "weights"]

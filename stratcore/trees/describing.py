@@ -51,11 +51,8 @@ def profiles(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
         means = _node_means(values, cases, model, leaf)[model.is_leaf]
         leaves, position = np.indices(means.shape).reshape(2, -1)
         variable = pd.Index(response.names)[position]
-        parts.append(
-            pd.DataFrame(
-                {"leaf": leaves + 1, "position": position, "variable": variable, "state": state, "value": means.ravel()}
-            )
-        )
+        keys = {"leaf": leaves + 1, "position": position, "variable": variable, "state": state}
+        parts.append(pd.DataFrame(keys).assign(value=means.ravel()))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -94,9 +91,8 @@ def runners_up(grower: Grower, model: TreeModel, leaf: Ints) -> pd.DataFrame:
                 break
             split, _ = grower.rule(found, best, cases, columns)
             predictor = model.predictors[split.predictor]
-            rows.append(
-                (node + 1, rank, predictor.name, split.in_words(predictor, True), found.gains[best] / grower.total)
-            )
+            r2 = found.gains[best] / grower.total
+            rows.append((node + 1, rank, predictor.name, split.in_words(predictor, True), r2))
             found.gains[grower.design.owners == split.predictor] = 0
     return pd.DataFrame(rows, columns=["node", "rank", "predictor", "condition", "r2"])
 

@@ -104,10 +104,8 @@ class TreeModel:
             split, condition = self.splits[parent], self.conditions[node]
             assert split is not None
             side = "levels" if split.left_levels else "missing" if split.threshold is None else node == parent + 1
-            paths.append(
-                paths[parent]
-                | {(split.predictor, side): f"({condition})" if condition.endswith(" or missing") else condition}
-            )
+            worded = f"({condition})" if condition.endswith(" or missing") else condition
+            paths.append(paths[parent] | {(split.predictor, side): worded})
         return [" and ".join(path.values()) or "all cases" for path in paths]
 
     def to_data(self) -> dict[str, Any]:
@@ -119,8 +117,6 @@ class TreeModel:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "TreeModel":
-        return cls(
-            [Predictor(**predictor) for predictor in data["predictors"]],
-            [split and Split(**split) for split in data["splits"]],
-            **{name: np.array(data[name], kind) for name, kind in _ARRAYS.items()},
-        )
+        predictors = [Predictor(**predictor) for predictor in data["predictors"]]
+        splits = [split and Split(**split) for split in data["splits"]]
+        return cls(predictors, splits, **{name: np.array(data[name], kind) for name, kind in _ARRAYS.items()})

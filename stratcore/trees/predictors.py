@@ -119,8 +119,6 @@ class Design:
                 owners.append(j)
         self.owners = np.array(owners + unordered)
         """The predictor of each candidate, ordered ones first."""
-        self.columns = Columns(
-            np.array(ranks, np.int64).reshape(-1, n_cases),
-            self.values[unordered].astype(np.int16),
-            np.cumsum([0, *(len(self.predictors[j].levels) for j in unordered)]),
-        )
+        level_starts = np.cumsum([0, *(len(self.predictors[j].levels) for j in unordered)])
+        levels = self.values[unordered].astype(np.int16)
+        self.columns = Columns(np.array(ranks, np.int64).reshape(-1, n_cases), levels, level_starts)

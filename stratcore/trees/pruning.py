@@ -47,13 +47,9 @@ def pruning_path(model: TreeModel, options: TreeOptions) -> pd.DataFrame:
     order = np.argsort(-own)
     falling, removed = np.append(own[order], 0), np.cumsum(model.gain[~model.is_leaf][order])
     splits = np.flatnonzero(falling[1:] < falling[:-1] * (1 - _SAME_PENALTY)) + 1
-    path = pd.DataFrame(
-        {
-            "leaves": np.append(0, splits) + 1,
-            "penalty": np.append(np.inf, np.sqrt(falling[splits - 1] * falling[splits])),
-            "error": 1 - np.append(0, removed[splits - 1] / model.sum_of_squares[0]),
-        }
-    )
+    path = pd.DataFrame({"leaves": np.append(0, splits) + 1})
+    path["penalty"] = np.append(np.inf, np.sqrt(falling[splits - 1] * falling[splits]))
+    path["error"] = 1 - np.append(0, removed[splits - 1] / model.sum_of_squares[0])
     steps = np.floor(np.log(path["leaves"]) / np.log(_SIZE_STEP))
     asked = path["leaves"] == path["leaves"][path["leaves"] <= options.leaves].max()
     return path[(path["leaves"] <= _SIZES_ALL_TRIED) | ~steps.duplicated(keep="last") | asked].reset_index(drop=True)

@@ -60,9 +60,8 @@ class Split:
         name, takes_missing = predictor.name, self.saw_missing and self.others_go_left == left
         if self.left_levels:
             levels = sorted(predictor.levels[k] for k in (self.left_levels if left else self.right_levels))
-            return (
-                f"{name} is {levels[0]}" if len(levels) == 1 else f"{name} is {', '.join(levels[:-1])} or {levels[-1]}"
-            )
+            *others, last = levels
+            return f"{name} is {', '.join(others)} or {last}" if others else f"{name} is {last}"
         if self.threshold is None:
             return f"{name} is missing" if takes_missing else f"{name} is known"
         if predictor.kind == "ordered":

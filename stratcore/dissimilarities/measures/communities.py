@@ -125,8 +125,7 @@ _ON_ABUNDANCES: list[tuple[str, str, Any, Any]] = [
 ]
 for name, about, tiler, points in _ON_ABUNDANCES:
     MEASURES.add(Measure(name, about, "abundances", tiler, points))
-MEASURES.add(
-    Measure("aitchison", "Aitchison distances", "abundances", None, _centred_log, ("transform", "pseudocount"))
-)
+_LOG_OPTIONS = ("transform", "pseudocount")
+MEASURES.add(Measure("aitchison", "Aitchison distances", "abundances", points=_centred_log, options=_LOG_OPTIONS))
 MEASURES.add(Measure("euclidean", "Euclidean distances", "numbers", points=lambda x, _: x))
 MEASURES.add(Measure("manhattan", "Manhattan distances", "numbers", lambda response: manhattan(response.values)))

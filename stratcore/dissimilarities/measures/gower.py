@@ -38,6 +38,4 @@ def _gower(response: Checked) -> Tile:
     return tile
 
 
-MEASURES.add(
-    Measure("gower", "Gower dissimilarities of mixed columns", "mixed", _gower, options=(), allows_missing=True)
-)
+MEASURES.add(Measure("gower", "Gower dissimilarities", "mixed", _gower, options=(), allows_missing=True))

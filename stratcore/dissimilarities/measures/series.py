@@ -38,7 +38,7 @@ def _warp(rows: Floats, row_lengths: Ints, columns: Floats, column_lengths: Ints
                 out[i, first + lane] = np.sqrt(table[row_lengths[i] % 2, column_lengths[first + lane] * LANES + lane])
 
 
-def _dynamic_time_warping(response: Checked) -> Tile:
+def _warping(response: Checked) -> Tile:
     """The root of the least sum of squared gaps along a warping path. Missing values are skipped."""
     x, ids, window = response.values, response.ids, response.options.window
     lengths = (~np.isnan(x)).sum(axis=1)
@@ -66,7 +66,5 @@ def _correlation(response: Checked) -> Tile:
 
 
 _WARPING = "dynamic time warping distances"
-MEASURES.add(
-    Measure("dtw", _WARPING, "series", _dynamic_time_warping, None, ("transform", "window"), allows_missing=True)
-)
+MEASURES.add(Measure("dtw", _WARPING, "series", _warping, options=("transform", "window"), allows_missing=True))
 MEASURES.add(Measure("correlation", "one less Pearson's correlations", "series", _correlation))

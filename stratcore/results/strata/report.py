@@ -7,20 +7,8 @@ from functools import partial
 import pandas as pd
 
 from stratcore.errors import counted
-from stratcore.reports import strata_plots
-from stratcore.reports.blocks import (
-    Block,
-    Picture,
-    Report,
-    Search,
-    Section,
-    Table,
-    fixed,
-    in_a_row,
-    names_of,
-    number,
-    titled,
-)
+from stratcore.reports import blocks, strata_plots
+from stratcore.reports.blocks import Block, Picture, Report, Search, Section, Table, fixed, in_a_row, number, titled
 from stratcore.reports.figures import bars
 from stratcore.results.changes import movement_section
 from stratcore.store.versions import Version
@@ -80,10 +68,8 @@ def _single_finding(stored: _Stored) -> list[str]:
     finding.append(f"Stratum 1 holds {in_a_row(leaders, sizes.iloc[0] - len(leaders))}.")
     if len(weights):
         used = weights[weights["weight"] >= _VISIBLE_WEIGHT].sort_values("weight", ascending=False, kind="stable")
-        shares = [
-            f"{row.criterion} {row.weight:.1%}" + " (less is better)" * row.minimized
-            for row in used.head(6).itertuples()
-        ]
+        direction = used["minimized"].map({True: " (less is better)", False: ""})
+        shares = list(used["criterion"] + " " + fixed(used["weight"], ".1%") + direction)[:6]
         others = "; the other criteria have none" if len(used) < len(weights) else ""
         finding.append(f"The weights are {in_a_row(shares, len(used) - 6)}{others}.")
     return finding
@@ -100,9 +86,8 @@ def _grouped_overview(stored: _Stored) -> list[Block]:
     sizes = stored.boundaries.groupby("group")["size"].agg(lambda sizes: " / ".join(f"{size:,}" for size in sizes))
     best = stored.strata[stored.strata["rank"] == 1].drop_duplicates("group").set_index("group")["name"]
     table = pd.DataFrame({"Strata, best first": sizes, "Leader": best}).reindex(stored.fits["group"].dropna())
-    return [
-        Table(table.fillna({"Strata, best first": "not stratified"}).reset_index(names="Group"), most=_GROUPS_DRAWN)
-    ]
+    table = table.fillna({"Strata, best first": "not stratified"})
+    return [Table(table.reset_index(names="Group"), most=_GROUPS_DRAWN)]
 
 
 def _group_picture(stored: _Stored) -> Picture:
@@ -148,9 +133,8 @@ def _single_details(stored: _Stored) -> list[Section]:
     chosen: list[Block] = [Picture("evidence", lambda: strata_plots.strata_evidence(evidence), caption)]
     refits = version.table("sensitivity")
     changes = refits["change"].map({"drop": "Without ", "normalize": "Normalized by "}).astype("str") + refits["what"]
-    refitted = pd.DataFrame(
-        {"Refit": changes, "Objects that move": refits["moved"], "Kemeny-Snell distance": fixed(refits["distance"])}
-    )
+    refits = refits.assign(refit=changes, distance=fixed(refits["distance"]))
+    refitted = titled(refits, "refit", ("moved", "Objects that move"), ("distance", "Kemeny-Snell distance"))
     return [
         ("Weights", drawn),
         ("Stratum profiles", described),
@@ -182,14 +166,12 @@ def _listing(strata: pd.DataFrame) -> pd.DataFrame:
 def _shared_details(stored: _Stored) -> list[Section]:
     strata, fits = stored.strata, stored.fits.dropna(subset="objective")
     rated = strata.dropna(subset=["stratum", "quartile"])
-    crossed = (
-        rated.groupby(["stratum", "quartile"]).size().unstack(fill_value=0).iloc[:, :12].reset_index(names="Stratum")
-    )
+    crossed = rated.groupby(["stratum", "quartile"]).size().unstack(fill_value=0)
+    crossed = crossed.iloc[:, :12].reset_index(names="Stratum")
     forms = {"objective": ".7g", "lower_bound": ".7g", "gap": ".1e", "coherence": ".3f"}
     shown = fits.assign(**{name: fixed(fits[name], form) for name, form in forms.items()}).replace("", None)
-    certificate = titled(
-        shown, "group", ("objective", "Criterion f"), ("lower_bound", "Lower bound"), "gap", "splits", "coherence"
-    )
+    bounds = ("objective", "Criterion f"), ("lower_bound", "Lower bound")
+    certificate = titled(shown, "group", *bounds, "gap", "splits", "coherence")
     proof = "Certificate" if fits["gap"].notna().any() else "Fit"
     about = (
         "f is the sum of squared distances from scores to their stratum's centre. "
@@ -205,10 +187,8 @@ def _shared_details(stored: _Stored) -> list[Section]:
 
 
 def _method(stored: _Stored) -> str:
-    options, weights = (
-        StrataOptions.among(stored.version.manifest["options"]),
-        stored.weights.drop_duplicates("criterion"),
-    )
+    options = StrataOptions.among(stored.version.manifest["options"])
+    weights = stored.weights.drop_duplicates("criterion")
     method = METHODS[options.method]
     scalings = {"zscore": "scaled to z-scores (divisor N)", "range": "scaled to the range 0 to 1", "count": "ranked"}
     usual = scalings[method.scaling]
@@ -232,7 +212,7 @@ def strata_report(version: Version) -> Report:
     grouped, short = full_names.notna().any(), dict(zip(full_names, _short_groups(full_names), strict=True))
     for table in tables if grouped else []:
         table["group"] = table["group"].map(short)
-    stored.strata["name"] = names_of(stored.strata)
+    stored.strata["name"] = blocks.names_of(stored.strata)
 
     fitted = stored.fits.dropna(subset="objective")
     if grouped:

@@ -59,9 +59,8 @@ class Stratification(Result):
     @cached_property
     def strata(self) -> pd.Series:
         """Missing for an object that could not be placed."""
-        return pd.Series(
-            tables.spread(self._fitted, lambda fit: fit.strata), self._criteria.rows.ids, "Int64", "stratum"
-        )
+        strata = tables.spread(self._fitted, lambda fit: fit.strata)
+        return pd.Series(strata, self._criteria.rows.ids, "Int64", "stratum")
 
     @cached_property
     def scores(self) -> pd.Series:
@@ -80,9 +79,8 @@ class Stratification(Result):
             if group is not None:
                 positions = self._criteria.by_group[group]
                 own, fit = self._criteria.take(positions), replace(fit, positions=positions.searchsorted(fit.positions))
-                results[group] = Stratification(
-                    stages.Fitted(replace(own, groups=None), self._fitted.options, {None: fit}, {})
-                )
+                alone = stages.Fitted(replace(own, groups=None), self._fitted.options, {None: fit}, {})
+                results[group] = Stratification(alone)
         return results
 
     @property
@@ -172,9 +170,7 @@ class Stratification(Result):
         from stratcore.reports.strata_plots import score_bands
 
         placed = {"stratum": self._fit.strata, "score": self._fit.scores}
-        return score_bands(
-            pd.DataFrame(placed | {"name": self._criteria.rows.ids[self._fit.positions]}), self.boundaries
-        )
+        return score_bands(pd.DataFrame(placed).assign(name=self.strata.index[self._fit.positions]), self.boundaries)
 
     def report(self, path: Location) -> Path:
         """Write the flows' report to `path`. As they do, it runs the bootstrap and the refits, unless you have."""

@@ -58,10 +58,9 @@ def ingested_criteria(ingested: Ingested, names: list[str] | None = None) -> Cri
 
 def _models(version: Version) -> dict[str | None, StrataModel]:
     criteria = ingested_criteria(read_inputs(version))
-    return {
-        entry["group"]: StrataModel.from_data(entry["model"], criteria.values[:, criteria.placeable(entry["group"])])
-        for entry in version.model()
-    }
+    fitted = {entry["group"]: entry["model"] for entry in version.model()}
+    values = {group: criteria.values[:, criteria.placeable(group)] for group in fitted}
+    return {group: StrataModel.from_data(data, values[group]) for group, data in fitted.items()}
 
 
 def _transform(version: Version) -> str:

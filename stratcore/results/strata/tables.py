@@ -151,10 +151,8 @@ def _placements(fitted: Fitted) -> pd.DataFrame:
 def _memberships(fit: Fit, ids: pd.Index) -> pd.DataFrame:
     found, count = interpretation.memberships(fit), fit.model.n_strata
     order = np.argsort(fit.positions) if found else np.empty(0, int)
-    keys = {
-        "id": ids.take(np.repeat(fit.positions[order], count)),
-        "stratum": np.tile(np.arange(count) + 1, len(order)),
-    }
+    positions, strata = np.repeat(fit.positions[order], count), np.tile(np.arange(count) + 1, len(order))
+    keys = {"id": ids.take(positions), "stratum": strata}
     # A mixture may have dropped a stratum.
     shares = {name: np.pad(part, ((0, count - len(part)), (0, 0)))[:, order].T.ravel() for name, part in found.items()}
     return pd.DataFrame(keys | dict.fromkeys(_SHARES, np.nan) | shares)

@@ -17,13 +17,11 @@ from stratcore.trees.options import TreeOptions
 def _splits(version: Version, nodes: pd.DataFrame) -> pd.DataFrame:
     splits = nodes.dropna(subset="predictor").nlargest(30, "r2").sort_values("node").set_index("node")
     others = version.table("runners_up").query("rank in (2, 3)")
-    others = (
-        (others["condition"] + " (" + fixed(others["r2"]).astype("str") + ")").groupby(others["node"]).agg("; ".join)
-    )
+    with_r2 = others["condition"] + " (" + fixed(others["r2"]).astype("str") + ")"
+    others = with_r2.groupby(others["node"]).agg("; ".join)
     drivers = version.table("drivers").groupby("node").head(3)
-    texts = [
-        f"{row.variable} ({number(row.left_mean)} against {number(row.right_mean)})" for row in drivers.itertuples()
-    ]
+    means = drivers[["variable", "left_mean", "right_mean"]].to_numpy()
+    texts = [f"{name} ({number(left)} against {number(right)})" for name, left, right in means]
     table = {
         "Split": nodes.set_index("node")["condition"].shift(-1),
         "Cases": splits["size"],
@@ -44,9 +42,8 @@ def _indicators(version: Version) -> list[Block]:
         "Up to five for each leaf, with adjusted p of 0.05 or less. The leaves were made from the same species, "
         "so these p describe and do not test."
     )
-    return (
-        [Table(table, caption, 60) if len(clear) else "No species reaches an adjusted p of 0.05."] if len(found) else []
-    )
+    shown: Block = Table(table, caption, 60) if len(clear) else "No species reaches an adjusted p of 0.05."
+    return [shown] if len(found) else []
 
 
 def _tests(version: Version) -> list[Block]:
@@ -83,9 +80,8 @@ def _details(version: Version, nodes: pd.DataFrame, leaves: pd.DataFrame, curve:
 
 def _measure(options: MeasureOptions) -> str:
     settings = options.in_effect() | {"costs": options.costs and "as supplied"}
-    changed = [
-        f"{key} {settings[key]}" for key in options.measure.options if settings.get(key) not in (None, "", "none")
-    ]
+    taken = [key for key in options.measure.options if settings.get(key) not in (None, "", "none")]
+    changed = [f"{key} {settings[key]}" for key in taken]
     return options.measure.about + (f" ({', '.join(changed).replace('_', ' ')})" if changed else "")
 
 
@@ -126,10 +122,8 @@ def tree_report(version: Version) -> Report:
             f"{cases} fall into {len(tips):,} leaves by {in_a_row(used[:5], len(used) - 5)}.",
             f"The first split is on {nodes['predictor'].iloc[0]}.",
         ]
-    finding.append(
-        f"R², the share of variation explained, is {r2:.3f} on the cases it was grown on and {held_out:.3f} "
-        "on cases held out."
-    )
+    shares = f"{r2:.3f} on the cases it was grown on and {held_out:.3f} on cases held out"
+    finding.append(f"R², the share of variation explained, is {shares}.")
     finding += ["Below 0 means no better than the overall mean."] * bool(held_out < 0)
     unplaced = leaves.dropna(subset="reason")
     finding += [f"{counted(len(unplaced), 'case')} could not be placed."] * bool(len(unplaced))

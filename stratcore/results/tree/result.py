@@ -161,14 +161,12 @@ class Tree(Result):
         axes, squared = describing.ordination(self.cases), self.squared_distances
         table = pd.concat([self.leaves, self.leaves.map(self.medoids.astype("str")).rename("medoid"), squared], axis=1)
         table = table.assign(distance=np.sqrt(squared.clip(0)), axis_1=axes[:, 0], axis_2=axes[:, 1], reason=None)
-        table.index, responded, described = (
-            ids.astype("str") for ids in (table.index, self.cases.responded, self.cases.predictors.rows.ids)
-        )
+        table.index, responded = table.index.astype("str"), self.cases.responded.astype("str")
+        described = self.cases.predictors.rows.ids.astype("str")
         if not (len(table) == len(responded) == len(described)):
             ids = responded.append(described.difference(responded, sort=False))
-            reasons = np.select(
-                [~ids.isin(responded), ~ids.isin(described)], ["no response", "no predictors"], "its weight is 0"
-            )
+            absent = [~ids.isin(responded), ~ids.isin(described)]
+            reasons = np.select(absent, ["no response", "no predictors"], "its weight is 0")
             table = table.reindex(ids).assign(reason=pd.Series(reasons, ids).mask(ids.isin(table.index)))
         return table.reset_index(names="id")
 

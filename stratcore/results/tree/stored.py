@@ -1,6 +1,5 @@
 """A stored tree: its entry in the registry, its changes, and the placing of new cases."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,9 +49,7 @@ RULE_CHANGES = Schema(
 
 def ingested_predictors(ingested: Ingested) -> Predictors:
     names = ingested.facts.columns
-    columns = {
-        role: ingested.frame("predictors", names[role]) for role in ("predictors", "weight", "block", "permanova")
-    }
+    columns = {role: ingested.frame("predictors", own) for role, own in names.items() if role not in ("id", "response")}
     roles = {f"{role}s": column for role in ("weight", "block") for _, column in columns[role].items()}
     groupings = [column for _, column in columns["permanova"].items()]
     return Predictors(ingested.rows("predictors"), columns["predictors"], roles, groupings)
@@ -79,11 +76,9 @@ def ingested_dissimilarity(ingested: Ingested, options: MeasureOptions) -> Dissi
         return measure(_response(ingested, options))
     ids, values = ingested.matrices["distances"]
     supplied = Dissimilarity.from_matrix(values, ids)
-    return (
-        replace(supplied, file=Path(str(values.filename)))
-        if isinstance(values, np.memmap) and supplied.stored is values
-        else supplied
-    )
+    if isinstance(values, np.memmap) and supplied.stored is values:
+        supplied.file = Path(str(values.filename))
+    return supplied
 
 
 def _used(model: TreeModel) -> dict[str, bool]:
@@ -153,9 +148,8 @@ def _changes(old: Version, new: Version) -> Tables:
 
     old_rules, new_rules = (version.table("nodes").dropna(subset="leaf")["rule"] for version in (old, new))
     rules = pd.concat([new_rules, old_rules], ignore_index=True).drop_duplicates()
-    change = first_that_holds(
-        {"added": ~rules.isin(old_rules), "removed": ~rules.isin(new_rules), "kept": rules.notna()}
-    )
+    states = {"added": ~rules.isin(old_rules), "removed": ~rules.isin(new_rules), "kept": rules.notna()}
+    change = first_that_holds(states)
     return {
         DRIFT: drift_row(old, changes, len(both), distance=np.nan, agreement=agreement),
         LEAF_CHANGES: changes,
