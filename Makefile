@@ -14,10 +14,10 @@ test: .venv/installed-dev
 	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --numprocesses 2 -m twin -q
 
 # Every declared dependency at its lower bound.
-test-lowest: .venv/installed-dev
-	$(PIP) uv
-	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv-lowest
-	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dask]'
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dask]'
 	.venv-lowest/bin/pip install --quiet --editable '.[dev]'
 	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -q
 

@@ -100,6 +100,7 @@ def deployment():
 
 def ingest():
     from stratcore.store.drafts import drafting
+    from stratcore.store.inputs import write_inputs
     from stratcore.store.versions import History
     from stratcore.tables.criteria import read_criteria
     from stratcore.tables.options import CriteriaSource
@@ -111,7 +112,7 @@ def ingest():
             pyarrow.csv.write_csv(pa.table(table), path, pyarrow.csv.WriteOptions(quoting_style="none"))
             del table
             ours, _ = timed(
-                lambda path=path: draft.write_input("input", read_criteria(CriteriaSource(file=str(path)))[0]), 3
+                lambda path=path: write_inputs(draft, read_criteria(CriteriaSource(file=path), "")), 3
             )
             theirs, _ = timed(
                 lambda path=path: pq.write_table(pyarrow.csv.read_csv(path), path.with_suffix(".parquet")), 3

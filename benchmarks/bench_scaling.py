@@ -9,7 +9,7 @@ from bench_flows import publish, served, trigger
 from harness import community, skewed, timed
 
 import stratcore
-from stratcore.strata.comparison import METHODS
+from stratcore.strata.method import METHODS
 
 SIZES = (3_000, 30_000)
 
@@ -46,7 +46,7 @@ def library():
         return lambda table: partial(action, stratcore.stratify(table, proof_effort=0), table)
 
     steps = {
-        method: lambda table, method=method: partial(stratcore.stratify, table, method=method) for method in METHODS
+        method: lambda table, method=method: partial(stratcore.stratify, table, method=method) for method in METHODS.by_name
     }
     steps |= {
         "strata auto": lambda table: partial(stratcore.stratify, table, "auto", proof_effort=0),
