@@ -46,7 +46,8 @@ def library():
         return lambda table: partial(action, stratcore.stratify(table, proof_effort=0), table)
 
     steps = {
-        method: lambda table, method=method: partial(stratcore.stratify, table, method=method) for method in METHODS.by_name
+        method: lambda table, method=method: partial(stratcore.stratify, table, method=method)
+        for method in METHODS.by_name
     }
     steps |= {
         "strata auto": lambda table: partial(stratcore.stratify, table, "auto", proof_effort=0),

@@ -71,7 +71,7 @@ class Run:
 def running(job: Job) -> Iterator[Run]:
     """A refusal becomes the run's artifact."""
     claim_current_run()
-    finished.set([])
+    token = finished.set([])
     try:
         with drafting(History(job.store, job.published_as)) as draft:
             if (newest := draft.history.newest()) and newest.kind != job.kind:
@@ -83,3 +83,5 @@ def running(job: Job) -> Iterator[Run]:
         lines = map(escape_markdown, str(error).splitlines())
         create_markdown_artifact("\n\n".join(["# Refused", *lines]), description="Refused")
         raise
+    finally:
+        finished.reset(token)

@@ -201,9 +201,12 @@ def grow_tree(
     own_folds = folds if isinstance(folds, pd.Series) else None
     if own_folds is not None and repeats != "auto":
         raise InputError("repeats: your own folds are used once, so it would have no effect. Remove it.")
-    options = TreeOptions.given(locals() | {"folds": folds if own_folds is None else own_folds.nunique()})
+    options = TreeOptions.given(locals() | {"folds": folds if own_folds is None else None})
     known = Predictors.of(predictors, weights=weights, blocks=blocks, folds=own_folds)
-    grown = grow(_cases(dissimilarity, known, map_work), options)
+    cases = _cases(dissimilarity, known, map_work)
+    if (numbers := cases.numbered("folds")) is not None:
+        options = TreeOptions.checked(**dict(options) | {"folds": int(numbers.max()) + 1})
+    grown = grow(cases, options)
     # A tree that is sized without cross-validation runs it when first asked for a held-out figure.
     return Tree(grown, cross_validate(grown, map_work) if pruning.needs_validation(options) else None)
 

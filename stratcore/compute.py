@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +24,8 @@ MapWork = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 TINY = 1e-300
 """Stands in for a divisor of 0 whose dividend is 0 too."""
+
+FEWEST_BATCHES = 8  # so that even short work is spread over a small cluster
 
 _thread = threading.local()
 
@@ -79,21 +83,12 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def _each(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
-    return [work(item) for item in batch]
-
-
 def in_batches(
-    map_work: MapWork, work: Callable[[Item], Result], items: Sequence[Item], share: Callable[[Item], float]
+    map_work: MapWork, work: Callable[[Item], Result], items: list[Item], shares: list[float], threaded: bool = False
 ) -> Iterator[Result]:
-    """Map in order. `share` is how much of a batch an item fills, from its size, so batches are alike anywhere."""
-    batches: list[list[Item]] = []
-    filled = 1.0
-    for item in items:
-        if filled >= 1:
-            batches.append([])
-            filled = 0.0
-        batches[-1].append(item)
-        filled += share(item)
-    for results in map_work(partial(_each, work), batches):
+    """Map in order. `shares` say how much of a batch each item fills, by its size, so batches are alike anywhere."""
+    count = max(FEWEST_BATCHES, sum(shares))
+    numbers = ((np.cumsum(shares) - np.divide(shares, 2)) * count / (sum(shares) or 1)).astype(int)
+    batches = [[item for _, item in batch] for _, batch in groupby(zip(numbers, items, strict=True), itemgetter(0))]
+    for results in map_work(partial(in_threads, work, worth_it=threaded), batches):
         yield from results

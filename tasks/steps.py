@@ -13,7 +13,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
 
 from stratcore.cluster import on_dask
-from stratcore.compute import MapWork
+from stratcore.compute import FEWEST_BATCHES, MapWork
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -30,7 +30,7 @@ class Watcher:
 
 watcher: ContextVar[Watcher] = ContextVar("watcher")
 finished: ContextVar[list[Any]] = ContextVar("finished")
-"""The states of the current flow run's steps."""
+"""Holds the state of the current flow run's last step."""
 
 
 def step(
@@ -57,15 +57,15 @@ def step(
     def follow(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         earlier = finished.get([])
         # Prefect does not look into a partial, so it neither walks nor copies large values.
-        earlier.append(run(partial(stage, *args, **kwargs), wait_for=earlier[-1:], return_state=True))
-        return cast(Result, earlier[-1].result())
+        earlier[:] = [run(partial(stage, *args, **kwargs), wait_for=earlier, return_state=True)]
+        return cast(Result, earlier[0].result())
 
     return follow
 
 
 def _with_progress(map_work: MapWork, work: Callable[[Any], Any], batches: Sequence[Any]) -> Iterator[Any]:
     count = len(batches)
-    bar = cast(Any, create_progress_artifact(0, description=task_run.name)) if count > 1 else None
+    bar = cast(Any, create_progress_artifact(0, description=task_run.name)) if count > FEWEST_BATCHES else None
     for done, result in enumerate(map_work(work, batches), start=1):
         if bar and done * _PROGRESS_STEPS // count > (done - 1) * _PROGRESS_STEPS // count:
             update_progress_artifact(bar, 100 * done / count)

@@ -43,7 +43,7 @@ def test_a_cluster_gives_the_same_tables_even_if_a_worker_is_killed(run, cluster
         deadline = time.monotonic() + 120
         while not killed and time.monotonic() < deadline:
             busy = [worker for worker, tasks in cluster.processing().items() if tasks]
-            if len(busy) == 2:  # only the bootstrap has work for both
+            if len(busy) == 2 and max(map(len, cluster.processing().values())) > 1:
                 os.kill(workers[busy[0]], signal.SIGKILL)
                 killed.append(busy[0])
             time.sleep(0.01)

@@ -10,7 +10,7 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import command
+from conftest import ROOT, command
 
 import stratcore
 from stratcore import InputError, flows
@@ -90,6 +90,10 @@ def test_keywords_are_the_declared_options_with_their_defaults(function, model):
         (lambda t: stratcore.grow_tree(t, t, leaves=3, prune="min"), "prune: .*no effect"),
         (lambda t: stratcore.grow_tree(t, t, alpha=0.1), "alpha: .*no effect"),
         (lambda t: stratcore.grow_tree(t, t, folds=t["food"], repeats=2), "repeats: .*no effect"),
+        (lambda t: stratcore.read_table(ROOT / "data/cities.csv", sheet="one"), "sheet: .*no effect"),
+        (lambda t: stratcore.run_experiment(normalize="log"), "negative values"),
+        (lambda t: stratcore.compare_methods(t, min_weight={"fod": 0.1}), "Did you mean 'food'"),
+        (lambda t: stratcore.grow_tree(stratcore.dissimilarity(t[:5]), t, folds=t["food"] * 0), "folds: "),
         (lambda t: flows.tree(distances="d.csv", predictors="x.csv", transform="log"), "transform: .*no effect"),
         (lambda t: flows.tree(distances="d.csv", predictors="x.csv", permutations=99), "permutations: .*no effect"),
         (lambda t: flows.tree("y.csv", matrix_ids="predictors"), "matrix_ids: .*no effect"),

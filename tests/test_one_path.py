@@ -116,6 +116,15 @@ def test_cases_that_are_left_out_do_not_shape_the_measure():
     pd.testing.assert_frame_equal(whole.nodes, part.nodes)
 
 
+def test_a_state_that_only_a_left_out_case_has_needs_no_cost(run, tmp_path):
+    y = pd.DataFrame([*["aab", "abb", "bbb"] * 4, "ccc"])[0].apply(list).apply(pd.Series).add_prefix("t")
+    (tmp_path / "costs.csv").write_text("state,a,b\na,0,1\nb,1,0")
+    x = saved(pd.DataFrame({"x": np.arange(12) % 3}), tmp_path / "x.csv")
+    options = {"metric": "om", "costs": tmp_path / "costs.csv", "min_leaf": 2, "leaves": 3}
+    leaves = run("tree", response=saved(y, tmp_path / "y.csv"), predictors=x, **options).table("leaves")
+    assert leaves["leaf"].nunique() == 3 and leaves["reason"].dropna().tolist() == ["no predictors"]
+
+
 def test_a_negative_value_in_one_group_stops_both(run, tmp_path):
     table = stratcore.generate_strata(20, 2)[0].abs().assign(area=["a", "b"] * 10)
     table.loc[3, "x2"] = -1

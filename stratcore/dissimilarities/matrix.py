@@ -76,13 +76,14 @@ class Dissimilarity:
         return f"<p>{html.escape(repr(self)[1:-1])}</p>{table.to_html()}"
 
     def __getstate__(self) -> dict[str, Any]:
-        """A matrix past memory travels as its file's name, and is computed again if that has gone."""
+        """A matrix past memory travels as its file's name. If that has gone, a measure is computed again."""
         state = {key: value for key, value in vars(self).items() if key != "tile"}
-        return state | {"stored": None} if self.file else state
+        return state | {"stored": None, "tiler": self.response and self.tiler} if self.file else state
 
     @cached_property
     def tile(self) -> Tile:
-        assert self.tiler
+        if not self.tiler:
+            raise InputError(f"A worker cannot read {self.file}. Give every worker the store, at the same path.")
         return self.tiler()
 
     @property
@@ -128,8 +129,8 @@ class Dissimilarity:
         with tempfile.TemporaryDirectory(prefix="stratcore-") as temporary:  # the mapping outlives the file's name
             path = Path(folder or temporary) / "matrix.npy"
             stripes = partial(map_work, self._stripe, spans(len(self), tiles.SIDE))
-            matrix, self.file = tiles.on_disk(path, len(self), np.dtype(np.float32), stripes), path
-        return matrix
+            self.file = path if folder or self.response else None
+            return tiles.on_disk(path, len(self), np.dtype(np.float32), stripes)
 
     def to_frame(self) -> pd.DataFrame:
         """The square matrix, labelled by ID."""

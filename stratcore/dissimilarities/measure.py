@@ -42,6 +42,8 @@ class Measure:
     """The numbers as the measure sees them."""
     options: tuple[str, ...] = ("transform",)
     allows_missing: bool = False
+    by_columns: bool = False
+    """Whether two cases' dissimilarity depends on the other cases, as through a column's total or range."""
 
     def __post_init__(self) -> None:
         if not (self.tiler or self.points):

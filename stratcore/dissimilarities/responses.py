@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stratcore.compute import TINY, Floats
+from stratcore.compute import TINY, Floats, Ints
 from stratcore.dissimilarities.matrix import Dissimilarity, Response, Variables
 from stratcore.dissimilarities.measure import Checked, Tile
 from stratcore.dissimilarities.measures.communities import TRANSFORMS
@@ -70,11 +70,11 @@ def _all_cells(frame: pd.DataFrame) -> pd.Series:
 
 
 def _costs_among(states: list[str], supplied: pd.DataFrame) -> Floats:
-    """Substituting a gap costs the most, unless the table says."""
+    """Substituting a gap costs the most, unless the table says. A state that it lacks has NaN."""
     table = Dissimilarity.from_matrix(supplied).to_frame().rename(index=category_name, columns=category_name)
-    if absent := [state for state in states if state != GAP and state not in table.index]:
-        raise InputError(f"The substitution costs lack the states {listed(absent)}. Add them.")
-    return table.reindex(states, columns=states, fill_value=table.to_numpy().max()).to_numpy(float, copy=True)
+    if GAP not in table.index:
+        table = table.reindex([*table.index, GAP], columns=[*table.index, GAP], fill_value=table.to_numpy().max())
+    return table.reindex(states, columns=states).to_numpy(float)
 
 
 def _states(response: Response) -> tuple[Checked, Variables | None]:
@@ -153,3 +153,16 @@ def measure(response: Response) -> Dissimilarity:
     coordinates = None if entry.tiler else checked.values
     kept = replace(response, frame=response.frame.copy(deep=False))  # the caller's later edits must not reach it
     return Dissimilarity(ids, partial(_tile, checked), None, coordinates, kept, variables, notes)
+
+
+def _part_of(matrix: np.ndarray, at: Ints) -> Tile:
+    return lambda rows, columns: matrix[np.ix_(at[rows], at[columns])].astype(float)
+
+
+def measured_among(whole: Dissimilarity, response: Response, at: Ints) -> Dissimilarity:
+    """The dissimilarities that the cases `at` would have by themselves, so that no other case shapes them."""
+    options, part = response.options, measure(replace(response, frame=response.frame.iloc[at]))
+    by_columns = options.measure.by_columns or options.transform == "wisconsin"
+    if whole.stored is not None and not by_columns and options.substitution != "transition-rates":
+        part.tiler = partial(_part_of, whole.stored, at)
+    return part

@@ -49,4 +49,4 @@ def _report(version: Version) -> Report:
     )
 
 
-KINDS.add(Kind("assign", (ASSIGNMENTS,), _report))
+KINDS.add(Kind("assign", (ASSIGNMENTS,), _report, change_tables=()))

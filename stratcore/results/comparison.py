@@ -140,4 +140,4 @@ def _report(version: Version) -> Report:
     )
 
 
-KINDS.add(Kind("compare", (METHOD_FITS, METHOD_STRATA, COHERENCE, METHOD_DISTANCES), _report))
+KINDS.add(Kind("compare", (METHOD_FITS, METHOD_STRATA, COHERENCE, METHOD_DISTANCES), _report, change_tables=()))

@@ -1,6 +1,6 @@
 """Prints the data dictionary: `python -m stratcore.results.dictionary > docs/data-dictionary.md`."""
 
-from stratcore.results.kind import KINDS, KindWithModel
+from stratcore.results.kind import KINDS
 from stratcore.results.schemas import NOTES, VALIDATION
 from stratcore.store.schema import VERSION, Schema
 
@@ -21,15 +21,15 @@ def data_dictionary() -> str:
     lines = [_INTRODUCTION.format(kind=VERSION[1], about=VERSION[2].lower())]
     described = set()
     sections: dict[str, tuple[Schema, ...]] = {"every flow": (VALIDATION, NOTES)}
-    sections |= {kind.name: kind.tables + kind.change_tables for kind in KINDS if isinstance(kind, KindWithModel)}
-    sections |= {kind.name: kind.tables for kind in KINDS if kind.name not in sections}
+    for kind in sorted(KINDS, key=lambda kind: not kind.change_tables):
+        sections[kind.name] = kind.tables + kind.change_tables
     for title, schemas in sections.items():
         lines += [f"## Tables of {title}", ""]
         for schema in schemas:
             lines += [f"### {schema.name}.parquet", "", "As above." if schema in described else schema.about, ""]
             if schema not in described:
                 lines += ["| Column | Type | Meaning |", "|---|---|---|"]
-                lines += [*(f"| `{name}` | {kind} | {about} |" for name, kind, about in schema.columns), ""]
+                lines += [*(f"| `{name}` | {held} | {about} |" for name, held, about in schema.columns), ""]
             described.add(schema)
     return "\n".join(lines)
 

@@ -85,4 +85,4 @@ def _report(version: Version) -> Report:
     )
 
 
-KINDS.add(Kind("experiment", (DRAWS, ACCURACY), _report))
+KINDS.add(Kind("experiment", (DRAWS, ACCURACY), _report, change_tables=()))

@@ -34,13 +34,13 @@ class Kind:
     name: str
     tables: tuple[Schema, ...]
     report: Callable[[Version], Report]
+    change_tables: tuple[Schema, ...]
 
 
 @dataclass(frozen=True)
 class KindWithModel(Kind):
     """Its versions can be compared with each other, and can place new objects."""
 
-    change_tables: tuple[Schema, ...]
     changes: Callable[[Version, Version], Tables]
     movement: Callable[[Tables], list[Block]]
     """The changes in words."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stratcore.reports.blocks import Report
 from stratcore.results.changes import changes_between
-from stratcore.results.kind import KINDS, KindWithModel, Output
+from stratcore.results.kind import KINDS, Output
 from stratcore.results.reporting import write_report
 from stratcore.results.schemas import DRIFT, NOTES, VALIDATION
 from stratcore.store.drafts import Draft
@@ -22,7 +22,7 @@ def write_output(draft: Draft, output: Output, reading_notes: list[str]) -> None
     kind = KINDS[output.kind]
     for schema in kind.tables:
         draft.write(schema, output.tables[schema])
-    for schema in kind.change_tables if isinstance(kind, KindWithModel) else ():
+    for schema in kind.change_tables:
         draft.write(schema, [])
     if not (draft.path / f"{VALIDATION.name}.parquet").exists():  # no file was read
         draft.write(VALIDATION, [])
@@ -42,7 +42,7 @@ def describe(kind: str, options: dict[str, Any], facts: Facts) -> dict[str, Any]
 def publish(draft: Draft, manifest: dict[str, Any]) -> tuple[Version, Report, float | None]:
     """Returns the version, its report, and its drift where there was one to compare it with."""
     drafted, drift = draft.as_version({"name": draft.history.name, "version": draft.number, **manifest}), None
-    if isinstance(KINDS[drafted.kind], KindWithModel) and (previous := draft.history.latest()):
+    if KINDS[drafted.kind].change_tables and (previous := draft.history.latest()):
         changes = changes_between(previous, drafted)
         for schema, frame in changes.items():
             draft.write(schema, frame)

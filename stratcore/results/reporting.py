@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stratcore.reports.blocks import Block, Report, Section, Table, titled
 from stratcore.results.changes import movement_sentence
-from stratcore.results.kind import KINDS, KindWithModel
+from stratcore.results.kind import KINDS
 from stratcore.store.versions import Version, version_name
 from stratcore.tables.options import LOCATIONS
 
@@ -17,7 +17,7 @@ def report_on(version: Version) -> Report:
     report = kind.report(version)
     if "name" in manifest:
         report.title = f"{report.title}: {manifest['name']}, {version_name(version.number)}"
-    if isinstance(kind, KindWithModel) and len(drift := version.table("drift")):
+    if kind.change_tables and len(drift := version.table("drift")):
         report.finding.append(movement_sentence(drift))
     if manifest["held"]:
         report.finding.append(

@@ -53,6 +53,7 @@ def _read_matrix(version: Version, name: str, folder: Path) -> tuple[pd.Index, n
         stripes = (group.combine_chunks().flatten().to_numpy().reshape(-1, len(ids)) for group in groups)
         if len(ids) > tiles.MOST_IN_MEMORY:
             return ids, tiles.on_disk(folder / f"{name}.npy", len(ids), dtype, lambda: stripes)
+        tiles.check_memory(len(ids))
         return ids, np.fromiter((row for stripe in stripes for row in stripe), (dtype, (len(ids),)), len(ids))
 
 

@@ -20,7 +20,7 @@ class Compared:
 
 def compare(criteria: Criteria, options: CompareOptions) -> Compared:
     """Each method gets the options that it takes, and the number of strata that the first one chose."""
-    compared, shared = Compared(criteria, options, {}, {}), dict(options)
+    compared, shared = Compared(criteria, options, {}, {}), dict(options.naming(criteria.names))
     for method in options.method_names():
         own = {"method": method}
         if METHODS[method].scaling == "range" and options.normalize == "zscore":

@@ -44,4 +44,5 @@ def run_settings(options: ExperimentOptions, map_work: MapWork = map) -> pd.Data
     varied = dict.fromkeys(options.vary or LEVELS)
     settings = [(name, step) for name in varied for step in range(len(LEVELS[name][1]))]
     share = options.draws * len(options.method_names()) / _FITS_IN_A_BATCH
-    return pd.concat(in_batches(map_work, partial(_run_setting, options), settings, lambda _: share), ignore_index=True)
+    tables = in_batches(map_work, partial(_run_setting, options), settings, [share] * len(settings))
+    return pd.concat(tables, ignore_index=True)

@@ -26,9 +26,6 @@ class Draws:
     counts: np.ndarray
     """For each stratum, the draws that put each object in it."""
 
-    def __add__(self, other: "Draws") -> "Draws":
-        return Draws(np.vstack([self.weights, other.weights]), self.counts + other.counts)
-
 
 @dataclass(frozen=True)
 class Fit:

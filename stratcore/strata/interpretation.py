@@ -77,7 +77,7 @@ def profiles(fit: Fit) -> pd.DataFrame:
 def contributions(fit: Fit, ids: pd.Index) -> pd.DataFrame:
     """Each criterion's part of each score, and the change in it alone that would lift the object a stratum."""
     model, order = fit.model, np.argsort(fit.positions)
-    values, scores = model.scaling.reference[:, order], fit.scores[order]
+    values, scores = model.scaling.reference.take(order, axis=1), fit.scores[order]
     normalized = model.scaling.apply(values)
     parts, lift = np.full((2, *values.shape), np.nan)
     if model.weights is not None:

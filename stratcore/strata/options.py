@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from stratcore.errors import matching
 from stratcore.options import Names, Options, Pairs, Seed, Share
@@ -66,13 +66,6 @@ class _FitOptions(_ForMethods):
     def least_strata(self) -> int:
         return 2 if self.strata == "auto" else self.strata
 
-
-class StrataOptions(_FitOptions):
-    method: MethodName = Field(default=DEFAULT_METHOD, description="How objects are scored.")
-
-    def method_names(self) -> list[str]:
-        return [self.method]
-
     def _renamed(self, rename: Callable[[str, str], str | None]) -> Self:
         """Map each criterion that an option names, given the option's key. None drops it."""
         update: dict[str, Any] = {"minimize": [new for name in self.minimize if (new := rename("minimize", name))]}
@@ -86,6 +79,13 @@ class StrataOptions(_FitOptions):
 
     def without(self, criterion: str) -> Self:
         return self._renamed(lambda _, name: None if name == criterion else name)
+
+
+class StrataOptions(_FitOptions):
+    method: MethodName = Field(default=DEFAULT_METHOD, description="How objects are scored.")
+
+    def method_names(self) -> list[str]:
+        return [self.method]
 
 
 class CompareOptions(_ForSeveralMethods, _FitOptions):
@@ -104,3 +104,9 @@ class ExperimentOptions(_ForSeveralMethods):
         default=[], description="Properties of the synthetic tables to vary, one at a time. Empty: all."
     )
     draws: int = Field(default=10, ge=2, le=10_000, description="Tables drawn for each setting.")
+
+    @model_validator(mode="after")
+    def _no_log(self) -> Self:
+        if self.normalize == "log":
+            raise ValueError("normalize: the synthetic tables have negative values, which have no log. Use rank.")
+        return self

@@ -1,22 +1,20 @@
 """How much the strata depend on the sample, on each criterion and on the normalization."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
-from stratcore.compute import in_threads
+from stratcore.compute import Floats
 from stratcore.errors import InputError
 from stratcore.strata.coherence import distance_between
 from stratcore.strata.fitting import Draws, Fit, fit_model
+from stratcore.strata.method import METHODS
 from stratcore.strata.model import StrataModel
 from stratcore.strata.options import StrataOptions
 from stratcore.strata.scaling import fit_scaling
 
 _USUAL_DRAWS, _FEWEST_DRAWS = 200, 20
 _OBJECTS_DRAWN = 10_000_000  # in all draws together, unless that leaves too few
-_OBJECTS_AT_ONCE = 2_000_000  # drawn by one thread between chances to interrupt it
-_THREADED_OBJECTS = 5_000  # smaller fits are mostly Python, which threads only slow down
 _REFIT_EFFORT = 1 / 50  # of the proof: a refit needs good weights, not a certificate
 
 
@@ -26,59 +24,54 @@ def usual_draws(model: StrataModel) -> int:
     return int(np.clip(_OBJECTS_DRAWN // model.n_objects, _FEWEST_DRAWS, _USUAL_DRAWS))
 
 
-def no_draws(model: StrataModel) -> Draws:
-    return Draws(np.empty((0, len(model.criteria))), np.zeros((model.n_strata, model.n_objects), np.int32))
+def draw(options: StrataOptions, run: tuple[Fit, int]) -> tuple[Floats, np.ndarray] | None:
+    """Refit on one numbered draw of objects. Returns its weights, and the strata that it gives the original ones."""
+    model, number = run[0].model, run[1]
+    values, count = model.scaling.reference, model.n_objects
+    chosen = np.random.default_rng([options.seed, number]).integers(count, size=count)
+    drawn = np.repeat(values, np.bincount(chosen, minlength=count), axis=1)
+    if (drawn.min(axis=1) == drawn.max(axis=1)).all():
+        return None
+    try:
+        other, _ = fit_model(fit_scaling(drawn, model.criteria, options), model.criteria, options, near=model)
+    except InputError:
+        return None  # in a tiny table, the few objects drawn can cancel out
+    weights = np.full(len(values), np.nan) if other.weights is None else other.weights
+    return weights, other.strata(other.scores(values)).astype(np.int8)
 
 
-def resample(options: StrataOptions, run: tuple[StrataModel, range]) -> Draws:
-    """Refit on each numbered draw of objects, then place the original ones. A draw depends on its number alone."""
-    model, numbers = run
-    values, n_objects = model.scaling.reference, model.n_objects
-
-    def refit_on(some: range) -> Draws:
-        weights, counts = [], no_draws(model).counts
-        for number in some:
-            chosen = np.random.default_rng([options.seed, number]).integers(n_objects, size=n_objects)
-            drawn = np.repeat(values, np.bincount(chosen, minlength=n_objects), axis=1)
-            if (drawn.min(axis=1) == drawn.max(axis=1)).all():
-                continue
-            try:
-                refit, _ = fit_model(fit_scaling(drawn, model.criteria, options), model.criteria, options, near=model)
-            except InputError:
-                continue  # in a tiny table, the few objects drawn can cancel out
-            counts += refit.strata(refit.scores(values)) == np.arange(1, model.n_strata + 1)[:, None]
-            weights.append(np.full(len(values), np.nan) if refit.weights is None else refit.weights)
-        return Draws(np.reshape(weights, (-1, len(values))), counts)
-
-    step = int(np.clip(_OBJECTS_AT_ONCE // n_objects, 1, 10))
-    parts = [numbers[first : first + step] for first in range(0, len(numbers), step)]
-    return sum(in_threads(refit_on, parts, n_objects > _THREADED_OBJECTS), no_draws(model))
+def tally(model: StrataModel, draws: Iterable[tuple[Floats, np.ndarray] | None]) -> Draws:
+    weights, counts = [], np.zeros((model.n_strata, model.n_objects), np.int32)
+    for own, strata in filter(None, draws):
+        weights.append(own)
+        counts += strata == np.arange(1, model.n_strata + 1, dtype=np.int8)[:, None]
+    return Draws(np.reshape(weights, (-1, len(model.criteria))), counts)
 
 
-def refits(options: StrataOptions, fit: Fit) -> pd.DataFrame:
-    """Refit without each criterion, and under each other normalization."""
-    model, method = fit.model, fit.model.entry
+def variants(criteria: list[str], options: StrataOptions) -> list[tuple[str, str]]:
+    """Without each criterion, and under each other normalization."""
+    method = METHODS[options.method]
+    current = method.scaling if options.normalize == "auto" else options.normalize
+    others = [
+        other for other in ("zscore", "range", "log", "rank") if other != current and "normalize" in method.options
+    ]
+    return [("drop", name) for name in criteria if len(criteria) > 1] + [("normalize", other) for other in others]
+
+
+def refit(options: StrataOptions, run: tuple[Fit, tuple[str, str]]) -> tuple[str, str, int, float] | None:
+    """The variant, the objects that it moves, and its distance from the fit."""
+    fit, (change, what) = run
+    model = fit.model
+    names = [name for name in model.criteria if (change, what) != ("drop", name)]
+    values = model.scaling.reference[np.isin(model.criteria, names)]
+    if not np.ptp(values, axis=1).any() or ((change, what) == ("normalize", "log") and values.min() < 0):
+        return None
     settled = {"strata": model.n_strata, "proof_effort": options.proof_effort * _REFIT_EFFORT}
-    options = options.model_copy(update=settled | {"method": method.refit_by or method.name})
-
-    def attempt(variant: tuple[str, str]) -> dict[str, Any] | None:
-        change, what = variant
-        names = [name for name in model.criteria if (change, what) != ("drop", name)]
-        values = model.scaling.reference[np.isin(model.criteria, names)]
-        changed = options.without(what) if change == "drop" else options.model_copy(update={"normalize": what})
-        if not np.ptp(values, axis=1).any() or (variant == ("normalize", "log") and values.min() < 0):
-            return None
-        try:
-            refit, scores = fit_model(fit_scaling(values, names, changed), names, changed)
-        except InputError:
-            return None
-        strata = refit.strata(scores)
-        moved, distance = int((strata != fit.strata).sum()), distance_between(fit.strata, strata)
-        return {"change": change, "what": what, "moved": moved, "distance": distance}
-
-    variants = [("drop", name) for name in model.criteria if len(model.criteria) > 1]
-    if "normalize" in method.options:
-        current = method.scaling if options.normalize == "auto" else options.normalize
-        variants += [("normalize", other) for other in ("zscore", "range", "log", "rank") if other != current]
-    rows = in_threads(attempt, variants, model.n_objects > _THREADED_OBJECTS)
-    return pd.DataFrame(filter(None, rows), columns=["change", "what", "moved", "distance"])
+    options = options.model_copy(update=settled | {"method": model.entry.refit_by or model.method})
+    options = options.without(what) if change == "drop" else options.model_copy(update={"normalize": what})
+    try:
+        other, scores = fit_model(fit_scaling(values, names, options), names, options)
+    except InputError:
+        return None
+    strata = other.strata(scores)
+    return change, what, int((strata != fit.strata).sum()), distance_between(fit.strata, strata)

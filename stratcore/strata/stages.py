@@ -1,7 +1,10 @@
 """The stages of a stratification, in their order. Each takes the value that the one before it returns."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +21,7 @@ from stratcore.strata.scaling import Scaling, fit_scaling
 
 _OBJECTS_IN_A_BATCH = 400_000  # fitting this many is worth a trip to a cluster
 _FIT_OVERHEAD = 5_000  # any fit costs as much as this many more objects would
+_THREADED_OBJECTS = 5_000  # smaller fits are mostly Python, which threads only slow down
 _DRAWS_PER_FIT = 25  # a bootstrap draw starts near its answer, so this many cost one fit
 
 
@@ -73,7 +77,7 @@ def fit_groups(normalized: Normalized, map_work: MapWork = map) -> Fitted:
     criteria, options = normalized.criteria, normalized.options
     tries = options.max_strata if options.strata == "auto" else 1
     work, groups = partial(_fit_or_reason, criteria.names, options), list(normalized.groups.values())
-    found = in_batches(map_work, work, groups, lambda group: _batch_share(len(group[0]), tries))
+    found = in_batches(map_work, work, groups, [_batch_share(len(positions), tries) for positions, _ in groups])
     outcomes = normalized.skipped | dict(zip(normalized.groups, found, strict=True))
     fits = {group: fit for group in criteria.by_group if isinstance(fit := outcomes[group], Fit)}
     skipped = {group: reason for group in criteria.by_group if isinstance(reason := outcomes[group], str)}
@@ -83,32 +87,33 @@ def fit_groups(normalized: Normalized, map_work: MapWork = map) -> Fitted:
     return Fitted(criteria, options, fits, skipped)
 
 
+def _refit_each(
+    fitted: Fitted, work: Callable[..., Any], runs: list[tuple[Fit, Any]], fits: float, map_work: MapWork
+) -> Iterator[Any]:
+    """`fits` is how many fits' work a run is."""
+    sizes = [len(fit.positions) for fit, _ in runs]
+    shares, threaded = [_batch_share(size, fits) for size in sizes], max(sizes, default=0) > _THREADED_OBJECTS
+    return in_batches(map_work, partial(work, fitted.options), runs, shares, threaded)
+
+
 def bootstrap(fitted: Fitted, draws: int | str = "auto", map_work: MapWork = map) -> Fitted:
     """Add each group's bootstrap."""
-    groups, runs = [], []
-    for group, fit in fitted.fits.items():
-        numbers = range(stability.usual_draws(fit.model) if draws == "auto" else int(draws))
-        step = int(np.ceil(_DRAWS_PER_FIT / _batch_share(len(fit.positions))))
-        own = [(fit.model, numbers[first : first + step]) for first in numbers[::step]]
-        groups += [group] * len(own)
-        runs += own
-
-    def share(run: tuple[StrataModel, range]) -> float:
-        return _batch_share(run[0].n_objects, len(run[1]) / _DRAWS_PER_FIT)
-
-    totals = {group: stability.no_draws(fit.model) for group, fit in fitted.fits.items()}
-    found = in_batches(map_work, partial(stability.resample, fitted.options), runs, share)
-    for group, part in zip(groups, found, strict=True):
-        totals[group] += part
-    return replace(fitted, fits={group: replace(fit, draws=totals[group]) for group, fit in fitted.fits.items()})
+    counts = [stability.usual_draws(fit.model) if draws == "auto" else int(draws) for fit in fitted.fits.values()]
+    runs = [(fit, number) for fit, count in zip(fitted.fits.values(), counts, strict=True) for number in range(count)]
+    found, fits = _refit_each(fitted, stability.draw, runs, 1 / _DRAWS_PER_FIT, map_work), {}
+    for (group, fit), count in zip(fitted.fits.items(), counts, strict=True):
+        fits[group] = replace(fit, draws=stability.tally(fit.model, islice(found, count)))
+    return replace(fitted, fits=fits)
 
 
 def sensitivity(fitted: Fitted, map_work: MapWork = map) -> Fitted:
     """Add each group's refits without each criterion, and under other normalizations."""
-    work, fits = partial(stability.refits, fitted.options), list(fitted.fits.values())
-    found = in_batches(map_work, work, fits, lambda fit: _batch_share(len(fit.positions), len(fit.model.criteria)))
-    refitted = [replace(fit, refits=table) for fit, table in zip(fits, found, strict=True)]
-    return replace(fitted, fits=dict(zip(fitted.fits, refitted, strict=True)))
+    variants = stability.variants(fitted.criteria.names, fitted.options)
+    found = _refit_each(fitted, stability.refit, list(product(fitted.fits.values(), variants)), 1, map_work)
+    columns, fits = ["change", "what", "moved", "distance"], {}
+    for group, fit in fitted.fits.items():
+        fits[group] = replace(fit, refits=pd.DataFrame(filter(None, islice(found, len(variants))), columns=columns))
+    return replace(fitted, fits=fits)
 
 
 def place(models: dict[str | None, StrataModel], criteria: Criteria) -> pd.DataFrame:

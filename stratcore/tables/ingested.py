@@ -18,6 +18,7 @@ _FORMATS = {
     "sheet": {"workbook"},
     "separator": {"text"},
     "encoding": {"text", "JSON Lines", "PHYLIP", "npy"},
+    "matrix_ids": {"npy"},
     "header_row": {"text", "workbook"},
 }
 
@@ -47,7 +48,7 @@ class Facts:
     def check_options_applied(self, options: ReadOptions) -> None:
         formats = {entry.get("format") for entry in self.inputs}
         for key, applies_to in _FORMATS.items():
-            if getattr(options, key) and not formats & applies_to:
+            if getattr(options, key, None) and not formats & applies_to:
                 raise InputError(f"{key}: no input is of a format that has one, so it would have no effect. Remove it.")
 
 

@@ -100,8 +100,7 @@ class TreeSource(OwnRules, ReadOptions, MeasureOptions):
         return self
 
     def idle(self) -> dict[str, str]:
-        is_array = str(self.distances).lower().partition("?")[0].endswith(".npy")
-        idle = {} if is_array else {"matrix_ids": "labels only an .npy matrix"}
+        idle = {} if self.distances else {"matrix_ids": "labels a matrix, and there is none"}
         if self.distances:
             keys = [*MeasureOptions.model_fields, "columns", "layout", "blanks"]
             idle |= dict.fromkeys(keys, "describes a response, and distances is a ready matrix")

@@ -15,6 +15,7 @@ from stratcore.errors import InputError
 from stratcore.options import Location
 from stratcore.tables.exports import recognize
 from stratcore.tables.grid import MOST_COLUMNS, Grid, decoded, text_grid, workbook_grid
+from stratcore.tables.ingested import Facts
 from stratcore.tables.layout import find_layout
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.roles import find_id, typed_column
@@ -136,6 +137,7 @@ def source_labels(tables: list[Table]) -> list[str]:
 
 def typed_frame(location: Location, id: str, options: ReadOptions) -> pd.DataFrame:
     tables, frames = open_tables(location, options), []
+    Facts([table.reading for table in tables]).check_options_applied(options)
     for table, label in zip(tables, source_labels(tables), strict=True):
         key = table.find(id) if id else find_id(table)
         frame = pd.DataFrame({name: typed_column(table, name, lenient=True) for name in table.names if name != key})

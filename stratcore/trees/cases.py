@@ -1,6 +1,6 @@
 """The cases of one analysis: response, predictors, weights and blocks, joined by ID."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.matrix import Dissimilarity
-from stratcore.dissimilarities.responses import measure
+from stratcore.dissimilarities.responses import measured_among
 from stratcore.errors import InputError, listed, suggestion
 from stratcore.frames import as_numbers, as_text
 from stratcore.rules import Cells, Rows, Rule, id_rules
@@ -141,9 +141,8 @@ def select_cases(dissimilarity: Dissimilarity, predictors: Predictors) -> Cases:
     if len(at) < _FEWEST_CASES:
         raise InputError(f"The analysis needs {_FEWEST_CASES} cases or more, and there are {len(at)}.")
     chosen = match.rows[at]
-    if (response := dissimilarity.response) and len(at) < len(responded):
-        # Some measures look at whole columns, and cases that are left out must not shape them.
-        dissimilarity, at = measure(replace(response, frame=response.frame.iloc[at])), np.arange(len(at))
+    if dissimilarity.response and len(at) < len(responded):
+        dissimilarity, at = measured_among(dissimilarity, dissimilarity.response, at), np.arange(len(at))
 
     columns = [column for _, column in predictors.frame.iloc[chosen].items()]
     if labels := [column.name for column in columns if identifies_rows(column)]:

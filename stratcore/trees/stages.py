@@ -70,7 +70,7 @@ def cross_validate(grown: Grown, map_work: MapWork = map) -> pd.DataFrame:
     if grower.options.prune == "permutation":
         cells *= _SEARCHES_PER_PERMUTATION * grower.options.permutations
     share = (cells + _CELLS_PER_NODE * len(model.parent)) / _CELLS_IN_A_BATCH
-    moments = list(in_batches(map_work, grown.validate_fold, folds, lambda _: share))
+    moments = list(in_batches(map_work, grown.validate_fold, folds, [share] * len(folds)))
     error, deviation = pruning.relative_errors(folds, moments, model.weight[0], grower.total)
     curve = grown.path.assign(held_out_error=error, standard_error=deviation)
     return curve.assign(chosen=curve.index == pruning.chosen_row(curve, grower.options))

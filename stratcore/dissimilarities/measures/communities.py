@@ -121,10 +121,10 @@ _ON_ABUNDANCES: list[tuple[str, str, Any, Any]] = [
     ("canberra", "Canberra distances", _canberra, None),
     ("hellinger", "Hellinger distances", None, lambda x, _: np.sqrt(_relative(x))),
     ("chord", "chord distances", None, _unit_length),
-    ("chisquare", "chi-square distances", None, _chi_square),
 ]
 for name, about, tiler, points in _ON_ABUNDANCES:
     MEASURES.add(Measure(name, about, "abundances", tiler, points))
+MEASURES.add(Measure("chisquare", "chi-square distances", "abundances", points=_chi_square, by_columns=True))
 _LOG_OPTIONS = ("transform", "pseudocount")
 MEASURES.add(Measure("aitchison", "Aitchison distances", "abundances", points=_centred_log, options=_LOG_OPTIONS))
 MEASURES.add(Measure("euclidean", "Euclidean distances", "numbers", points=lambda x, _: x))

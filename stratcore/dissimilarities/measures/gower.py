@@ -38,4 +38,6 @@ def _gower(response: Checked) -> Tile:
     return tile
 
 
-MEASURES.add(Measure("gower", "Gower dissimilarities", "mixed", _gower, options=(), allows_missing=True))
+MEASURES.add(
+    Measure("gower", "Gower dissimilarities", "mixed", _gower, options=(), allows_missing=True, by_columns=True)
+)

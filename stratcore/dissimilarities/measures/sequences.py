@@ -5,6 +5,7 @@ import numpy as np
 from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.measure import MEASURES, Checked, Measure, Tile
 from stratcore.dissimilarities.tiles import MOST_IN_MEMORY, square
+from stratcore.errors import InputError, listed
 from stratcore.kernels import vector_kernel
 
 GAP = "(gap)"
@@ -16,6 +17,8 @@ def _substitution_costs(response: Checked) -> Floats:
     count, codes, cost = len(response.states), response.values, response.options.substitution
     if response.costs is not None:
         costs = response.costs.copy()
+        if absent := [state for state, own in zip(response.states, np.diag(costs), strict=True) if np.isnan(own)]:
+            raise InputError(f"The substitution costs lack the states {listed(absent)}. Add them.")
     elif cost == "transition-rates":
         real = count - (GAP in response.states)
         before, after = codes[:, :-1].ravel(), codes[:, 1:].ravel()

@@ -71,7 +71,7 @@ class Stratification(Result):
         """NaN for a method that has no common weights."""
         return self._by_criterion(interpretation.weights)["weight"]
 
-    @property
+    @cached_property
     def groups(self) -> dict[str, "Stratification"]:
         """With `by`, each group's own result."""
         results = {}

@@ -140,5 +140,16 @@ def _movement(tables: Tables) -> list[Block]:
     ]
 
 
-_HISTORY = (DRIFT, CHANGES, WEIGHT_CHANGES), _changes, _movement
-KINDS.add(KindWithModel("stratify", TABLES, strata_report, *_HISTORY, _read_new, _rules_for_new, _place_new))
+KINDS.add(
+    KindWithModel(
+        "stratify",
+        TABLES,
+        strata_report,
+        (DRIFT, CHANGES, WEIGHT_CHANGES),
+        _changes,
+        _movement,
+        _read_new,
+        _rules_for_new,
+        _place_new,
+    )
+)

@@ -11,9 +11,8 @@ from stratcore.compute import Floats, Ints
 from stratcore.results.kind import Output
 from stratcore.results.result import Result
 from stratcore.results.tree import tables
-from stratcore.rules import enforce
+from stratcore.rules import Cells, Rows, enforce
 from stratcore.trees import describing, pruning
-from stratcore.trees.cases import Predictors, predictor_rules
 from stratcore.trees.permanova import Permanova
 from stratcore.trees.stages import Grown, cross_validate
 
@@ -142,9 +141,9 @@ class Tree(Result):
 
     def assign(self, predictors: pd.DataFrame) -> pd.Series:
         """The leaf of each new case."""
-        enforce(predictor_rules(Predictors.of(predictors.reset_index(drop=True))))
-        reached = self.model.route(self.model.encode(predictors))
-        return pd.Series(self.model.leaf_number[reached], predictors.index, name="leaf")
+        values, used = self.model.encode(predictors), self.model.used
+        enforce([Cells(Rows(predictors.index), [self.model.predictors[j].name for j in used], values[used].T).finite()])
+        return pd.Series(self.model.leaf_number[self.model.route(values)], predictors.index, name="leaf")
 
     @property
     def _response_kind(self) -> str | None:

@@ -164,5 +164,16 @@ def _movement(tables: Tables) -> list[Block]:
     return [*moves_and_causes(tables[DRIFT], tables[LEAF_CHANGES]), *agreement, rules]
 
 
-_HISTORY = (DRIFT, LEAF_CHANGES, RULE_CHANGES), _changes, _movement
-KINDS.add(KindWithModel("tree", TABLES, tree_report, *_HISTORY, _read_new, _rules_for_new, _place_new))
+KINDS.add(
+    KindWithModel(
+        "tree",
+        TABLES,
+        tree_report,
+        (DRIFT, LEAF_CHANGES, RULE_CHANGES),
+        _changes,
+        _movement,
+        _read_new,
+        _rules_for_new,
+        _place_new,
+    )
+)

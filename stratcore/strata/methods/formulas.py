@@ -25,8 +25,11 @@ def _authority(model: StrataModel, *_: object) -> Floats:
 
 
 def _ng(normalized: Floats, _: Floats) -> Floats:
-    counts = np.arange(1, len(normalized) + 1)[:, None]
-    return (np.cumsum(normalized, axis=0) / counts).max(axis=0)
+    total, best = np.zeros(normalized.shape[1]), np.full(normalized.shape[1], -np.inf)
+    for count, criterion in enumerate(normalized, start=1):
+        total += criterion
+        np.maximum(best, total / count, out=best)
+    return best
 
 
 METHODS.add(Method("fixed", "a weighted sum with fixed weights", _given, options=("normalize", "weights")))

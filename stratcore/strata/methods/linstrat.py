@@ -52,6 +52,7 @@ def _evolved(model: StrataModel, options: StrataOptions, near: StrataModel | Non
 
 
 _AIM = "a weighted sum, with the weights that minimize the squared distances from scores to their stratum's centre"
-METHODS.add(Method("linstrat", f"{_AIM} (Orlov and Mirkin)", _proven, options=(*BOUNDED, "proof_effort")))
+_OPTIONS = (*BOUNDED, "proof_effort")
+METHODS.add(Method("linstrat", f"{_AIM} (Orlov and Mirkin)", _proven, options=_OPTIONS))
 _ABOUT = f"{_AIM}, as an evolutionary search finds them"
-METHODS.add(Method("linstrat-evolution", _ABOUT, _evolved, options=BOUNDED, most_objects=300_000, refit_by="linstrat"))
+METHODS.add(Method("linstrat-evolution", _ABOUT, _evolved, options=_OPTIONS, most_objects=300_000, refit_by="linstrat"))
