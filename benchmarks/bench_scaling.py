@@ -48,8 +48,10 @@ def library():
     steps = {
         method: lambda table, method=method: partial(stratcore.stratify, table, method=method)
         for method in METHODS.by_name
+        if method != "examples"
     }
     steps |= {
+        "examples, a tenth": lambda table: partial(stratcore.stratify, table, examples=1 + (table["c0"][::10] <= 1)),
         "strata auto": lambda table: partial(stratcore.stratify, table, "auto", proof_effort=0),
         "by, 10 groups": lambda table: partial(stratcore.stratify, table.assign(g=table.index % 10), by="g"),
         "bootstrap, 200 draws": on_fit(lambda fit, _: fit.bootstrap(200)),

@@ -42,7 +42,7 @@ def appendix_one(frame, restarts=100, steps=30, k=3):
 
 
 def _beside_appendix(name, frame, target, repeats):
-    ours, fit = timed(lambda: stratcore.stratify(frame), 7)
+    ours, fit = timed(lambda: stratcore.stratify(frame, method="linstrat"), 7)
     theirs, reached = timed(lambda: appendix_one(frame), repeats, warm=False)
     row(
         f"linstrat with its proof, {name}",
@@ -60,12 +60,18 @@ def linstrat():
     _beside_appendix("the countries", stratcore.read_table(COUNTRIES).loc[:, "Documents":"H index"], "2", 5)
 
 
+def default():
+    journals = areas()[INDICATORS].dropna()
+    ours, fit = timed(lambda: stratcore.stratify(journals[~journals.index.duplicated()]))
+    row("The default with its test for layers, 26,893 by 3", ours, "the limit", 1, "1", fit.method == "equal")
+
+
 def linstrat_million():
     frame = skewed(1_000_000, 10)
-    stratcore.stratify(frame.head(50_000), proof_effort=0.01)
-    ours, fit = timed(lambda: stratcore.stratify(frame), 1, warm=False)
+    stratcore.stratify(frame.head(50_000), method="linstrat", proof_effort=0.01)
+    ours, fit = timed(lambda: stratcore.stratify(frame, method="linstrat"), 1, warm=False)
     tracemalloc.start()
-    stratcore.stratify(frame)
+    stratcore.stratify(frame, method="linstrat")
     memory = tracemalloc.get_traced_memory()[1] / frame.memory_usage().sum()
     tracemalloc.stop()
     theirs, reached = timed(lambda: appendix_one(frame), 1, warm=False)

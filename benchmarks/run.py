@@ -9,7 +9,7 @@ import tempfile
 MODULES = {
     "bench_trees": ["tree_thousand", "tree_ten_thousand", "tree_permutations", "permanova", "tree_million"],
     "bench_measures": ["communities", "sequences"],
-    "bench_strata": ["linstrat", "linstrat_million"],
+    "bench_strata": ["default", "linstrat", "linstrat_million"],
     "bench_flows": ["command", "deployment", "ingest", "first_run", "report", "tree_on_disk"],
     "bench_scaling": ["library", "interfaces"],
 }

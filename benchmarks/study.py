@@ -1,9 +1,10 @@
-"""Regenerates docs/study.md: the slides' results, accuracy on known strata, and all methods on real areas."""
+"""Regenerates docs/study.md: the default under test, the slides' results, and all methods on real areas."""
 
 import numpy as np
 import pandas as pd
-from harness import COUNTRIES, DATA, HERE, INDICATORS, areas
+from harness import COUNTRIES, DATA, HERE, INDICATORS
 from scipy.stats import norm
+from study_default import SEED, area_tables, expert_fields, experts, false_claims, noise, years
 
 import stratcore
 
@@ -20,7 +21,6 @@ GRID = [
     {"spread": 0.5},
 ]
 USUAL = {"n_criteria": 5, "thickness": 0.05, "intensities": None, "spread": 1}
-SEED = 2027
 
 
 def markdown(rows):
@@ -37,7 +37,7 @@ def slides():
     }
     for name, table in tables.items():
         for normalize in ["none"] if name == "Cities" else ["zscore", "range"]:
-            fit = stratcore.stratify(table, normalize=normalize)
+            fit = stratcore.stratify(table, method="linstrat", normalize=normalize)
             weights = ", ".join(f"{criterion} {weight:.3f}" for criterion, weight in fit.weights.items() if weight)
             sizes = ", ".join(map(str, fit.boundaries["size"]))
             yield {
@@ -60,13 +60,17 @@ def accuracy():
                 norm.pdf(x.mean(axis=1).to_numpy()[:, None], [0.8, 0.5, 0.3], setting["thickness"])
                 * (setting["intensities"] or (1, 1, 1))[::-1]
             )
+            default = stratcore.stratify(x)
             found = {
-                "`linstrat`, unscaled": stratcore.stratify(x, normalize="none").strata,
-                "`linstrat`": stratcore.stratify(x).strata,
+                "`auto`": default.strata,
+                "`equal`": stratcore.stratify(x, method="equal").strata,
+                "`linstrat`, unscaled": stratcore.stratify(x, method="linstrat", normalize="none").strata,
+                "`linstrat`": stratcore.stratify(x, method="linstrat").strata,
                 "`mixture`": stratcore.stratify(x, method="mixture").strata,
                 "Known weights": chances.argmax(axis=1) + 1,
             }
             draws.append({name: float((strata == truth).mean()) for name, strata in found.items()})
+            draws[-1]["Layers found"] = float(default.method == "mixture")
         rows.append(
             {
                 "Setting": ", ".join(f"{key} {value}" for key, value in change.items()) or "as above",
@@ -86,12 +90,12 @@ def strata_counts():
                 )[0]
                 for draw in range(20)
             )
-            row[f"K = {k}"] = sum(stratcore.stratify(x, "auto", proof_effort=0).model.n_strata == k for x in tables)
+            row[f"K = {k}"] = sum(stratcore.stratify(x, "auto").model.n_strata == k for x in tables)
         yield row
 
 
 def real_areas():
-    tables = [table[INDICATORS].dropna() for _, table in areas().groupby("source")]
+    tables = area_tables()
     for normalize in ("auto", "range", "log", "rank"):
         comparisons = [stratcore.compare_methods(table, normalize=normalize) for table in tables]
         for method in comparisons[0].fits:
@@ -107,10 +111,41 @@ def real_areas():
 
 
 if __name__ == "__main__":
+    fields = expert_fields()
     (HERE.parent / "docs/study.md").write_text(f"""# A study of the methods
 
 `make study` regenerates this page. It needs the [benchmark data](performance.md#running-the-benchmarks).
 [Choosing a method](choosing.md) draws the conclusions.
+
+## A column of noise
+
+Each of the 27 SCImago subject areas of 2021 is stratified on SJR, H index, citations per document and one random
+column, with no other option. The first three columns give the noise's median and greatest weight; an equal share
+is 0.25. "Moved" is the median share of journals that the noise moves, and "Top stratum" its range over all 81 fits.
+
+{markdown(list(noise()))}
+
+## An expert panel's list
+
+The mean AUC of each method's score for level 2 of the Norwegian Register for Scientific Journals (2022), over the
+{len(fields)} fields with 100 journals or more, 10 of them at level 2. {sum(map(len, fields)):,} journals are
+joined to SCImago 2021 by ISSN. The six indicators add documents and citations over three years, and references
+per document. `examples` is scored on journals whose level it did not see, in five folds.
+
+{markdown(list(experts(fields)))}
+
+## From year to year
+
+The weight of SJR in Computer Science.
+
+{markdown(list(years()))}
+
+## False claims of layers
+
+Tables out of 125 in which `auto` claimed layers. They have 30 to 30,000 objects, evenly on a log scale, and 2 to 6
+criteria that share 0, 50% or 90% of their variance. Heavy tails are Student's t with 2 degrees of freedom.
+
+{markdown(list(false_claims()))}
 
 ## The slides' results
 
@@ -126,14 +161,15 @@ second-stratum countries, and Belgium is the other.
 
 The share of objects put in their true stratum, over 20 draws a row. Tables have 300 objects, 5 equally weighted
 criteria, equal strata at 0.3, 0.5 and 0.8, thickness 0.05 and spread 1, except as the row says. "Known weights" is the
-Bayes rule on the true score. `mixture`'s priors were chosen on other draws of three of these settings.
+Bayes rule on the true score. `mixture`'s priors and the test for layers were tuned on other draws
+of these settings.
 
 {markdown(accuracy())}
 
 ## Finding the number of strata
 
-Draws out of 20 in which `--strata auto` found the true K. Tables have 300 objects, and centres five standard
-deviations apart.
+Draws out of 20 in which `--strata auto`, with the default method, found the true K. Tables have 300 objects, and
+centres five standard deviations apart.
 
 {markdown(list(strata_counts()))}
 

@@ -19,7 +19,7 @@ from stratcore.tables.sources import without_secrets
 from stratcore.trees.options import TreeOptions
 
 FIRST = (
-    "file", "model", "response", "distances", "predictors", "name", "id", "criteria", "strata", "method",
+    "file", "model", "response", "distances", "predictors", "name", "id", "criteria", "strata", "method", "examples",
     "normalize", "minimize", "by", "metric", "use", "min_leaf", "max_depth", "prune",
 )  # fmt: skip
 
@@ -106,7 +106,10 @@ class Recurring(Clustered):
         if (version := open_version(self.rerun)).kind != self.kind:
             raise InputError(f"rerun: {self.rerun} holds a result of {version.kind}, not of {self.kind}.")
         stored, fields = dict(self.among(version.manifest["options"])), type(self).model_fields
-        fixed = {*GroupedSource.model_fields, *TreeSource.model_fields} - set(MeasureOptions.model_fields) | {"costs"}
+        fixed = {*GroupedSource.model_fields, *TreeSource.model_fields} - set(MeasureOptions.model_fields) | {
+            "costs",
+            "examples",
+        }
         for key in fixed & set(fields):
             if getattr(self, key) not in (fields[key].default, stored[key]):
                 raise InputError(
@@ -116,7 +119,7 @@ class Recurring(Clustered):
 
 
 class StratifyJob(Recurring, StabilityOptions, StrataOptions, GroupedSource):
-    """Sort objects into ordered strata, learning the criteria's weights."""
+    """Sort objects into ordered strata, learning the criteria's weights where the data support it."""
 
     flow, kind, entrypoint = "stratify", "stratify", "stratcore.flows.stratification.stratify"
 

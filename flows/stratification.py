@@ -16,19 +16,25 @@ from stratcore.tasks.validate import validate
 
 def _validated(run: Run, ingested: Ingested) -> Criteria:
     job, criteria = run.job, ingested_criteria(ingested)
-    validate(lambda: {"input": criteria_rules(criteria, job.normalize, job.least_strata)}, ingested, job, run.draft)
+    validate(
+        lambda: {"input": criteria_rules(criteria, job.normalize, job.least_strata, job.grades)},
+        ingested,
+        job,
+        run.draft,
+    )
     return criteria
 
 
 @flow_for(StratifyJob)
 def stratify(job: StratifyJob) -> Outcome:
     with running(job) as run:
-        ingested = run.ingest(lambda: read_criteria(job, job.by))
+        ingested = run.ingest(lambda: read_criteria(job, job.by, job.examples))
         if outcome := run.unchanged(ingested.facts):
             return outcome
-        normalized = stages.normalize(_validated(run, ingested), StrataOptions.among(dict(job)))
+        normalized = stages.normalize(_validated(run, ingested), StrataOptions.among(dict(run.job)))
         with workers(job.dask) as map_work:
-            fitted = stages.stratify(normalized, map_work)
+            fitted = stages.stratify(stages.choose_method(normalized, map_work), map_work)
+            fitted = stages.weigh_evidence(fitted, map_work)
             if job.bootstrap:
                 fitted = stages.bootstrap(fitted, job.bootstrap, map_work)
             if job.sensitivity:
@@ -39,7 +45,7 @@ def stratify(job: StratifyJob) -> Outcome:
 @flow_for(CompareJob)
 def compare(job: CompareJob) -> Outcome:
     with running(job) as run:
-        ingested = run.ingest(lambda: read_criteria(job))
+        ingested = run.ingest(lambda: read_criteria(job, examples=job.examples))
         if outcome := run.unchanged(ingested.facts):
             return outcome
         compared = stages.compare(_validated(run, ingested), CompareOptions.among(dict(job)))

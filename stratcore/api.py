@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Literal, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -11,7 +11,8 @@ from stratcore.compute import MapWork
 from stratcore.dissimilarities.matrix import Dissimilarity, Response
 from stratcore.dissimilarities.options import Gap, MeasureOptions, Transform
 from stratcore.dissimilarities.responses import measure, response_rules
-from stratcore.errors import InputError, suggestion
+from stratcore.errors import InputError, listed, suggestion
+from stratcore.frames import as_text, check_unique
 from stratcore.options import Location
 from stratcore.results.comparison import Comparison
 from stratcore.results.experiment import Experiment
@@ -39,7 +40,9 @@ from stratcore.trees.stages import compute_matrix, cross_validate, grow
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
+Checked = TypeVar("Checked", StrataOptions, CompareOptions)
 ByCriterion = Mapping[str, float] | None
+Examples: TypeAlias = pd.Series | Mapping[str, Sequence[str]] | None
 
 
 def _naming_near_misses(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
@@ -54,12 +57,45 @@ def _naming_near_misses(function: Callable[Parameters, Returned]) -> Callable[Pa
     return checked
 
 
-def _settled(arguments: dict[str, object]) -> dict[str, object]:
-    """`n_strata` is another name for `strata`."""
-    counts = {arguments[key] for key in ("n_strata", "strata")} - {None}
+def _grades_in_order(frame: pd.DataFrame, examples: pd.Series) -> pd.Series:
+    """As text, a row for each of the frame's."""
+    known = examples.dropna()
+    whole = pd.api.types.is_numeric_dtype(known) and not pd.api.types.is_bool_dtype(known)
+    if not (whole and len(known) and known.isin(range(1, choices.MOST_STRATA + 1)).all()):
+        raise InputError(
+            'examples: give whole numbers with 1 the best, or a column and its grades, as {"tier": ["A", "B"]}.'
+        )
+    if examples.index.equals(frame.index):
+        return as_text(examples)
+    ids = frame.index.astype("str")
+    check_unique(known.index, "ID of the examples")
+    if len(strays := known.index[~known.index.astype("str").isin(ids)]):
+        raise InputError(f"examples: the table has no {listed(strays)}. Correct those IDs, or drop them.")
+    return as_text(known.set_axis(known.index.astype("str")).reindex(ids))
+
+
+def _checked(model: type[Checked], arguments: dict[str, Any]) -> tuple[Criteria, Checked]:
+    """The table and the options of a stratification or a comparison. `n_strata` is another name for `strata`."""
+    frame, examples, counts = (
+        arguments["frame"],
+        arguments["examples"],
+        {arguments["n_strata"], arguments["strata"]} - {None},
+    )
     if len(counts) > 1:
         raise InputError(f"n_strata is {arguments['n_strata']} and strata is {arguments['strata']}. Give only one.")
-    return arguments | {"strata": next(iter(counts), None)}
+    settled = {"strata": next(iter(counts), None)}
+    if isinstance(examples, pd.Series):
+        grades = _grades_in_order(frame, examples).rename(str(examples.name or "examples"))
+        settled["examples"] = {grades.name: [str(grade + 1) for grade in range(int(examples.max()))]}
+    options = model.given(arguments | settled)
+    if options.examples and counts - {len(options.grades)}:
+        raise InputError(
+            f"strata: the examples have {len(options.grades)} grades, so it would have no effect. Remove it."
+        )
+    column = grades if isinstance(examples, pd.Series) else next(iter(options.examples), None)
+    criteria = Criteria.of(frame, arguments.get("by"), column)
+    enforce(criteria_rules(criteria, options.normalize, options.least_strata, options.grades))
+    return criteria, options
 
 
 @_naming_near_misses
@@ -86,7 +122,9 @@ def stratify(
     n_strata: choices.StrataCount | None = None,
     *,
     by: str | None = None,
-    method: str = "linstrat",
+    method: str = "auto",
+    examples: Examples = None,
+    shared_weights: bool = False,
     normalize: choices.Normalization = "auto",
     minimize: str | Sequence[str] = (),
     weights: ByCriterion = None,
@@ -100,13 +138,15 @@ def stratify(
 ) -> Stratification:
     """Sort the frame's rows into ordered strata. Its index holds the IDs, and its columns the criteria.
 
+    The method "auto" learns weights from `examples`, or from layers if the data show any, and else makes them equal.
+    `examples` are known grades: a Series by ID with 1 the best, or a column and its grades, as {"tier": ["A", "B"]}.
     `n_strata`, or `strata`, is 3 unless given; "auto" chooses up to `max_strata`. `by` names a column to stratify
-    within. Less is better on the criteria in `minimize`. `weights` are for the method "fixed", and `min_weight` and
-    `max_weight` bound learned ones. `proof_effort` multiplies linstrat's work on its certificate.
+    within, and `shared_weights` learns one set from all its groups' examples. Less is better on the criteria in
+    `minimize`. `weights` are for "fixed", "topsis" and "promethee", and `min_weight` and `max_weight` bound learned
+    ones. `proof_effort` multiplies linstrat's work on its certificate.
     """
-    options, criteria = StrataOptions.given(_settled(locals())), Criteria.of(frame, by)
-    enforce(criteria_rules(criteria, options.normalize, options.least_strata))
-    return Stratification(stages.fit_groups(stages.normalize(criteria, options), map_work))
+    normalized = stages.normalize(*_checked(StrataOptions, locals()))
+    return Stratification(stages.fit_groups(stages.choose_method(normalized, map_work), map_work))
 
 
 @_naming_near_misses
@@ -115,6 +155,7 @@ def compare_methods(
     n_strata: choices.StrataCount | None = None,
     *,
     methods: Sequence[str] = (),
+    examples: Examples = None,
     normalize: choices.Normalization = "auto",
     minimize: str | Sequence[str] = (),
     weights: ByCriterion = None,
@@ -126,9 +167,7 @@ def compare_methods(
     seed: int = 0,
 ) -> Comparison:
     """Stratify the frame by each of `methods`, or by all. Each takes the options of `stratify` that apply to it."""
-    options, criteria = CompareOptions.given(_settled(locals())), Criteria.of(frame)
-    enforce(criteria_rules(criteria, options.normalize, options.least_strata))
-    return Comparison(compare(criteria, options))
+    return Comparison(compare(*_checked(CompareOptions, locals())))
 
 
 @_naming_near_misses

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Bools, Floats
+from stratcore.compute import Bools
 from stratcore.errors import InputError
 
 LARGEST_NUMBER = 1e100  # past this, sums of squares could overflow
@@ -63,7 +63,7 @@ class Cells:
 
     rows: Rows
     columns: Sequence[str]
-    values: Floats
+    values: np.ndarray
 
     def within(self, about: str, problem: str, low: float = -np.inf, high: float = np.inf) -> Rule:
         return Rule(
@@ -79,6 +79,17 @@ class Cells:
     def finite(self) -> Rule:
         problem = "is not a usable number. Correct it, or leave the cell empty."
         return self.within("numbers are finite", problem, -LARGEST_NUMBER, LARGEST_NUMBER)
+
+    def among(self, about: str, problem: str, allowed: list[Any]) -> Rule:
+        return Rule(
+            about,
+            self.columns,
+            self.values,
+            lambda: pd.DataFrame(self.values).pipe(lambda cells: cells.notna() & ~cells.isin(allowed)).to_numpy(),
+            lambda at, j: f"{self.rows.cell(at, self.columns[j])}: {self.values[at].tolist()[j]!r} {problem}",
+            "ExpectColumnValuesToBeInSet",
+            {"value_set": allowed},
+        )
 
     def filled(self, remedy: str) -> Rule:
         return Rule(

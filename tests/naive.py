@@ -3,8 +3,9 @@
 from itertools import combinations, product
 
 import numpy as np
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize
 from scipy.spatial.distance import cdist
+from scipy.stats import kurtosis, logistic, skew
 
 
 def within(scores, labels):
@@ -81,6 +82,50 @@ def pareto(x, k):
         at = np.argmin([cdist(x[layers[j]], x[layers[j + 1]]).mean() for j in range(len(layers) - 1)])
         layers[at : at + 2] = [layers[at] + layers[at + 1]]
     return np.array([next(s + 1 for s, layer in enumerate(layers) if i in layer) for i in range(len(x))])
+
+
+def first_component(x):
+    axis = np.linalg.svd((x - x.mean(axis=0)) / x.std(axis=0))[2][0]
+    return axis * np.sign(axis.sum()) / np.abs(axis).sum()
+
+
+def topsis(x, weights):
+    v = weights * x / np.sqrt(np.square(x).sum(axis=0))
+    to_ideal, to_worst = cdist(v, [v.max(axis=0), v.min(axis=0)]).T
+    return to_worst / (to_worst + to_ideal)
+
+
+def promethee(x, weights):
+    preference = np.clip((x[:, None] - x[None]) / x.std(axis=0), 0, 1) @ weights
+    return (preference.sum(axis=1) - preference.sum(axis=0)) / (len(x) - 1)
+
+
+def deskew(x):
+    def excess(values):
+        return max(abs(skew(values)), kurtosis(values) / 6)
+
+    best, gaps = x, np.abs(x - np.median(x))
+    from_zero = [np.arcsinh(x / np.median(np.abs(x[x != 0])))] if x.min() * x.max() >= 0 else []
+    for treated in [*from_zero, np.arcsinh((x - np.median(x)) / np.median(gaps[gaps > 0]))]:
+        if excess(best) > 1 and excess(treated) < 0.99 * excess(best):
+            best = treated
+    return (best - best.mean()) / best.std()
+
+
+def ordinal_logit(x, grades, upper):
+    """The most probable weights, sought over weights, steepness and thresholds with numerical gradients."""
+
+    def cost(parameters):
+        weights, steepness, first, gap = parameters[:-3], *parameters[-3:]
+        edges, scores = np.array([np.inf, first, first - gap, -np.inf]), steepness * x @ weights
+        chances = logistic.cdf(scores - edges[grades]) - logistic.cdf(scores - edges[grades - 1])
+        prior = np.square(steepness * (weights - 1 / len(weights)) / 0.5).sum() + (steepness / 30) ** 2
+        return prior / 2 - np.log(chances + 1e-300).sum()
+
+    bounds = [*((0, top) for top in upper), (1e-3, 100), (None, None), (1e-3, None)]
+    whole = {"type": "eq", "fun": lambda parameters: parameters[:-3].sum() - 1}
+    start = [*np.full(len(upper), 1 / len(upper)), 2, 1, 1]
+    return minimize(cost, start, method="SLSQP", bounds=bounds, constraints=whole, tol=1e-12).x[:-3]
 
 
 def edit_distance(a, b, indel, cost):

@@ -35,7 +35,7 @@ def test_the_command_keeps_its_history_and_stays_on_the_machine(tmp_path):
         "sys.addaudithook(note)\n"
     )
     env = {"STRATCORE_HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path)}
-    done = command("stratify", CITIES, "--normalize", "none", cwd=tmp_path, env=env)
+    done = command("stratify", CITIES, "--normalize", "none", "--method", "linstrat", cwd=tmp_path, env=env)
     assert (
         (done.returncode, done.stderr) == (0, "")
         and "3 strata of 5, 2 and 3" in done.stdout
@@ -47,7 +47,8 @@ def test_the_command_keeps_its_history_and_stays_on_the_machine(tmp_path):
     refused = command("stratify", "cities.csv", cwd=tmp_path, env=env)
     assert refused.returncode == 1 and "column 'city', row 4" in refused.stderr and "Traceback" not in refused.stderr
     database = sqlite3.connect(tmp_path / "home/prefect.db")
-    steps = ["ingest", "validate", "normalize", "stratify", "bootstrap", "sensitivity", "evaluate", "publish", "ingest"]
+    steps = ["ingest", "validate", "normalize", "choose method", "stratify", "evidence", "bootstrap", "sensitivity"]
+    steps += ["evaluate", "publish", "ingest"]
     assert database.execute("select name, state_type from task_run order by start_time").fetchall() == [
         *((name, "COMPLETED") for name in steps),
         ("validate", "FAILED"),

@@ -12,7 +12,7 @@ from conftest import ROOT, command
 METHOD = """
 from stratcore.strata.method import METHODS, Method
 
-METHODS.add(Method("weakest", "its weakest criterion", score=lambda normalized, _: normalized.min(axis=0)))
+METHODS.add(Method("weakest", "its weakest criterion", score=lambda normalized, *_: normalized.min(axis=0)))
 """
 MEASURE = """
 import numpy as np

@@ -1,3 +1,5 @@
+from functools import partial
+
 import naive
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from stratcore.strata.partition import best_boundaries, strata_of
 from stratcore.strata.qp import minimize_on_simplex
 
 seeds = st.integers(0, 10**6)
+linstrat = partial(stratcore.stratify, method="linstrat")
 
 
 def best_weights(h, lower, upper, start):
@@ -57,19 +60,19 @@ def test_weight_step_is_the_minimum(seed, m, rank, bounded):
 )
 def test_published_figures_for_any_seed_and_row_order(request, table, normalize, objective, weights, sizes):
     frame = request.getfixturevalue(table)
-    first = stratcore.stratify(frame, normalize=normalize)
+    first = linstrat(frame, normalize=normalize)
     assert first.objective == pytest.approx(objective, abs=1e-6)
     assert first.weights.tolist() == pytest.approx(weights, abs=6e-4)
     assert first.strata.value_counts().sort_index().tolist() == sizes
     assert first.gap <= 1e-6
     for seed in range(5):
-        again = stratcore.stratify(frame.sample(frac=1, random_state=seed), normalize=normalize, seed=seed)
+        again = linstrat(frame.sample(frac=1, random_state=seed), normalize=normalize, seed=seed)
         assert again.scores.loc[frame.index].equals(first.scores)
 
 
 def test_certificate_closes_in_every_area(areas):
     assert len(areas) == 27
-    assert max(stratcore.stratify(frame).gap for frame in areas.values()) <= 1e-6
+    assert max(linstrat(frame).gap for frame in areas.values()) <= 1e-6
 
 
 @given(seeds, st.integers(2, 3), st.integers(2, 3), st.booleans())
@@ -77,7 +80,7 @@ def test_certificate_closes_in_every_area(areas):
 def test_no_partition_beats_the_bound(seed, k, m, bounded):
     x = np.random.default_rng(seed).normal(size=(6, m))
     bounds = {"min_weight": {"1": 0.2}, "max_weight": {"0": 0.3}} if bounded else {}
-    fit = stratcore.stratify(pd.DataFrame(x), k, normalize="none", **bounds)
+    fit = linstrat(pd.DataFrame(x), k, normalize="none", **bounds)
     best = naive.best_over_partitions(
         x, k, np.array([0, 0.2, 0][:m]) * bounded, np.array([0.3 if bounded else 1, 1, 1][:m])
     )
@@ -89,7 +92,7 @@ def test_no_partition_beats_the_bound(seed, k, m, bounded):
 def test_no_restart_beats_the_bound_even_when_work_is_cut_short(seed, m, effort):
     random = np.random.default_rng(seed)
     x = np.exp(random.normal(size=(25, m)) * 0.6 + random.normal(size=(25, 1)))
-    fit = stratcore.stratify(pd.DataFrame(x), normalize="none", proof_effort=effort)
+    fit = linstrat(pd.DataFrame(x), normalize="none", proof_effort=effort)
     for w in random.dirichlet(np.full(m, 0.5), 25):
         for _ in range(4):
             strata = strata_of(x @ w, best_boundaries(x @ w, 3))
@@ -99,7 +102,7 @@ def test_no_restart_beats_the_bound_even_when_work_is_cut_short(seed, m, effort)
 
 
 def test_a_spent_budget_reports_its_gap():
-    fit = stratcore.stratify(stratcore.generate_strata(200, 8)[0], proof_effort=0.001)
+    fit = linstrat(stratcore.generate_strata(200, 8)[0], proof_effort=0.001)
     assert fit.gap > 0.01 and fit.lower_bound == pytest.approx(fit.objective * (1 - fit.gap))
 
 
@@ -107,13 +110,13 @@ def test_a_spent_budget_reports_its_gap():
 def test_a_random_graded_column_gets_an_equal_share_at_most(cities, countries, journals, areas, grades):
     random = np.random.default_rng(grades)
     for frame in [cities, countries, journals, *areas.values()]:
-        fit = stratcore.stratify(frame.assign(noise=random.integers(grades, size=len(frame))))
+        fit = linstrat(frame.assign(noise=random.integers(grades, size=len(frame))))
         assert fit.weights["noise"] <= 1 / len(fit.weights) + 1e-12 and fit.gap <= 1e-6
         assert any("'noise' has only" in note for note in fit.notes)
 
 
 def test_constant_and_duplicate_criteria_change_nothing(cities):
-    usual, fit = stratcore.stratify(cities), stratcore.stratify(cities.assign(flat=0.1, rent=cities["housing"] * 7 + 1))
+    usual, fit = linstrat(cities), linstrat(cities.assign(flat=0.1, rent=cities["housing"] * 7 + 1))
     assert fit.strata.equals(usual.strata) and fit.weights["flat"] == 0
     assert fit.weights["rent"] == fit.weights["housing"] == pytest.approx(usual.weights["housing"] / 2)
     assert "'flat' is the same" in fit.notes[0] and "'rent' duplicates 'housing'" in fit.notes[1]
@@ -121,12 +124,12 @@ def test_constant_and_duplicate_criteria_change_nothing(cities):
 
 @pytest.mark.parametrize("normalize", ["zscore", "range", "none", "rank"])
 def test_minimizing_is_maximizing_the_negative(cities, normalize):
-    minimized = stratcore.stratify(cities.assign(food=-cities["food"]), minimize="food", normalize=normalize)
-    pd.testing.assert_series_equal(minimized.scores, stratcore.stratify(cities, normalize=normalize).scores)
+    minimized = linstrat(cities.assign(food=-cities["food"]), minimize="food", normalize=normalize)
+    pd.testing.assert_series_equal(minimized.scores, linstrat(cities, normalize=normalize).scores)
 
 
 def test_weights_can_be_fixed_by_their_bounds(countries):
-    fit = stratcore.stratify(
+    fit = linstrat(
         countries, min_weight={"Documents": 0.3, "Citations": 0.1}, max_weight={"Documents": 0.3, "H index": 0}
     )
     assert fit.weights[["Documents", "H index"]].tolist() == pytest.approx([0.3, 0]) and fit.weights["Citations"] >= 0.1
@@ -134,9 +137,9 @@ def test_weights_can_be_fixed_by_their_bounds(countries):
 
 
 def test_a_row_with_a_gap_is_kept_unplaced(cities):
-    fit = stratcore.stratify(cities.mask(cities == 0.744))
+    fit = linstrat(cities.mask(cities == 0.744))
     assert fit.strata.isna().tolist() == [True] + [False] * 9
-    assert fit.strata.dropna().equals(stratcore.stratify(cities[1:]).strata)
+    assert fit.strata.dropna().equals(linstrat(cities[1:]).strata)
 
 
 @pytest.mark.parametrize(
@@ -157,4 +160,4 @@ def test_a_row_with_a_gap_is_kept_unplaced(cities):
 )
 def test_refusals_name_the_cause(cities, change, options, message):
     with pytest.raises(InputError, match=message):
-        stratcore.stratify(change(cities), **options)
+        linstrat(change(cities), **options)

@@ -40,6 +40,9 @@ def test_strata(run, tmp_path, method, grouped):
     options = {key: value for key, value in drawn.items() if key in METHODS[method].options}
     options |= {"method": method, "strata": int(random.integers(2, 5)), "seed": int(random.integers(99))}
     options["minimize"] = ["C"][: random.integers(2)]
+    if method == "examples":
+        table["tier"] = pd.qcut(table["a"], 2, ["B", "A"]).astype("str").mask(random.random(45) < 0.3)
+        options |= {"examples": {"tier": ["A", "B"]}, "strata": 2, "shared_weights": grouped}
     if grouped:  # numbers that a gap makes floats, in another order as text, with one group too small
         table["year"], options["by"] = [2] * 21 + [10] * 21 + [3] + [np.nan] * 2, "year"
         table["year"] = table["year"].astype(float)

@@ -154,7 +154,7 @@ def test_every_released_format_still_opens(store, run, tmp_path):
         for version in map(history.open, history.numbers()):
             assert not version.faults() and report_on(version).details()
             kind = KINDS[version.kind]
-            assert all(list(version.table(each.name)) == each.arrow.names for each in kind.tables + kind.change_tables)
+            assert all(list(each.read(version)) == each.arrow.names for each in kind.tables + kind.change_tables)
     for name, table, column in [("cities", "strata", "stratum"), ("mite", "leaves", "leaf")]:
         version = stratcore.open_version(store / name)
         placed = KINDS[version.kind].place_new(read_inputs(version), version)

@@ -35,6 +35,20 @@ def test_scores_equal_their_definitions(x):
         assert fit.objective == pytest.approx(naive.best_cut(scores, 3), abs=1e-6), method
 
 
+@given(tables(), st.integers(0, 10**6))
+def test_the_rivals_equal_their_definitions(x, seed):
+    x = x + np.random.default_rng(seed).random((len(x), 1))  # a common factor, so that the first component is clear
+    weights = np.random.default_rng(seed).dirichlet(np.ones(x.shape[1]))
+    table, named = pd.DataFrame(x), {str(j): weight for j, weight in enumerate(weights)}
+    assert stratcore.stratify(table, method="pca").weights.to_numpy() == pytest.approx(naive.first_component(x))
+    for method in ("topsis", "promethee"):
+        fit = stratcore.stratify(table, method=method, weights=named, minimize="0")
+        signed = x * np.where(np.arange(x.shape[1]), 1, -1)
+        assert fit.scores.to_numpy() == pytest.approx(getattr(naive, method)(signed, weights), abs=1e-9)
+        better = fit.assign(table + 100 * np.where(np.arange(x.shape[1]), 1, -1))
+        assert (better["score"] >= fit.scores).all()
+
+
 @given(st.integers(0, 10**6), st.integers(1, 4), st.integers(2, 5))
 @pytest.mark.twin
 def test_pareto_equals_its_definition(seed, m, k):
@@ -52,7 +66,7 @@ def test_kemeny_snell_equals_the_sum_over_pairs(pairs):
 
 
 def test_evolution_comes_close_to_the_proven_optimum(journals):
-    best = stratcore.stratify(journals).objective
+    best = stratcore.stratify(journals, method="linstrat").objective
     assert best <= stratcore.stratify(journals, method="linstrat-evolution").objective <= best * 1.001
 
 
@@ -102,17 +116,16 @@ def test_mixture_holds_where_linstrat_fails(setting, least):
 @pytest.mark.parametrize("k", range(2, 7))
 def test_auto_finds_the_number_of_strata(k):
     table, _ = stratcore.generate_strata(300, 3, centres=0.3 + 0.1 * np.arange(k), thickness=0.02, seed=k)
-    fit = stratcore.stratify(table, "auto")
+    fit = stratcore.stratify(table, "auto", method="linstrat")
     assert fit.strata.max() == k == fit.evidence.set_index("n_strata")["bic"].idxmin()
 
 
-def test_auto_says_when_there_are_no_layers():
-    assert (
-        "no layers" in stratcore.stratify(pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2))), "auto").notes[0]
-    )
+def test_the_bic_says_when_there_are_no_layers():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)))
+    assert "no layers" in stratcore.stratify(table, "auto", method="linstrat").notes[0]
 
 
-@pytest.mark.parametrize("method", METHODS.by_name)
+@pytest.mark.parametrize("method", sorted(set(METHODS.by_name) - {"examples"}))
 def test_row_order_and_assignment_change_nothing(method):
     table = stratcore.generate_strata(60, 3)[0].round(1)
     fit, shuffled = stratcore.stratify(table, method=method), table.sample(frac=1, random_state=1)
@@ -122,7 +135,15 @@ def test_row_order_and_assignment_change_nothing(method):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"normalize": "log"}, {"normalize": "rank"}, {"method": "borda"}, {"method": "mixture"}, {"minimize": ["c"]}],
+    [
+        {},
+        {"method": "linstrat"},
+        {"normalize": "log"},
+        {"normalize": "rank"},
+        {"method": "borda"},
+        {"method": "mixture"},
+        {"minimize": ["c"]},
+    ],
 )
 def test_the_stated_rise_is_just_enough(options):
     random = np.random.default_rng(2)
@@ -145,7 +166,7 @@ def test_boundary_profiles_lie_on_the_boundaries(countries):
 
 def test_bootstrap_is_seeded_and_narrows_with_the_sample():
     def width(n, seed=0):
-        fit = stratcore.stratify(stratcore.generate_strata(n, 3)[0], normalize="none", seed=seed)
+        fit = stratcore.stratify(stratcore.generate_strata(n, 3)[0], method="linstrat", normalize="none", seed=seed)
         intervals, shares = fit.bootstrap(60)
         assert ((intervals["low"] <= fit.weights) & (fit.weights <= intervals["high"])).all()
         assert shares.sum(axis=1).to_numpy() == pytest.approx(1) and (shares.idxmax(axis=1) == fit.strata).mean() > 0.97
@@ -164,10 +185,12 @@ def test_sensitivity_equals_refitting_by_hand(countries):
 
 def test_a_collapse_is_named_with_a_remedy(areas):
     notes = " ".join(
-        stratcore.stratify(next(iter(areas.values())), normalize="range").notes
-        + stratcore.stratify(areas["scimagojr 2021  Subject Area - Medicine"], normalize="range").notes
+        stratcore.stratify(next(iter(areas.values())), method="linstrat", normalize="range").notes
+        + stratcore.stratify(
+            areas["scimagojr 2021  Subject Area - Medicine"], method="linstrat", normalize="range"
+        ).notes
     )
-    assert "decides the strata almost alone" in notes and "outlier" in notes and "--normalize log" in notes
+    assert "decides the strata almost alone" in notes and "outlier" in notes and "--normalize deskew" in notes
 
 
 def test_a_small_group_does_not_sink_the_others(cities):
@@ -179,7 +202,7 @@ def test_a_small_group_does_not_sink_the_others(cities):
 
 def test_comparison_agrees_with_single_runs(cities):
     comparison = stratcore.compare_methods(cities, normalize="zscore")
-    assert set(comparison.strata) == set(METHODS.by_name)
+    assert set(comparison.strata) == set(METHODS.by_name) - {"examples"}
     assert comparison.strata["ng"].equals(stratcore.stratify(cities, method="ng").strata)
     assert comparison.distances.loc["borda", "pareto"] == pytest.approx(
         naive.kemeny_snell(comparison.strata["borda"], comparison.strata["pareto"])

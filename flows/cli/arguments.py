@@ -23,7 +23,7 @@ _METAVARS = {
         "COL",
     ),
     **dict.fromkeys(["response", "distances", "predictors", "costs", "matrix_ids"], "FILE"),
-    **dict.fromkeys(["ordered", "allowed"], "COL=A,B,C"),
+    **dict.fromkeys(["ordered", "allowed", "examples"], "COL=A,B,C"),
     "store": "DIR",
     "dask": "ADDRESS",
 }

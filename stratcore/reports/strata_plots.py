@@ -110,7 +110,7 @@ def group_overview(sizes: pd.DataFrame, weights: pd.DataFrame) -> Figure:
     panels += [(weights, distinct_colours, "Weight")] * bool(weights.notna().any(axis=None))
     for place, (shares, palette, axis) in enumerate(panels):
         ax, colours = figure.add_axes((0.53 * place, 0, 0.47, 1)), palette(shares.shape[1])
-        ends = shares.fillna(0).cumsum(axis=1)
+        ends = shares.fillna(0).abs().cumsum(axis=1)
         for column, colour in reversed(list(zip(shares, colours, strict=True))):
             ax.hlines(range(len(shares)), 0, ends[column], color=colour, linewidth=12)
         ax.set(xlim=(0, 1), ylim=(len(shares) - 0.5, -0.5), xlabel=axis)

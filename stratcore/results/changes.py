@@ -20,11 +20,15 @@ def differing_tables(old: Version, new: Version) -> list[str]:
 
     def differs(name: str) -> bool:
         before, now = (version.table(name).drop(columns="version") for version in (old, new))
+        if "reason" in now and "reason" not in before:  # format 1 left out the refits that could not run
+            now = now[now["reason"].isna()].reset_index(drop=True)
+        now = now[before.columns]
         reals = before.select_dtypes("float").columns
         same_words = before.drop(columns=reals).equals(now.drop(columns=reals))
         return not (same_words and np.allclose(before[reals], now[reals], rtol=1e-9, atol=1e-12, equal_nan=True))
 
-    return [schema.name for schema in KINDS[old.kind].tables if differs(schema.name)]
+    names = [schema.name for schema in KINDS[old.kind].tables if f"{schema.name}.parquet" in old.manifest["files"]]
+    return list(filter(differs, names))
 
 
 def drift_row(old: Version, changes: pd.DataFrame, objects: int, **measures: float) -> pd.DataFrame:

@@ -47,6 +47,8 @@ class KindWithModel(Kind):
     read_new: Callable[[TableSource, Version], Ingested]
     rules_for_new: Callable[[Ingested, Version], list[Rule]]
     place_new: Callable[[Ingested, Version], pd.DataFrame]
+    doubt: Callable[[Version, Version], str] = lambda old, new: ""
+    """Why the new version should be held for review, whatever its drift."""
 
 
 KINDS: Registry[Kind] = Registry("kind of result", "stratcore.results")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stratcore.reports.blocks import Report
 from stratcore.results.changes import changes_between
-from stratcore.results.kind import KINDS, Output
+from stratcore.results.kind import KINDS, Output, kind_with_model
 from stratcore.results.reporting import write_report
 from stratcore.results.schemas import DRIFT, NOTES, VALIDATION
 from stratcore.store.drafts import Draft
@@ -47,6 +47,12 @@ def publish(draft: Draft, manifest: dict[str, Any]) -> tuple[Version, Report, fl
         for schema, frame in changes.items():
             draft.write(schema, frame)
         drift = float(changes[DRIFT]["drift"].iloc[0])
-        drafted.manifest["held"] = drift > manifest["options"]["max_drift"]
+        limit = manifest["options"]["max_drift"]
+        reason = (
+            f"That is past the limit of {limit:.1%}."
+            if drift > limit
+            else kind_with_model(drafted).doubt(previous, drafted)
+        )
+        drafted.manifest.update(held=bool(reason), held_because=reason)
     report = write_report(drafted)
     return draft.publish(drafted.manifest), report, drift

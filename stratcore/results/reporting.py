@@ -20,10 +20,9 @@ def report_on(version: Version) -> Report:
     if kind.change_tables and len(drift := version.table("drift")):
         report.finding.append(movement_sentence(drift))
     if manifest["held"]:
-        report.finding.append(
-            f"That is past the limit of {manifest['options']['max_drift']:.1%}, so this version was held for review. "
-            f"To make it latest, run: stratcore versions '{manifest['name']}' --promote {version_name(version.number)}"
-        )
+        promote = f"stratcore versions '{manifest['name']}' --promote {version_name(version.number)}"
+        held = f"This version was held for review. To make it latest, run: {promote}"
+        report.finding += filter(None, [manifest.get("held_because"), held])
     notes = version.table("notes")
     report.cautions += list((notes["group"] + ": ").fillna("") + notes["note"])
     return report

@@ -2,6 +2,7 @@
 
 import html
 import tempfile
+import textwrap
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         title, table = self._summary()
-        return f"{title}\n{table.to_string(max_rows=_SUMMARY_ROWS)}"
+        return f"{textwrap.fill(title, 110)}\n{table.to_string(max_rows=_SUMMARY_ROWS)}"
 
     def _repr_html_(self) -> str:
         title, table = self._summary()

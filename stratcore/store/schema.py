@@ -3,6 +3,8 @@
 import pandas as pd
 import pyarrow as pa
 
+from stratcore.store.versions import Version
+
 TEXT, WHOLE, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 Column = tuple[str, pa.DataType, str]
 VERSION: Column = ("version", WHOLE, "Number of the version that the row belongs to.")
@@ -12,6 +14,12 @@ class Schema:
     def __init__(self, name: str, about: str, *columns: Column) -> None:
         self.name, self.about, self.columns = name, about, columns
         self.arrow = pa.schema([(column, kind) for column, kind, _ in (VERSION, *columns)])
+
+    def read(self, version: Version) -> pd.DataFrame:
+        """The table as it is declared now. What an older format lacks is empty."""
+        if f"{self.name}.parquet" not in version.files.list():
+            return self.arrow.empty_table().to_pandas()
+        return version.table(self.name).reindex(columns=self.arrow.names)
 
     def conform(self, frame: pd.DataFrame, version: int) -> pa.Table:
         if odd := set(frame.columns) ^ set(self.arrow.names[1:]):

@@ -16,7 +16,7 @@ from stratcore.store.storage import LATEST, Storage, storage_at
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
 ORDERED = b"stratcore.ordered"
 """The Parquet metadata key of the levels of each ordered column."""
 

@@ -1,5 +1,6 @@
 """The table to stratify, and the rules that it must meet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,8 @@ from stratcore.compute import Bools, Floats, Ints
 from stratcore.errors import InputError, listed, matching
 from stratcore.frames import as_numbers, as_text, check_unique
 from stratcore.rules import Cells, Rows, Rule, id_rules
+from stratcore.strata.options import grade_key
+from stratcore.strata.scaling import value_order
 
 MOST_CRITERIA = 200
 NO_GROUP = "its group is missing"
@@ -26,17 +29,21 @@ class Criteria:
     """Each object's group as text, named after its column."""
     descriptions: pd.DataFrame | None = None
     """Each object's `label` and `quartile`, where a file gave them."""
+    examples: pd.Series | None = None
+    """Each object's known grade as text, named after its column."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, by: str | None = None) -> "Criteria":
-        names, groups = [str(name) for name in frame.columns], None
+    def of(cls, frame: pd.DataFrame, by: str | None = None, examples: str | pd.Series | None = None) -> "Criteria":
+        """`by` names a column. So does `examples`, unless it is the grades themselves, in the frame's order."""
+        names, texts = [str(name) for name in frame.columns], {"by": None, "examples": examples}
         if len(set(names)) < len(names):
             check_unique(pd.Index(names), "criterion")
-        if by is not None:
-            at = names.index(matching(str(by), names, "by: the table"))
-            groups = as_text(frame.iloc[:, at]).rename(names.pop(at))
-            frame = frame.drop(columns=frame.columns[at])
-        return cls(Rows(frame.index), names, as_numbers(frame).T, groups)
+        for option, wanted in (("by", by), ("examples", examples)):
+            if wanted is not None and not isinstance(wanted, pd.Series):
+                at = names.index(matching(str(wanted), names, f"{option}: the table"))
+                texts[option] = as_text(frame.iloc[:, at]).rename(names.pop(at))
+                frame = frame.drop(columns=frame.columns[at])
+        return cls(Rows(frame.index), names, as_numbers(frame).T, texts["by"], examples=texts["examples"])
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.names) <= MOST_CRITERIA:
@@ -74,11 +81,35 @@ class Criteria:
         ungrouped, *parts = np.split(order, np.cumsum(np.bincount(codes + 1, minlength=len(names) + 1))[:-1])
         return {name: part for name, part in zip([*names, None], [*parts, ungrouped], strict=True) if len(part)}
 
-    def placeable(self, group: str | None) -> Ints:
-        """The group's complete objects. Sorted by signature, they give the same sums and draws for any row order."""
+    def placeable(self, group: str | None, by_value: bool = False, ties: Ints | None = None) -> Ints:
+        """The group's complete objects, in an order that gives the same sums and draws for any order of the rows.
+
+        Sorting `by_value`, and then by `ties`, is slower than by signature, and does not depend on the units either.
+        """
         positions = self.by_group[group]
         positions = positions[self.complete[positions]]
+        if by_value:
+            return positions[
+                value_order(self.values.take(positions, axis=1), None if ties is None else ties[positions])
+            ]
         return positions[np.argsort(self.signatures[positions])]
+
+    def grade_keys(self) -> pd.Series:
+        assert self.examples is not None
+        return self.examples.map({text: grade_key(text) or None for text in self.examples.dropna().unique()})
+
+    def grades(self, names: list[str]) -> Ints:
+        """Each object's place among the grades `names`, from 1, or 0 if it has none."""
+        if not names:
+            return np.zeros(len(self), np.int8)
+        return pd.Index(map(grade_key, names)).get_indexer(self.grade_keys().astype("str")) + 1
+
+    def first_negative(self, positions: Ints) -> str | None:
+        positions = np.sort(positions)
+        for at, j in np.argwhere(self.values[:, positions].T < 0)[:1]:
+            where = f"row {self.rows.origin(positions[at])[1]} (ID {str(self.rows.ids[positions[at]])!r})"
+            return f"{where} holds {self.values[j, positions[at]]:g} for {self.names[j]!r}, which has no log"
+        return None
 
     def reasons(self, skipped: dict[str | None, str]) -> pd.Series:
         """Why each object has no place: it lacks a value, or its group was skipped."""
@@ -113,13 +144,19 @@ def enough_objects(criteria: Criteria, positions: Ints | slice, n_strata: int) -
     return Rule(about, columns, signatures[:, None], too_few, explain, expectation, {"min_value": n_strata})
 
 
-def criteria_rules(criteria: Criteria, normalize: str, n_strata: int = 0) -> list[Rule]:
+def criteria_rules(criteria: Criteria, normalize: str, n_strata: int = 0, grades: Sequence[str] = ()) -> list[Rule]:
     """`n_strata` is 0 where objects are only placed."""
     cells = Cells(criteria.rows, criteria.names, criteria.values.T)
     rules = [*id_rules(criteria.rows, criteria.groups), cells.finite()]
     if normalize == "log":
         problem = "is negative, so it has no log. Correct it, or use --normalize rank."
         rules.append(cells.within("no value is negative", problem, low=0))
+    if grades and criteria.examples is not None:
+        known = Cells(
+            criteria.rows, [str(criteria.examples.name)], criteria.grade_keys().to_numpy(object, na_value=None)[:, None]
+        )
+        problem = f"is not among the grades {listed(grades, 10)}. Add it to --examples, or leave the cell empty."
+        rules.append(known.among("examples have the listed grades", problem, list(map(grade_key, grades))))
     if n_strata:
         rules.append(enough_objects(criteria, slice(None), n_strata))
     return rules

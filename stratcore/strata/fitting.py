@@ -9,11 +9,12 @@ import pandas as pd
 from stratcore.compute import Floats, Ints
 from stratcore.errors import InputError
 from stratcore.strata.coherence import distances_to_criteria
-from stratcore.strata.evidence import choose_strata
-from stratcore.strata.model import StrataModel
+from stratcore.strata.counting import choose_strata
+from stratcore.strata.layers import Layers
+from stratcore.strata.method import METHODS
+from stratcore.strata.model import Sample, StrataModel
 from stratcore.strata.options import StrataOptions
 from stratcore.strata.partition import best_boundaries, within_strata
-from stratcore.strata.scaling import Scaling
 
 PROVEN_GAP = 1e-6
 _DIGITS = 12  # scores keep this many, so that sums which are equal on paper tie
@@ -21,20 +22,27 @@ _DIGITS = 12  # scores keep this many, so that sums which are equal on paper tie
 
 @dataclass(frozen=True)
 class Draws:
-    weights: Floats
-    """A row for each bootstrap draw that could be fitted."""
+    weights: list[Floats]
+    """Of each bootstrap draw that could be fitted."""
     counts: np.ndarray
     """For each stratum, the draws that put each object in it."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    positions: Ints
-    """Of the placed objects in the whole table. Every array on objects follows their order."""
+    sample: Sample
     model: StrataModel
     scores: Floats
     draws: Draws | None = None
     refits: pd.DataFrame | None = None
+    layers: Layers | None = None
+    slides_weights: Floats | None = None
+    held_out: tuple[Floats, Floats] | None = None
+    """The examples' scores and strata with their own grades hidden: under learned weights, and under equal ones."""
+
+    @property
+    def positions(self) -> Ints:
+        return self.sample.positions
 
     @cached_property
     def strata(self) -> Ints:
@@ -61,21 +69,29 @@ class Fit:
         return distances_to_criteria(self.model.normalized(), self.strata, self.model.n_strata)
 
 
-def fit_model(
-    scaling: Scaling, criteria: list[str], options: StrataOptions, near: StrataModel | None = None
-) -> tuple[StrataModel, Floats]:
-    """The model and the objects' scores. A fit `near` another starts from its weights and proves nothing."""
-    model = StrataModel(options.method, criteria, scaling, near.n_strata if near else options.least_strata)
-    method = model.entry
-    if model.n_objects > method.most_objects:
-        raise InputError(f"{method.name} takes at most {method.most_objects:,} objects. Use another method, or --by.")
-    if options.strata == "auto" and not near:
-        choose_strata(model, options)
-    if method.weigh:
-        model.weights = method.weigh(model, options, near)
-    scores = model.scores(scaling.reference)
+def _scored(model: StrataModel) -> Floats:
+    scores = model.scores(model.scaling.reference)
     magnitude = int(np.floor(np.log10(np.abs(scores).max(initial=1e-200))))
     model.decimals = _DIGITS - 1 - magnitude
-    scores = np.round(scores, model.decimals)
+    return np.round(scores, model.decimals)
+
+
+def _fit_alone(sample: Sample, criteria: list[str], options: StrataOptions) -> Fit:
+    near, method = sample.near, METHODS[options.method]
+    model = StrataModel(method.name, criteria, sample.scaling, near.n_strata if near else options.least_strata)
+    if len(sample) > method.most_objects:
+        raise InputError(f"{method.name} takes at most {method.most_objects:,} objects. Use another method, or --by.")
+    if options.strata == "auto" and not near:
+        choose_strata(model, options, sample)
+    if method.weigh:
+        model.weights = method.weigh(model, options, sample)
+    scores = _scored(model)
     model.boundaries = method.cut(model, scores) if method.cut else best_boundaries(scores, model.n_strata)
-    return model, scores
+    return Fit(sample, model, scores)
+
+
+def fit_together(samples: list[Sample], criteria: list[str], options: StrataOptions) -> list[Fit]:
+    if not (fit_jointly := METHODS[options.method].fit_jointly):
+        return [_fit_alone(sample, criteria, options) for sample in samples]
+    models = fit_jointly(samples, criteria, options)
+    return [Fit(sample, model, _scored(model)) for sample, model in zip(samples, models, strict=True)]

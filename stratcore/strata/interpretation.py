@@ -5,6 +5,7 @@ import pandas as pd
 
 from stratcore.compute import Floats
 from stratcore.errors import counted
+from stratcore.strata.examples import concordance
 from stratcore.strata.fitting import Fit
 from stratcore.strata.mixture import probabilities
 
@@ -16,7 +17,7 @@ _SMALL_STRATUM = 0.02  # of the objects
 def weights(fit: Fit) -> pd.DataFrame:
     """Each weight, with its 95% interval where there are draws."""
     model, low, high = fit.model, np.nan, np.nan
-    if fit.draws and len(fit.draws.weights):
+    if fit.draws and fit.draws.weights:
         low, high = np.quantile(fit.draws.weights, [0.025, 0.975], axis=0)
     columns = {"criterion": model.criteria, "weight": np.nan if model.weights is None else model.weights}
     return pd.DataFrame(columns | {"low": low, "high": high, "minimized": model.scaling.sign < 0})
@@ -28,7 +29,7 @@ def memberships(fit: Fit) -> dict[str, Floats]:
     if mixture := fit.model.mixture:
         centres, shares = np.array(mixture["centres"]), np.array(mixture["shares"])
         found["probability"] = probabilities(fit.scores, centres, shares, mixture["variance"])
-    if fit.draws and len(fit.draws.weights):
+    if fit.draws and fit.draws.weights:
         found["draw_share"] = fit.draws.counts / len(fit.draws.weights)
     return found
 
@@ -36,6 +37,38 @@ def memberships(fit: Fit) -> dict[str, Floats]:
 def evidence(fit: Fit) -> pd.DataFrame:
     rows = [row | {"chosen": row["n_strata"] == fit.model.n_strata} for row in fit.model.evidence]
     return pd.DataFrame(rows, columns=["n_strata", "log_likelihood", "bic", "separation", "chosen"])
+
+
+def examples(fit: Fit, ids: pd.Index) -> pd.DataFrame:
+    """Each example as placed with its own grade hidden, those farthest from their grade's scores first."""
+    grades, (scores, strata) = (
+        fit.sample.grades,
+        fit.held_out[0] if fit.held_out else np.full((2, len(fit.scores)), np.nan),
+    )
+    edges = np.concatenate([[np.inf], fit.model.boundaries, [-np.inf]])
+    outside = np.maximum(np.maximum(scores - edges[grades - 1], edges[grades] - scores), 0) / (fit.scores.std() or 1)
+    columns = {"id": ids.take(fit.positions), "grade": grades, "stratum": fit.strata, "held_out_score": scores}
+    table = pd.DataFrame(columns | {"held_out_stratum": pd.array(strata, "Int64"), "dispute": outside}, fit.positions)
+    return table[grades > 0].sort_index().sort_values("dispute", ascending=False, kind="stable")
+
+
+def agreement(fit: Fit) -> pd.DataFrame:
+    """How well held-out examples get their own grades, under learned weights and under equal ones."""
+    rows = []
+    for name, (scores, strata) in zip(("learned", "equal"), fit.held_out or (), strict=False):
+        scored = ~np.isnan(scores)
+        grades = fit.sample.grades[scored]
+        right = (strata[scored] == grades).mean() if len(grades) else np.nan
+        rows.append((name, len(grades), right, concordance(scores[scored], grades)))
+    return pd.DataFrame(rows, columns=["weights", "examples", "agreement", "concordance"])
+
+
+def confusion(fit: Fit) -> pd.DataFrame:
+    """The held-out examples of each grade in each stratum."""
+    strata = range(1, fit.model.n_strata + 1) if fit.held_out else range(0)
+    found = fit.held_out[0][1] if fit.held_out else None
+    rows = [(grade, k, int(((fit.sample.grades == grade) & (found == k)).sum())) for grade in strata for k in strata]
+    return pd.DataFrame(rows, columns=["grade", "stratum", "examples"])
 
 
 def boundaries(fit: Fit) -> pd.DataFrame:
@@ -63,9 +96,9 @@ def profiles(fit: Fit) -> pd.DataFrame:
     parts = []
     for k in present:
         own, entry = values[:, strata == k], np.full(len(values), np.nan)
-        if model.weights is not None and k + 1 in means:
+        if (linear := model.linear_weights) is not None and k + 1 in means:
             step = means[k] - means[k + 1]
-            along = (model.boundaries[k - 1] - model.weights @ means[k + 1]) / (model.weights @ step)
+            along = (model.boundaries[k - 1] - linear @ means[k + 1]) / (linear @ step)
             point = means[k + 1] + along * step
             entry = np.array([model.scaling.value_reaching(j, point[[j]])[0] for j in range(len(values))])
         low, median, high = np.quantile(own, [0, 0.5, 1], axis=1)
@@ -80,11 +113,11 @@ def contributions(fit: Fit, ids: pd.Index) -> pd.DataFrame:
     values, scores = model.scaling.reference.take(order, axis=1), fit.scores[order]
     normalized = model.scaling.apply(values)
     parts, lift = np.full((2, *values.shape), np.nan)
-    if model.weights is not None:
-        parts = model.weights[:, None] * normalized
+    if (linear := model.linear_weights) is not None:
+        parts = linear[:, None] * normalized
         shortfall = np.append(np.nan, model.boundaries)[model.strata(scores) - 1] - scores
-        for j in np.flatnonzero(model.weights).tolist():
-            lift[j] = model.scaling.value_reaching(j, normalized[j] + shortfall / model.weights[j]) - values[j]
+        for j in np.flatnonzero(linear).tolist():
+            lift[j] = model.scaling.value_reaching(j, normalized[j] + shortfall / linear[j]) - values[j]
     criterion = pd.Categorical.from_codes(np.repeat(np.arange(len(values)), len(order)), model.criteria)
     keys = {"id": ids.take(np.tile(fit.positions[order], len(values))), "criterion": criterion}
     columns = {"value": values, "normalized": normalized, "contribution": parts, "to_rise": lift}
@@ -95,13 +128,17 @@ def notes(fit: Fit) -> list[str]:
     """What was decided, what makes the result less than it seems, and what to try."""
     model, scores = fit.model, fit.scores
     found, sizes = list(model.notes), np.bincount(fit.strata)[1:]
-    advice = "--normalize log or rank" if model.scaling.transform == "none" else "--normalize rank"
-    if len(sizes) < model.n_strata:
-        made = counted(len(sizes), "stratum", "strata")
+    advice = "--normalize deskew or rank" if model.scaling.transform == "none" else "--normalize rank"
+    if np.count_nonzero(sizes) < model.n_strata:
+        made = counted(int(np.count_nonzero(sizes)), "stratum", "strata")
         found.append(f"There are {made}, not {model.n_strata}: {model.entry.why_fewer_strata}.")
-    if model.weights is not None and len(model.criteria) > 1 and "weights" not in model.entry.options:
+    if (
+        model.weights is not None
+        and len(model.criteria) > 1
+        and not (model.entry.fit_jointly or "weights" in model.entry.options)
+    ):
         # Influence, not weight: without normalization a small weight can decide everything.
-        influence = model.weights * model.normalized().std(axis=1)
+        influence = np.abs(model.weights) * model.normalized().std(axis=1)
         if influence.max() >= _DECIDING_SHARE * influence.sum() > 0:
             name = model.criteria[influence.argmax()]
             found.append(f"{name!r} decides the strata almost alone. Try {advice}, or limit it with --max-weight.")

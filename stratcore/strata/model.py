@@ -10,7 +10,7 @@ from stratcore.strata.method import METHODS, Method
 from stratcore.strata.partition import strata_of
 from stratcore.strata.scaling import Scaling
 
-_SCALING_ARRAYS = ("sign", "offset", "scale")
+_SCALING_ARRAYS = ("sign", "offset", "scale", "centres", "widths")
 
 
 @dataclass
@@ -42,19 +42,24 @@ class StrataModel:
     def n_objects(self) -> int:
         return self.scaling.reference.shape[1]
 
+    @property
+    def linear_weights(self) -> Floats | None:
+        """The weights, if the score is their weighted sum."""
+        return None if self.entry.score else self.weights
+
     def normalized(self) -> Floats:
         """The fitted objects, in a new array."""
         return self.scaling.apply(self.scaling.reference)
 
     def scores(self, values: Floats) -> Floats:
         scaling, scores = self.scaling, np.zeros(values.shape[1])
-        if self.weights is not None:
+        if (weights := self.linear_weights) is not None:
             # Criterion by criterion, so that equal rows get equal bits wherever they stand.
-            for j in np.flatnonzero(self.weights).tolist():
-                scores += (scaling.transformed(j, values[j]) - scaling.offset[j]) * (self.weights[j] / scaling.scale[j])
+            for j in np.flatnonzero(weights).tolist():
+                scores += (scaling.transformed(j, values[j]) - scaling.offset[j]) * (weights[j] / scaling.scale[j])
         elif score := self.entry.score:
             fitted = self.normalized()
-            scores = score(fitted if values is scaling.reference else scaling.apply(values), fitted)
+            scores = score(fitted if values is scaling.reference else scaling.apply(values), fitted, self.weights)
         return scores if self.decimals is None else np.round(scores, self.decimals)
 
     def strata(self, scores: Floats) -> Ints:
@@ -68,10 +73,28 @@ class StrataModel:
     @classmethod
     def from_data(cls, data: dict[str, Any], reference: Floats) -> "StrataModel":
         """`reference` is the fitted objects' values, which a version stores as a table."""
-        arrays = {name: np.array(data["scaling"][name]) for name in _SCALING_ARRAYS}
+        arrays = {name: np.array(data["scaling"][name]) for name in _SCALING_ARRAYS if name in data["scaling"]}
         built: dict[str, Any] = {
             "scaling": Scaling(**data["scaling"] | arrays, reference=reference),
             "weights": None if data["weights"] is None else np.array(data["weights"]),
             "boundaries": np.array(data["boundaries"], float),
         }
         return cls(**(data | built))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One group's complete objects, ready to fit."""
+
+    positions: Ints
+    """In the whole table. Every array on objects follows their order."""
+    scaling: Scaling
+    grades: Ints
+    """Of the examples, from 1, and 0 for the other objects."""
+    near: StrataModel | None = None
+    """In a bootstrap, the fit to start from."""
+    start: Floats | None = None
+    """Weights at which layers were found, for the screened criteria."""
+
+    def __len__(self) -> int:
+        return len(self.positions)

@@ -7,6 +7,7 @@ import numpy as np
 
 from stratcore.compute import TINY, Floats
 from stratcore.strata.partition import between_strata
+from stratcore.strata.qp import minimize_on_simplex
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Problem:
         lack = 1 - weights.sum(axis=1, keepdims=True)
         room = np.where(lack > 0, self.upper - weights, weights - self.lower)
         return weights + lack * room / np.maximum(room.sum(axis=1, keepdims=True), TINY)
+
+    def most_equal(self) -> Floats:
+        """The weights within the bounds that are closest to equal."""
+        count = len(self.lower)
+        weights, room = self.feasible(np.full((1, count), 1 / count))[0], np.empty((count + 2, count))
+        minimize_on_simplex(np.eye(count), self.lower, self.upper, weights, room, np.empty(count, np.int64))
+        return weights
 
     def thinned(self, most: int) -> "Problem":
         """An even sample of the objects, to sift starts on."""

@@ -1,17 +1,18 @@
 """Criteria on one scale, with more being better, and the way back to users' units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from stratcore.compute import Floats
+from stratcore.compute import Floats, Ints
 from stratcore.errors import InputError
 from stratcore.strata.method import METHODS
 from stratcore.strata.options import StrataOptions
+from stratcore.strata.skew import centre_and_width
 
-Transform = Literal["none", "log", "rank", "count"]
+Transform = Literal["none", "deskew", "log", "rank", "count"]
 _LARGEST_LOG = 700  # its exponential is still a float
 
 
@@ -25,6 +26,9 @@ class Scaling:
     scale: Floats
     reference: Floats
     """The fitted objects' own values. Ranks are places among them."""
+    centres: Floats = field(default_factory=lambda: np.empty(0))
+    widths: Floats = field(default_factory=lambda: np.empty(0))
+    """deskew takes asinh((value - centre) / width) of each criterion whose width is not 0."""
 
     @cached_property
     def _ladders(self) -> list[tuple[Floats, Floats]]:
@@ -37,7 +41,9 @@ class Scaling:
         return ladders
 
     def transformed(self, j: int, values: Floats) -> Floats:
-        if self.transform in ("none", "log"):
+        if self.transform == "deskew" and self.widths[j]:
+            return self.sign[j] * np.arcsinh((values - self.centres[j]) / self.widths[j])
+        if self.transform in ("none", "deskew", "log"):
             return self.sign[j] * (np.log1p(values) if self.transform == "log" else values)
         rungs, ranks = self._ladders[j]
         if self.transform == "rank":
@@ -53,7 +59,10 @@ class Scaling:
     def value_reaching(self, j: int, normalized: Floats) -> Floats:
         """The value at which criterion j reaches `normalized`, or NaN where none does."""
         needed = normalized * self.scale[j] + self.offset[j]
-        if self.transform == "none":
+        if self.transform == "deskew" and self.widths[j]:
+            reachable = np.where(np.abs(needed) < _LARGEST_LOG, needed, np.nan)
+            return self.centres[j] + self.widths[j] * np.sinh(self.sign[j] * reachable)
+        if self.transform in ("none", "deskew"):
             return self.sign[j] * needed
         if self.transform == "log":
             logs = self.sign[j] * needed
@@ -62,6 +71,16 @@ class Scaling:
         if self.transform == "rank":
             return self.sign[j] * np.interp(needed, ranks, rungs, right=np.nan)
         return self.sign[j] * np.append(rungs, np.nan)[np.searchsorted(ranks, needed - 1e-9)]  # ranks are halves
+
+
+def value_order(values: Floats, ties: Ints | None = None) -> Ints:
+    """Objects by their first criterion, then by the next, and last by `ties`."""
+    order = np.argsort(values[0])
+    same = np.diff(values[0, order]) == 0
+    places = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    tied = order[places]
+    order[places] = tied[np.lexsort([*([] if ties is None else [ties[tied]]), *values[::-1, tied]])]
+    return order
 
 
 def is_constant(low: float, high: float) -> bool:
@@ -76,9 +95,11 @@ def fit_scaling(values: Floats, criteria: list[str], options: StrataOptions) -> 
         # Equal weights then add up the counts themselves.
         return Scaling("count", sign, np.zeros(count), np.full(count, 1 / count), values)
 
-    transform: Transform = options.normalize if options.normalize in ("log", "rank") else "none"
-    kind = method.scaling if options.normalize in ("auto", "log", "rank") else options.normalize
-    scaling = Scaling(transform, sign, np.zeros(count), np.ones(count), values)
+    asked = method.scaling if options.normalize == "auto" else options.normalize
+    transform: Transform = asked if asked in ("deskew", "log", "rank") else "none"
+    kind = asked if transform == "none" else method.scaling.replace("deskew", "zscore")
+    centres, widths = np.array([centre_and_width(row) for row in values]).T if asked == "deskew" else np.empty((2, 0))
+    scaling = Scaling(transform, sign, np.zeros(count), np.ones(count), values, centres, widths)
     for j, name in enumerate(criteria):
         column = scaling.transformed(j, values[j])
         low, high = column.min(), column.max()
@@ -91,6 +112,8 @@ def fit_scaling(values: Floats, criteria: list[str], options: StrataOptions) -> 
             continue
         if is_constant(low, high):
             scaling.offset[j] = low
+        elif kind == "length":
+            scaling.scale[j] = np.linalg.norm(column)
         elif kind == "zscore":
             scaling.offset[j], scaling.scale[j] = column.mean(), column.std()
         else:

@@ -43,7 +43,7 @@ class Screening:
         return np.clip(self.lower + room * used[self.fitted_as], self.lower, self.upper)
 
 
-def _grades(column: Floats, n_strata: int) -> int:
+def count_grades(column: Floats, n_strata: int) -> int:
     """The number of grades of a criterion that has few, else 0."""
     most = max(_MOST_GRADES, n_strata)
     if len(np.unique(column[:: max(1, len(column) // 500)])) > most:  # a sample settles most columns
@@ -58,6 +58,7 @@ def _same_but_for_a_shift(a: Floats, b: Floats, tolerance: float) -> bool:
 
 
 def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_strata: int) -> Screening:
+    """With an `n_strata` of 0, no weights are sought in the scores' own shape, so grades need no cap."""
     fitted_as, notes = np.full(len(criteria), -1), []
     originals: list[int] = []
     for j, column in enumerate(normalized):
@@ -78,7 +79,7 @@ def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_st
     lower = np.array([options.min_weight.get(name, 0.0) for name in criteria])
     upper = np.ones(len(criteria))
     for row, j in enumerate(originals):
-        grades = _grades(normalized[j], n_strata)
+        grades = n_strata and count_grades(normalized[j], n_strata)
         if grades and len(originals) > 1 and criteria[j] not in options.max_weight:
             copies = fitted_as == row
             upper[copies] = np.maximum(lower[copies], 1 / len(originals) / copies.sum())
@@ -99,13 +100,17 @@ def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_st
 
 
 class Learning:
-    """A model's screened problem, and the way back from its weights to the model's."""
+    """A screened problem, and the way back from its weights to the criteria's."""
 
-    def __init__(self, model: StrataModel, options: StrataOptions) -> None:
-        normalized, self.criteria = model.normalized(), model.criteria
-        self.screening = screen(normalized, model.criteria, options, model.n_strata)
-        self.problem = self.screening.problem(normalized, model.n_strata)
-        model.notes += self.screening.notes
+    def __init__(self, normalized: Floats, criteria: list[str], options: StrataOptions, n_strata: int = 0) -> None:
+        self.screening, self.criteria = screen(normalized, criteria, options, n_strata), criteria
+        self.problem, self.notes = self.screening.problem(normalized, n_strata), self.screening.notes
+
+    @classmethod
+    def for_model(cls, model: StrataModel, options: StrataOptions) -> "Learning":
+        learning = cls(model.normalized(), model.criteria, options, model.n_strata)
+        model.notes += learning.notes
+        return learning
 
     def starts(self, near: StrataModel) -> Floats:
         merged = [self.screening.merged(np.array(weights)) for weights in [near.weights, *near.rivals]]

@@ -1,77 +1,99 @@
 """How much the strata depend on the sample, on each criterion and on the normalization."""
 
-from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from stratcore.compute import Floats
 from stratcore.errors import InputError
 from stratcore.strata.coherence import distance_between
-from stratcore.strata.fitting import Draws, Fit, fit_model
+from stratcore.strata.fitting import Draws, Fit, fit_together
 from stratcore.strata.method import METHODS
-from stratcore.strata.model import StrataModel
+from stratcore.strata.model import Sample, StrataModel
 from stratcore.strata.options import StrataOptions
 from stratcore.strata.scaling import fit_scaling
 
+REFIT_COLUMNS = ["change", "what", "moved", "distance", "reason"]
+NO_LOG = "a value is negative, so it has no log"
 _USUAL_DRAWS, _FEWEST_DRAWS = 200, 20
 _OBJECTS_DRAWN = 10_000_000  # in all draws together, unless that leaves too few
 _REFIT_EFFORT = 1 / 50  # of the proof: a refit needs good weights, not a certificate
 
 
-def usual_draws(model: StrataModel) -> int:
-    if model.n_objects > model.entry.most_bootstrapped:
+def usual_draws(family: list[Fit]) -> int:
+    count = sum(len(fit.positions) for fit in family)
+    if count > family[0].model.entry.most_bootstrapped:
         return 0
-    return int(np.clip(_OBJECTS_DRAWN // model.n_objects, _FEWEST_DRAWS, _USUAL_DRAWS))
+    return int(np.clip(_OBJECTS_DRAWN // count, _FEWEST_DRAWS, _USUAL_DRAWS))
 
 
-def draw(options: StrataOptions, run: tuple[Fit, int]) -> tuple[Floats, np.ndarray] | None:
-    """Refit on one numbered draw of objects. Returns its weights, and the strata that it gives the original ones."""
-    model, number = run[0].model, run[1]
-    values, count = model.scaling.reference, model.n_objects
+def _resampled(fit: Fit, options: StrataOptions, number: int) -> Sample:
+    count = len(fit.positions)
     chosen = np.random.default_rng([options.seed, number]).integers(count, size=count)
-    drawn = np.repeat(values, np.bincount(chosen, minlength=count), axis=1)
-    if (drawn.min(axis=1) == drawn.max(axis=1)).all():
-        return None
+    repeats = np.bincount(chosen, minlength=count)
+    values = np.repeat(fit.model.scaling.reference, repeats, axis=1)
+    if (values.min(axis=1) == values.max(axis=1)).all():
+        raise InputError("the objects drawn are all alike")
+    grades = np.repeat(fit.sample.grades, repeats) if options.examples else fit.sample.grades
+    return Sample(fit.positions, fit_scaling(values, fit.model.criteria, options), grades, near=fit.model)
+
+
+def draw(options: StrataOptions, run: tuple[list[Fit], int]) -> list[tuple[Floats, np.ndarray]]:
+    """Refit on one numbered draw of objects: each group's weights, and the strata that they give its own objects."""
+    family, number = run
     try:
-        other, _ = fit_model(fit_scaling(drawn, model.criteria, options), model.criteria, options, near=model)
+        refits = fit_together([_resampled(fit, options, number) for fit in family], family[0].model.criteria, options)
     except InputError:
-        return None  # in a tiny table, the few objects drawn can cancel out
-    weights = np.full(len(values), np.nan) if other.weights is None else other.weights
-    return weights, other.strata(other.scores(values)).astype(np.int8)
+        return []  # in a tiny table, the few objects drawn can cancel out, or miss a grade
+    found = []
+    for fit, model in zip(family, (refit.model for refit in refits), strict=True):
+        weights = np.full(len(model.criteria), np.nan) if model.weights is None else model.weights
+        found.append((weights, model.strata(model.scores(fit.model.scaling.reference)).astype(np.int8)))
+    return found
 
 
-def tally(model: StrataModel, draws: Iterable[tuple[Floats, np.ndarray] | None]) -> Draws:
-    weights, counts = [], np.zeros((model.n_strata, model.n_objects), np.int32)
-    for own, strata in filter(None, draws):
-        weights.append(own)
-        counts += strata == np.arange(1, model.n_strata + 1, dtype=np.int8)[:, None]
-    return Draws(np.reshape(weights, (-1, len(model.criteria))), counts)
+def no_draws(model: StrataModel) -> Draws:
+    return Draws([], np.zeros((model.n_strata, model.n_objects), np.int32))
+
+
+def count_draw(fit: Fit, weights: Floats, strata: np.ndarray) -> None:
+    assert fit.draws
+    fit.draws.weights.append(weights)
+    fit.draws.counts[:] += strata == np.arange(1, fit.model.n_strata + 1, dtype=np.int8)[:, None]
 
 
 def variants(criteria: list[str], options: StrataOptions) -> list[tuple[str, str]]:
     """Without each criterion, and under each other normalization."""
     method = METHODS[options.method]
     current = method.scaling if options.normalize == "auto" else options.normalize
-    others = [
-        other for other in ("zscore", "range", "log", "rank") if other != current and "normalize" in method.options
-    ]
-    return [("drop", name) for name in criteria if len(criteria) > 1] + [("normalize", other) for other in others]
+    others = ("zscore", "range", "log", "rank") if "normalize" in method.options else ()
+    dropped = [("drop", name) for name in criteria if len(criteria) > 1]
+    return dropped + [("normalize", other) for other in others if other != current]
 
 
-def refit(options: StrataOptions, run: tuple[Fit, tuple[str, str]]) -> tuple[str, str, int, float] | None:
-    """The variant, the objects that it moves, and its distance from the fit."""
-    fit, (change, what) = run
-    model = fit.model
+def refit(options: StrataOptions, run: tuple[list[Fit], tuple[str, str]]) -> list[dict[str, Any]]:
+    """For each group, the objects that a variant moves, or the reason that it cannot run."""
+    family, (change, what) = run
+    model, row = family[0].model, dict.fromkeys(REFIT_COLUMNS) | {"change": change, "what": what}
     names = [name for name in model.criteria if (change, what) != ("drop", name)]
-    values = model.scaling.reference[np.isin(model.criteria, names)]
-    if not np.ptp(values, axis=1).any() or ((change, what) == ("normalize", "log") and values.min() < 0):
-        return None
-    settled = {"strata": model.n_strata, "proof_effort": options.proof_effort * _REFIT_EFFORT}
-    options = options.model_copy(update=settled | {"method": model.entry.refit_by or model.method})
-    options = options.without(what) if change == "drop" else options.model_copy(update={"normalize": what})
+    effort = options.proof_effort * _REFIT_EFFORT
+    options = options.using(method=model.entry.refit_by or model.method, strata=model.n_strata, proof_effort=effort)
+    options = options.without(what) if change == "drop" else options.using(normalize=what)
+
+    def varied(fit: Fit) -> Sample:
+        values = fit.model.scaling.reference[[name in names for name in model.criteria]]
+        if not np.ptp(values, axis=1).any():
+            raise InputError("the other criteria are the same for every object")
+        if options.normalize == "log" and values.min() < 0:
+            raise InputError(NO_LOG)
+        return replace(fit.sample, scaling=fit_scaling(values, names, options), start=None)
+
     try:
-        other, scores = fit_model(fit_scaling(values, names, options), names, options)
-    except InputError:
-        return None
-    strata = other.strata(scores)
-    return change, what, int((strata != fit.strata).sum()), distance_between(fit.strata, strata)
+        pairs = zip(family, fit_together(list(map(varied, family)), names, options), strict=True)
+    except InputError as error:
+        return [row | {"reason": str(error)} for _ in family]
+    return [
+        row | {"moved": int((fit.strata != other.strata).sum()), "distance": distance_between(fit.strata, other.strata)}
+        for fit, other in pairs
+    ]

@@ -1,122 +1,196 @@
 """The stages of a stratification, in their order. Each takes the value that the one before it returns."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Ints, MapWork, in_batches
+from stratcore.compute import MapWork, in_batches
 from stratcore.errors import InputError
 from stratcore.rules import enforce
-from stratcore.strata import stability
+from stratcore.strata import examples, stability
 from stratcore.strata.criteria import NO_GROUP, Criteria, enough_objects
-from stratcore.strata.fitting import Fit, fit_model
-from stratcore.strata.model import StrataModel
-from stratcore.strata.options import StrataOptions
-from stratcore.strata.scaling import Scaling, fit_scaling
+from stratcore.strata.evidence import evidence_for_layers, slides_weights
+from stratcore.strata.fitting import Fit, fit_together
+from stratcore.strata.layers import Layers, are_layered
+from stratcore.strata.method import METHODS
+from stratcore.strata.model import Sample, StrataModel
+from stratcore.strata.options import USUAL_STRATA, StrataOptions
+from stratcore.strata.scaling import fit_scaling
 
 _OBJECTS_IN_A_BATCH = 400_000  # fitting this many is worth a trip to a cluster
 _FIT_OVERHEAD = 5_000  # any fit costs as much as this many more objects would
 _THREADED_OBJECTS = 5_000  # smaller fits are mostly Python, which threads only slow down
 _DRAWS_PER_FIT = 25  # a bootstrap draw starts near its answer, so this many cost one fit
+Group = str | None
+"""An ungrouped table is one group, called None."""
 
 
 @dataclass(frozen=True)
 class Normalized:
     criteria: Criteria
+    asked: StrataOptions
     options: StrataOptions
-    groups: dict[str | None, tuple[Ints, Scaling]]
-    """The positions of each group's complete objects, and its scaling, which holds their values."""
-    skipped: dict[str | None, str]
+    """As `asked`, until `choose_method` settles what auto stands for."""
+    samples: dict[Group, Sample]
+    skipped: dict[Group, str]
     """Why each other group cannot be stratified."""
+    layers: dict[Group, Layers] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Fitted:
     criteria: Criteria
+    asked: StrataOptions
     options: StrataOptions
-    fits: dict[str | None, Fit]
-    """An ungrouped table has one, under None."""
-    skipped: dict[str | None, str]
+    fits: dict[Group, Fit]
+    skipped: dict[Group, str]
+
+
+def _mapped(
+    map_work: MapWork, work: Callable[..., Any], items: list[Any], sizes: list[int], fits: float
+) -> Iterator[Any]:
+    """`sizes` are the items' numbers of objects, and each item is as much work as `fits` fits."""
+    shares = [fits * (size + _FIT_OVERHEAD) / _OBJECTS_IN_A_BATCH for size in sizes]
+    return in_batches(map_work, work, items, shares, threaded=fits <= 1 and max(sizes, default=0) > _THREADED_OBJECTS)
+
+
+def _families(groups: dict[Group, Any], options: StrataOptions) -> list[list[Group]]:
+    """The groups that are fitted together."""
+    return [list(groups)] if groups and METHODS[options.method].fit_jointly else [[group] for group in groups]
 
 
 def normalize(criteria: Criteria, options: StrataOptions) -> Normalized:
     """Choose each group's objects, and put their criteria on one scale."""
-    normalized = Normalized(criteria, options.naming(criteria.names), {}, {})
+    options = options.naming(criteria.names)
+    if options.shared_weights and criteria.groups is None:
+        raise InputError("shared_weights: there are no groups, so it would have no effect. Remove it, or add --by.")
+    normalized, grades = Normalized(criteria, options, options, {}, {}), criteria.grades(options.grades)
     for group, positions in criteria.by_group.items():
         try:
             if criteria.groups is not None:
                 if group is None:
                     raise InputError(NO_GROUP)
                 enforce([enough_objects(criteria, positions, options.least_strata)])
-            placeable = criteria.placeable(group)
-            scaling = fit_scaling(criteria.values.take(placeable, axis=1), criteria.names, normalized.options)
-            normalized.groups[group] = placeable, scaling
+            placed = criteria.placeable(group, by_value=METHODS[options.method].scaling == "deskew", ties=grades)
+            scaling = fit_scaling(criteria.values.take(placed, axis=1), criteria.names, options)
+            normalized.samples[group] = Sample(placed, scaling, grades[placed])
         except InputError as error:
             normalized.skipped[group] = str(error)
     return normalized
 
 
-def _batch_share(n_objects: int, fits: float = 1) -> float:
-    return fits * (n_objects + _FIT_OVERHEAD) / _OBJECTS_IN_A_BATCH
+def choose_method(normalized: Normalized, map_work: MapWork = map) -> Normalized:
+    """Settle what the method auto stands for. Any other method is left as it is."""
+    options, names, samples = normalized.options, normalized.criteria.names, normalized.samples
+    if options.method != "auto" or options.examples:
+        return replace(normalized, options=options.using(method="examples")) if options.examples else normalized
+    # Treating skew bends layers that are straight in the given units, so both scales are tried.
+    treated = any(sample.scaling.widths.any() for sample in samples.values())
+    scales = [options.normalize] if options.normalize != "auto" else ["zscore", "deskew"][: 1 + treated]
+    values, sizes = [each.scaling.reference for each in samples.values()], [len(each) for each in samples.values()]
+    verdicts = []
+    for scale in scales:
+        work = partial(evidence_for_layers, names, options.using(normalize=scale))
+        verdicts.append(list(_mapped(map_work, work, values, sizes, fits=10)))
+    best = max(verdicts, key=lambda found: (are_layered(found), sum(group.log_ratio for group in found)))
+    layers = dict(zip(samples, best, strict=True))
+    if not are_layered(best):
+        strata = USUAL_STRATA if options.strata == "auto" else options.strata
+        return replace(normalized, options=options.using(method="equal", strata=strata), layers=layers)
+    options = options.using(method="mixture", normalize=best[0].normalize)
+    samples = {
+        group: replace(sample, scaling=fit_scaling(sample.scaling.reference, names, options), start=layers[group].start)
+        for group, sample in samples.items()
+    }
+    return replace(normalized, options=options, samples=samples, layers=layers)
 
 
-def _fit_or_reason(names: list[str], options: StrataOptions, group: tuple[Ints, Scaling]) -> Fit | str:
+def _fits_or_reason(names: list[str], options: StrataOptions, samples: list[Sample]) -> list[Fit] | list[str]:
     try:
-        return Fit(group[0], *fit_model(group[1], names, options))
+        return fit_together(samples, names, options)
     except InputError as error:
-        return str(error)
+        return [str(error)] * len(samples)
 
 
 def fit_groups(normalized: Normalized, map_work: MapWork = map) -> Fitted:
     """Weigh, score and cut each group. One that cannot be fitted is skipped, unless all are."""
-    criteria, options = normalized.criteria, normalized.options
-    tries = options.max_strata if options.strata == "auto" else 1
-    work, groups = partial(_fit_or_reason, criteria.names, options), list(normalized.groups.values())
-    found = in_batches(map_work, work, groups, [_batch_share(len(positions), tries) for positions, _ in groups])
-    outcomes = normalized.skipped | dict(zip(normalized.groups, found, strict=True))
-    fits = {group: fit for group in criteria.by_group if isinstance(fit := outcomes[group], Fit)}
-    skipped = {group: reason for group in criteria.by_group if isinstance(reason := outcomes[group], str)}
+    criteria, options, outcomes = normalized.criteria, normalized.options, dict[Group, Any](normalized.skipped)
+    families = _families(normalized.samples, options)
+    samples = [[normalized.samples[group] for group in family] for family in families]
+    work, sizes = partial(_fits_or_reason, criteria.names, options), [sum(map(len, own)) for own in samples]
+    tries = options.max_strata if options.strata == "auto" else 2  # above 1, since each fit runs its own threads
+    for family, found in zip(families, _mapped(map_work, work, samples, sizes, tries), strict=True):
+        outcomes |= dict(zip(family, found, strict=True))
+    skipped = {group: outcomes[group] for group in criteria.by_group if isinstance(outcomes[group], str)}
+    fits = {group: outcomes[group] for group in criteria.by_group if group not in skipped}
     if not fits:
         group, reason = next(iter(skipped.items()))
         raise InputError(reason if group is None else f"No group could be stratified. Group {group!r}: {reason}")
-    return Fitted(criteria, options, fits, skipped)
+    fits = {group: replace(fit, layers=normalized.layers.get(group)) for group, fit in fits.items()}
+    return Fitted(criteria, normalized.asked, options, fits, skipped)
+
+
+def weigh_evidence(fitted: Fitted, map_work: MapWork = map) -> Fitted:
+    """Add what a reader needs to judge the weights: layers, held-out examples, and beside auto the slides' weights."""
+    options, names, fits = fitted.options, fitted.criteria.names, list(fitted.fits.values())
+    values, sizes = [fit.model.scaling.reference for fit in fits], [len(fit.positions) for fit in fits]
+    added: dict[str, Any] = {}
+    if fitted.asked.method == "auto":
+        added["slides_weights"] = _mapped(map_work, partial(slides_weights, names, fitted.asked), values, sizes, 2)
+    elif METHODS[options.method].needs_layers:
+        added["layers"] = _mapped(map_work, partial(evidence_for_layers, names, options), values, sizes, 10)
+    if options.examples:
+        samples = [fit.sample for fit in fits]
+        added["held_out"] = zip(
+            *(examples.held_out(samples, names, options, learn) for learn in (True, False)), strict=True
+        )
+    for key, found in added.items():
+        fits = [replace(fit, **{key: own}) for fit, own in zip(fits, found, strict=True)]
+    return replace(fitted, fits=dict(zip(fitted.fits, fits, strict=True)))
 
 
 def _refit_each(
-    fitted: Fitted, work: Callable[..., Any], runs: list[tuple[Fit, Any]], fits: float, map_work: MapWork
-) -> Iterator[Any]:
-    """`fits` is how many fits' work a run is."""
-    sizes = [len(fit.positions) for fit, _ in runs]
-    shares, threaded = [_batch_share(size, fits) for size in sizes], max(sizes, default=0) > _THREADED_OBJECTS
-    return in_batches(map_work, partial(work, fitted.options), runs, shares, threaded)
+    fitted: Fitted, work: Callable[..., Any], runs: list[tuple[list[Group], Any]], fits: float, map_work: MapWork
+) -> Iterator[tuple[Group, Any]]:
+    """Each run is a family of groups and what to vary. Yields each group's part of each run's result."""
+    items = [([fitted.fits[group] for group in family], varied) for family, varied in runs]
+    sizes = [sum(len(fit.positions) for fit in family) for family, _ in items]
+    for (family, _), found in zip(
+        runs, _mapped(map_work, partial(work, fitted.options), items, sizes, fits), strict=True
+    ):
+        yield from zip(family, found, strict=False)
 
 
 def bootstrap(fitted: Fitted, draws: int | str = "auto", map_work: MapWork = map) -> Fitted:
     """Add each group's bootstrap."""
-    counts = [stability.usual_draws(fit.model) if draws == "auto" else int(draws) for fit in fitted.fits.values()]
-    runs = [(fit, number) for fit, count in zip(fitted.fits.values(), counts, strict=True) for number in range(count)]
-    found, fits = _refit_each(fitted, stability.draw, runs, 1 / _DRAWS_PER_FIT, map_work), {}
-    for (group, fit), count in zip(fitted.fits.items(), counts, strict=True):
-        fits[group] = replace(fit, draws=stability.tally(fit.model, islice(found, count)))
+    runs = []
+    for family in _families(fitted.fits, fitted.options):
+        count = stability.usual_draws([fitted.fits[group] for group in family]) if draws == "auto" else int(draws)
+        runs += [(family, number) for number in range(count)]
+    fits = {group: replace(fit, draws=stability.no_draws(fit.model)) for group, fit in fitted.fits.items()}
+    for group, (weights, strata) in _refit_each(fitted, stability.draw, runs, 1 / _DRAWS_PER_FIT, map_work):
+        stability.count_draw(fits[group], weights, strata)
     return replace(fitted, fits=fits)
 
 
 def sensitivity(fitted: Fitted, map_work: MapWork = map) -> Fitted:
     """Add each group's refits without each criterion, and under other normalizations."""
-    variants = stability.variants(fitted.criteria.names, fitted.options)
-    found = _refit_each(fitted, stability.refit, list(product(fitted.fits.values(), variants)), 1, map_work)
-    columns, fits = ["change", "what", "moved", "distance"], {}
-    for group, fit in fitted.fits.items():
-        fits[group] = replace(fit, refits=pd.DataFrame(filter(None, islice(found, len(variants))), columns=columns))
-    return replace(fitted, fits=fits)
+    criteria, rows = fitted.criteria, {group: [] for group in fitted.fits}  # type: ignore[var-annotated]
+    runs = list(product(_families(fitted.fits, fitted.options), stability.variants(criteria.names, fitted.options)))
+    for group, row in _refit_each(fitted, stability.refit, runs, 1, map_work):
+        if row["reason"] == stability.NO_LOG:
+            row["reason"] = criteria.first_negative(fitted.fits[group].positions) or row["reason"]
+        rows[group].append(row)
+    tables = {group: pd.DataFrame(own, columns=stability.REFIT_COLUMNS) for group, own in rows.items()}
+    return replace(fitted, fits={group: replace(fit, refits=tables[group]) for group, fit in fitted.fits.items()})
 
 
-def place(models: dict[str | None, StrataModel], criteria: Criteria) -> pd.DataFrame:
+def place(models: dict[Group, StrataModel], criteria: Criteria) -> pd.DataFrame:
     """The stratum, score and reason of new objects, under each group's model as it is."""
     strata, scores = np.full((2, len(criteria)), np.nan)
     skipped = {}

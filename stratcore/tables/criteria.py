@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from stratcore.tables.table import WIDE, Table
 _RECURRING = 0.2  # of the rows: fewer repeated IDs are more likely slips than a panel
 
 
-def _criteria(table: Table, options: CriteriaSource, key: str | None, by: str, notes: list[str]) -> list[str]:
+def _criteria(table: Table, options: CriteriaSource, key: str | None, others: list[str], notes: list[str]) -> list[str]:
     if options.criteria:
         # An export's lasting name for an indicator is kept, since it also finds next year's column.
         found = {name: table.find(name) for name in options.criteria}
@@ -25,9 +26,9 @@ def _criteria(table: Table, options: CriteriaSource, key: str | None, by: str, n
             raise InputError(f"criteria: {listed(names, 20)} name one column twice.")
         return names
     if export := export_of(table):
-        return [name for name in export.criteria if table.has(name)]
+        return [name for name in export.criteria if table.has(name) and name not in export.no_merit]
 
-    taken = {key, table.find(by) if by and table.has(by) else None}
+    taken = {key, *(table.find(name) for name in others if name and table.has(name))}
     numeric = [name for name in table.names if name not in taken and table.is_numeric(name)]
     passed = {name: reason for name in numeric if (reason := why_no_criterion(table, name))}
     passed |= {name: "empty" for name, column in table.columns.items() if column.null_count == len(table)}
@@ -82,10 +83,12 @@ def _year_that_separates(tables: list[Table], options: CriteriaSource, key: str 
     return years[0] if keys["id"].duplicated().mean() > _RECURRING and not keys.duplicated().any() else ""
 
 
-def read_criteria(options: CriteriaSource, by: str | None = None, keep_names: bool = False) -> Ingested:
+def read_criteria(
+    options: CriteriaSource, by: str | None = None, examples: Collection[str] = (), keep_names: bool = False
+) -> Ingested:
     """The table `input`, with a row for each object: id, group, label, quartile, file, row, then the criteria.
 
-    An empty `by` groups by year where objects recur yearly, and None never groups.
+    An empty `by` groups by year where objects recur yearly, and None never groups. `examples` are columns of grades.
     Criteria take the file's spelling, or with `keep_names` that of the options.
     """
     tables, facts = open_tables(options.file, options), Facts()
@@ -94,10 +97,15 @@ def read_criteria(options: CriteriaSource, by: str | None = None, keep_names: bo
         if len(tables) > 1:
             raise InputError(f"{tables[0].source} has no column that identifies its rows. Name one with --id.")
         facts.notes.append("No column identifies the rows, so their row numbers are the IDs. --id names a column.")
-    criteria = options.criteria if keep_names else _criteria(tables[0], options, key, by or "", facts.notes)
+    criteria = (
+        options.criteria if keep_names else _criteria(tables[0], options, key, [by or "", *examples], facts.notes)
+    )
     if by == "" and (by := _year_that_separates(tables, options, key)):
         facts.notes.append(f"Objects recur once in each {by!r}, so each is stratified on its own.")
 
+    graded = [next((each for each in tables if each.has(name)), tables[0]).find(name) for name in examples]
+    if both := set(graded) & set(map(tables[0].find, criteria)):
+        raise InputError(f"examples: {listed(both)} is also a criterion, so it would only predict itself. Drop one.")
     frames = []
     for table, label in zip(tables, source_labels(tables), strict=True):
         columns = origins(table, _ids(table, options, key)) | _descriptions(table, key)
@@ -106,6 +114,13 @@ def read_criteria(options: CriteriaSource, by: str | None = None, keep_names: bo
             columns["group"] = label if by_file else table.categories(table.find(by))
         values = table.many_numbers([table.find(name) for name in criteria])
         columns |= dict(zip(map(stored_name, criteria), values, strict=True))
+        for name in graded:  # files that are stacked need not all have it
+            known = (
+                table.categories(table.find(name), None)
+                if table.has(name)
+                else pd.Series(None, range(len(table)), "str")
+            )
+            columns[stored_name(name)] = known
         add_ruled_columns(columns, table, options, list(options.ruled_columns), "input", facts)
         frames.append(pd.DataFrame(columns, copy=False))
     frame = stacked(frames)
@@ -120,6 +135,6 @@ def read_criteria(options: CriteriaSource, by: str | None = None, keep_names: bo
             rows = counted(int(repeated.sum()), "row")
             facts.notes.append(f"{rows} repeated an ID with the same values, and counted once.")
             frame = frame[~repeated].reset_index(drop=True)
-    facts.columns = {"id": [key or "row"], "criteria": criteria, "by": [by] if by else []}
+    facts.columns = {"id": [key or "row"], "criteria": criteria, "by": [by] if by else [], "examples": graded}
     facts.record(tables, "criteria")
     return Ingested(facts, {"input": frame})

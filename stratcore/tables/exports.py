@@ -16,6 +16,8 @@ class Export:
     criteria: dict[str, str]
     """A name that stays the same from year to year, and the pattern of its header's key."""
     optional: tuple[str, ...] = ()
+    no_merit: tuple[str, ...] = ()
+    """Indicators that are criteria only if the user names them."""
 
 
 _CITES = "(cites|citations)"
@@ -38,6 +40,7 @@ EXPORTS = [
             "Citations per document": f"{_CITES}perdoc(ument)?",
             "H index": "hindex",
         },
+        no_merit=("Self-citations",),
     ),
     *(
         Export(

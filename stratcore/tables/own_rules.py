@@ -24,13 +24,7 @@ def _on_column(options: OwnRules, name: str, rows: Rows, column: pd.Series) -> I
         yield cells.within(f"no value is above {high:g}", f"is above max_value {high:g}. {_REMEDY}", high=high)
     if texts := options.allowed.get(name):
         allowed = pd.to_numeric(pd.Series(texts), errors="coerce").dropna().tolist() if numeric else texts
-
-        def explain(at: int, _: int) -> str:
-            return f"{rows.cell(at, shown)}: {values[at].tolist()[0]!r} is not among {listed(texts, 10)}. {_REMEDY}"
-
-        about, kind = "values are among those allowed", "ExpectColumnValuesToBeInSet"
-        outside = column.notna() & ~column.isin(allowed)
-        yield Rule(about, [shown], values, outside.to_numpy, explain, kind, {"value_set": allowed})
+        yield cells.among("values are among those allowed", f"is not among {listed(texts, 10)}. {_REMEDY}", allowed)
     if (most := options.max_missing.get(name)) is not None and most < 1:
         share = column.isna().mean()
         filled = cells.filled(f"{share:.1%} of the column is missing, above max_missing {most:g}. {_REMEDY}")

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from stratcore.errors import counted
@@ -11,12 +12,14 @@ from stratcore.reports import blocks, strata_plots
 from stratcore.reports.blocks import Block, Picture, Report, Search, Section, Table, fixed, in_a_row, number, titled
 from stratcore.reports.figures import bars
 from stratcore.results.changes import movement_section
+from stratcore.results.strata import tables
+from stratcore.results.strata.findings import verdict, weights_in_words
 from stratcore.store.versions import Version
 from stratcore.strata.method import METHODS
 from stratcore.strata.options import StrataOptions
 
 _GROUPS_DRAWN = 60
-_VISIBLE_WEIGHT = 0.0005  # less rounds to 0.0%
+_MOST_DISPUTED = 15
 _SURE = 0.8  # of the bootstrap draws: an object that keeps its stratum in fewer is borderline
 
 
@@ -27,6 +30,14 @@ class _Stored:
     fits: pd.DataFrame
     weights: pd.DataFrame
     boundaries: pd.DataFrame
+
+    @property
+    def options(self) -> StrataOptions:
+        return StrataOptions.among(self.version.manifest["options"])
+
+    @property
+    def method(self) -> str:
+        return str(self.fits["method"].dropna().iloc[0])
 
 
 def _short_groups(groups: pd.Series) -> pd.Series:
@@ -57,7 +68,10 @@ def _proof(fits: pd.DataFrame) -> list[str]:
             f"{unproven['gap'].max():.2%} thinner. --proof-effort buys more work on the proof."
         ]
     where = " in every group" if len(fits) > 1 else ""
-    return [f"The optimum is proven{where}: no allowed weights make the strata thinner by even one part in a million."]
+    return [
+        f"It is proven{where} that no allowed weights make the strata thinner by even one part in a million. "
+        "That is a fact about the arithmetic, not about which criteria matter."
+    ]
 
 
 def _single_finding(stored: _Stored) -> list[str]:
@@ -67,12 +81,16 @@ def _single_finding(stored: _Stored) -> list[str]:
     finding = [f"{counted(sizes.sum(), 'object')} fall into {strata_sizes}, best first."]
     finding.append(f"Stratum 1 holds {in_a_row(leaders, sizes.iloc[0] - len(leaders))}.")
     if len(weights):
-        used = weights[weights["weight"] >= _VISIBLE_WEIGHT].sort_values("weight", ascending=False, kind="stable")
-        direction = used["minimized"].map({True: " (less is better)", False: ""})
-        shares = list(used["criterion"] + " " + fixed(used["weight"], ".1%") + direction)[:6]
-        others = "; the other criteria have none" if len(used) < len(weights) else ""
-        finding.append(f"The weights are {in_a_row(shares, len(used) - 6)}{others}.")
+        finding.append(f"The weights are {weights_in_words(weights)}.")
+    if weights["linstrat_weight"].notna().any():
+        finding.append(f"The slides' method, linstrat, would give {weights_in_words(weights, 'linstrat_weight')}.")
     return finding
+
+
+def _slides_in_groups(weights: pd.DataFrame) -> list[str]:
+    shares = weights.dropna(subset="linstrat_weight").groupby("criterion", sort=False)["linstrat_weight"]
+    spans = [f"{name} {own.min():.0%} to {own.max():.0%}" for name, own in shares]
+    return [f"The slides' method, linstrat, would give {in_a_row(spans[:6], len(spans) - 6)}."] if spans else []
 
 
 def _single_overview(stored: _Stored) -> list[Block]:
@@ -100,7 +118,7 @@ def _group_picture(stored: _Stored) -> Picture:
 
 def _scatter(stored: _Stored) -> list[Block]:
     weights = stored.weights.set_index("criterion")["weight"].dropna()
-    if len(weights) != 2:
+    if len(weights) != 2 or METHODS[stored.method].score:
         return []
     x, y = stored.version.table("contributions", ["normalized"])["normalized"].to_numpy().reshape(2, -1)
     points = stored.strata.dropna(subset="stratum").assign(x=x, y=y)
@@ -131,10 +149,16 @@ def _single_details(stored: _Stored) -> list[Section]:
         described.append(Table(by_stratum(profiles["boundary"], "Edge of stratum "), caption, 50))
     caption = "Evidence for each number of strata. Lower is better; the chosen one is marked."
     chosen: list[Block] = [Picture("evidence", lambda: strata_plots.strata_evidence(evidence), caption)]
-    refits = version.table("sensitivity")
+    refits = tables.SENSITIVITY.read(version)
     changes = refits["change"].map({"drop": "Without ", "normalize": "Normalized by "}).astype("str") + refits["what"]
     refits = refits.assign(refit=changes, distance=fixed(refits["distance"]))
-    refitted = titled(refits, "refit", ("moved", "Objects that move"), ("distance", "Kemeny-Snell distance"))
+    refitted = titled(
+        refits,
+        "refit",
+        ("moved", "Objects that move"),
+        ("distance", "Kemeny-Snell distance"),
+        ("reason", "Why it did not run"),
+    )
     return [
         ("Weights", drawn),
         ("Stratum profiles", described),
@@ -155,6 +179,32 @@ def _borderline(stored: _Stored) -> list[Block]:
         gaps = edges.sub(strata["score"].to_numpy(), axis=0).abs().min(axis=1).set_axis(strata.index)
         text, shown = "The objects nearest a boundary.", strata.loc[gaps.dropna().nsmallest(15).index]
     return [text, Table(_listing(shown))]
+
+
+def _examples(stored: _Stored) -> list[Block]:
+    examples, grades = tables.EXAMPLES.read(stored.version), dict(enumerate(stored.options.grades, start=1))
+    if examples.empty:
+        return []
+    counts = tables.CONFUSION.read(stored.version).pivot_table("examples", "grade", "stratum", aggfunc="sum")
+    counts = counts.rename(index=grades, columns=lambda stratum: f"Placed as {grades[stratum]}")
+    agreement = tables.AGREEMENT.read(stored.version).query("examples > 0")
+    agreement = agreement.assign(
+        agreement=fixed(agreement["agreement"], ".1%"), concordance=fixed(agreement["concordance"])
+    )
+    disputed = examples[(examples["held_out_stratum"] != examples["grade"]).fillna(False)].nlargest(
+        _MOST_DISPUTED, "dispute"
+    )
+    disputed = disputed.assign(grade=disputed["grade"].map(grades), placed=disputed["held_out_stratum"].map(grades))
+    disputed["name"] = disputed["id"].map(stored.strata.drop_duplicates("id").set_index("id")["name"])
+    pairs = "Concordance is the share of pairs of different grades that were rightly ordered."
+    far = "The examples that the model disputes most, with their distance from their grade in standard deviations."
+    return [
+        Table(
+            counts.reset_index(names="Known grade"), "Each example was placed by a fit that did not see its grade.", 50
+        ),
+        Table(titled(agreement, "group", "weights", "examples", "agreement", "concordance"), pairs, 2 * _GROUPS_DRAWN),
+        Table(titled(disputed, "name", "group", ("grade", "Known grade"), ("placed", "Placed as"), "dispute"), far),
+    ]
 
 
 def _listing(strata: pd.DataFrame) -> pd.DataFrame:
@@ -178,6 +228,7 @@ def _shared_details(stored: _Stored) -> list[Section]:
         "Coherence is the mean Kemeny-Snell distance to the strata of each criterion alone; less is closer."
     )
     return [
+        ("Against the examples", _examples(stored)),
         ("Borderline objects", _borderline(stored)),
         ("Against the official quartiles", [Table(crossed, "Objects in each stratum and quartile.")]),
         (proof, [*_proof(fits), Table(certificate, about, _GROUPS_DRAWN)]),
@@ -186,43 +237,67 @@ def _shared_details(stored: _Stored) -> list[Section]:
     ]
 
 
+def _treated(stored: _Stored, criteria: list[str]) -> str:
+    widths = np.array([entry["model"]["scaling"]["widths"] for entry in stored.version.model()]) > 0
+    names = [name for name, treated in zip(criteria, widths.T, strict=True) if treated.any()]
+    where = "" if (widths == widths[0]).all() else ", in the groups where they are skewed"
+    return f"The long tails of {in_a_row(names)} were first drawn in by asinh, a log that allows zeros{where}." * bool(
+        names
+    )
+
+
 def _method(stored: _Stored) -> str:
-    options = StrataOptions.among(stored.version.manifest["options"])
-    weights = stored.weights.drop_duplicates("criterion")
-    method = METHODS[options.method]
+    options, method, weights = stored.options, METHODS[stored.method], stored.weights.drop_duplicates("criterion")
     scalings = {"zscore": "scaled to z-scores (divisor N)", "range": "scaled to the range 0 to 1", "count": "ranked"}
-    usual = scalings[method.scaling]
-    scalings |= {"auto": usual, "none": "used as given"}
+    scalings["length"] = "scaled to unit length"
+    usual = scalings[method.scaling.replace("deskew", "zscore")]
+    scalings |= {"auto": usual, "deskew": usual, "none": "used as given"}
     scalings |= {"log": f"transformed by log(1 + x) and {usual}", "rank": f"replaced by mid-ranks and {usual}"}
     within = "".join(f" within each {column}" for column in stored.version.manifest["columns"]["by"])
     sentences = [f"The criteria {in_a_row(list(weights['criterion']))} were {scalings[options.normalize]}{within}."]
+    if stored.version.model()[0]["model"]["scaling"]["transform"] == "deskew":
+        sentences += filter(None, [_treated(stored, list(weights["criterion"]))])
+    if options.method == "auto" and not options.examples:
+        sentences.append("The method was chosen by a five-fold test of a Gaussian mixture against a single peak.")
     if minimized := list(weights["criterion"][weights["minimized"]]):
         sentences.append(f"Less was taken as better for {in_a_row(minimized)}.")
     sentences.append(f"Each object was scored by {method.about}.")
-    if not method.cut:
+    if not (method.cut or method.fit_jointly):
         sentences.append("Scores were cut by exact one-dimensional k-means.")
-    count = "chosen by the BIC of a Gaussian mixture" if options.strata == "auto" else f"set to {options.strata}"
+    by_bic = len(stored.version.table("evidence"))
+    count = (
+        "chosen by the BIC of a Gaussian mixture"
+        if by_bic
+        else f"set to {stored.version.model()[0]['model']['n_strata']}"
+    )
     return " ".join([*sentences, f"The number of strata was {count}."])
 
 
 def strata_report(version: Version) -> Report:
-    tables = [version.table(name) for name in ("strata", "fits", "weights", "boundaries")]
-    stored = _Stored(version, *tables)
+    read = [schema.read(version) for schema in (tables.STRATA, tables.FITS, tables.WEIGHTS, tables.BOUNDARIES)]
+    stored = _Stored(version, *read)
     full_names = stored.fits["group"]
     grouped, short = full_names.notna().any(), dict(zip(full_names, _short_groups(full_names), strict=True))
-    for table in tables if grouped else []:
+    for table in read if grouped else []:
         table["group"] = table["group"].map(short)
     stored.strata["name"] = blocks.names_of(stored.strata)
 
     fitted = stored.fits.dropna(subset="objective")
     if grouped:
         placed, groups = counted(fitted["placed"].sum(), "object"), counted(len(fitted), "group")
-        finding = [f"{placed} were stratified within {groups}, each with its own weights and boundaries."]
+        own = "boundaries" if stored.method == "equal" or stored.options.shared_weights else "weights and boundaries"
+        finding = [f"{placed} were stratified within {groups}, each with its own {own}."]
+        if stored.options.shared_weights:
+            finding.append(f"The weights are {weights_in_words(stored.weights.drop_duplicates('criterion'))}.")
+        finding += _slides_in_groups(stored.weights)
         picture = _group_picture(stored)
     else:
         finding = _single_finding(stored)
         caption = "Each band is a stratum and each dot an object, up to 1,500 of them."
         picture = Picture("strata", lambda: strata_plots.score_bands(stored.strata, stored.boundaries), caption)
+    chosen, layers = stored.options.method == "auto", tables.LAYERS.read(version)
+    at = 1 if chosen or layers["layered"].all() else 0  # a warning comes before the answer
+    finding[at:at] = verdict(stored.method, chosen, layers, tables.AGREEMENT.read(version))
     unplaced = stored.strata.dropna(subset="reason")
     finding += _proof(fitted) + [f"{counted(len(unplaced), 'object')} could not be placed."] * bool(len(unplaced))
     return Report(

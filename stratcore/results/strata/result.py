@@ -14,6 +14,7 @@ from stratcore.options import Location
 from stratcore.results.kind import Output
 from stratcore.results.result import Result
 from stratcore.results.strata import tables
+from stratcore.results.strata.findings import verdict
 from stratcore.rules import enforce
 from stratcore.strata import interpretation, stages
 from stratcore.strata.criteria import Criteria, criteria_rules
@@ -32,7 +33,13 @@ class Stratification(Result):
     """
 
     def __init__(self, fitted: stages.Fitted) -> None:
-        self._fitted, self._criteria = fitted, fitted.criteria
+        self._fitted, self._criteria, self._weighed = fitted, fitted.criteria, False
+
+    def _with_evidence(self) -> "Stratification":
+        """Evidence that the fit did not need is gathered when it is first asked for."""
+        if not self._weighed:
+            self._fitted, self._weighed = stages.weigh_evidence(self._fitted), True
+        return self
 
     @property
     def _fit(self) -> Fit:
@@ -71,6 +78,40 @@ class Stratification(Result):
         """NaN for a method that has no common weights."""
         return self._by_criterion(interpretation.weights)["weight"]
 
+    @property
+    def method(self) -> str:
+        """The method that was used. For "auto", the one that it chose: "examples", "mixture" or "equal"."""
+        return self._fitted.options.method
+
+    @property
+    def layers(self) -> pd.DataFrame:
+        """The test for layers, under "auto" and the methods whose weights need layers."""
+        fitted = self._fitted if self._fitted.asked.method == "auto" else self._with_evidence()._fitted
+        return tables.layers(fitted).drop(columns=[] if self._by else "group")
+
+    @property
+    def verdict(self) -> str:
+        """What the weights are worth, as the report says it."""
+        agreement = self.agreement if self._fitted.options.examples else pd.DataFrame()
+        return " ".join(verdict(self.method, self._fitted.asked.method == "auto", self.layers, agreement))
+
+    @property
+    def agreement(self) -> pd.DataFrame:
+        """With examples, how well held-out ones get their grades: under learned weights, and under equal ones."""
+        return self._with_evidence()._table(interpretation.agreement)
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The held-out examples of each grade (rows) in each stratum (columns), over all groups."""
+        counts = self._with_evidence()._table(interpretation.confusion)
+        return counts.pivot_table("examples", "grade", "stratum", aggfunc="sum")
+
+    @property
+    def examples(self) -> pd.DataFrame:
+        """Each example as it is placed while held out, the most disputed first."""
+        table = self._with_evidence()._table(lambda fit: interpretation.examples(fit, self._criteria.rows.ids))
+        return table.sort_values("dispute", ascending=False, kind="stable").set_index("id")
+
     @cached_property
     def groups(self) -> dict[str, "Stratification"]:
         """With `by`, each group's own result."""
@@ -78,9 +119,9 @@ class Stratification(Result):
         for group, fit in self._fitted.fits.items():
             if group is not None:
                 positions = self._criteria.by_group[group]
-                own, fit = self._criteria.take(positions), replace(fit, positions=positions.searchsorted(fit.positions))
-                alone = stages.Fitted(replace(own, groups=None), self._fitted.options, {None: fit}, {})
-                results[group] = Stratification(alone)
+                fit = replace(fit, sample=replace(fit.sample, positions=positions.searchsorted(fit.positions)))
+                own = replace(self._criteria.take(positions), groups=None)
+                results[group] = Stratification(replace(self._fitted, criteria=own, fits={None: fit}, skipped={}))
         return results
 
     @property
@@ -110,7 +151,7 @@ class Stratification(Result):
     @property
     def criterion_distances(self) -> pd.Series:
         """The Kemeny-Snell distance to the strata of each criterion alone."""
-        return self._by_criterion(lambda fit: interpretation.weights(fit).assign(distance=fit.distances))["distance"]
+        return self._by_criterion(tables.weights)["distance"]
 
     @property
     def coherence(self) -> float:
@@ -182,16 +223,16 @@ class Stratification(Result):
         return super().report(path)
 
     def output(self) -> Output:
-        return tables.strata_output(self._fitted)
+        return tables.strata_output(self._with_evidence()._fitted)
 
     @property
     def _by(self) -> list[str]:
         return [] if self._criteria.groups is None else [str(self._criteria.groups.name)]
 
     def _settings(self) -> tuple[dict[str, Any], dict[str, list[str]]]:
-        return self._fitted.options.in_effect(), {"by": self._by}
+        return self._fitted.asked.in_effect(), {"by": self._by}
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         sizes = ", ".join(f"{size:,}" for size in self.strata.value_counts().sort_index())
         weights = self.weights.unstack(sort=False) if self._by else self.weights.to_frame()
-        return f"Stratification by {self._fitted.options.method}, with strata of {sizes}, best first", weights
+        return f"Strata of {sizes}, best first, by the method {self.method}. {self.verdict}".strip(), weights

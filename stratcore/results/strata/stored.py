@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stratcore.errors import counted
+from stratcore.errors import counted, listed, name_key
 from stratcore.frames import as_numbers
 from stratcore.reports.blocks import Block, Table, fixed, names_of, titled
 from stratcore.results.changes import drift_row, first_that_holds, moves_and_causes
@@ -52,8 +52,9 @@ WEIGHT_CHANGES = Schema(
 def ingested_criteria(ingested: Ingested, names: list[str] | None = None) -> Criteria:
     stored, columns = ingested.tables["input"], ingested.facts.columns
     names, groups = names or columns["criteria"], stored["group"].rename(*columns["by"]) if columns["by"] else None
+    examples = next((stored[stored_name(name)].rename(name) for name in columns.get("examples", [])), None)
     values = as_numbers(ingested.frame("input", names)).T
-    return Criteria(ingested.rows("input"), names, values, groups, stored.filter(["label", "quartile"]))
+    return Criteria(ingested.rows("input"), names, values, groups, stored.filter(["label", "quartile"]), examples)
 
 
 def _models(version: Version) -> dict[str | None, StrataModel]:
@@ -140,6 +141,19 @@ def _movement(tables: Tables) -> list[Block]:
     ]
 
 
+def _doubt(old: Version, new: Version) -> str:
+    """What the job left to a default must not change a published list unseen."""
+    options = new.manifest["options"]
+    before, now = (version.table("fits", ["method"])["method"].dropna().iloc[0] for version in (old, new))
+    if options["method"] == "auto" and not options["examples"] and before != now:
+        return f"The job names no method, and the default chose {now} where latest has {before}; --method keeps one."
+    before, now = ({name_key(name): name for name in each.manifest["columns"]["criteria"]} for each in (old, new))
+    if not options["criteria"] and "export" in new.manifest["inputs"][0] and before.keys() != now.keys():
+        changed = listed(name for key, name in (before | now).items() if key not in before.keys() & now.keys())
+        return f"The job names no criteria, and the export's differ from latest's in {changed}; --criteria keeps them."
+    return ""
+
+
 KINDS.add(
     KindWithModel(
         "stratify",
@@ -151,5 +165,6 @@ KINDS.add(
         _read_new,
         _rules_for_new,
         _place_new,
+        _doubt,
     )
 )

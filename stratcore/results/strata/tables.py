@@ -7,11 +7,12 @@ import pandas as pd
 
 from stratcore.compute import Floats
 from stratcore.results.kind import Output
-from stratcore.results.schemas import CRITERION, GROUP, ID, LABEL, METHOD, REASON, STRATUM
+from stratcore.results.schemas import CRITERION, GROUP, ID, LABEL, REASON, STRATUM
 from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
 from stratcore.strata import interpretation
 from stratcore.strata.criteria import Criteria
 from stratcore.strata.fitting import PROVEN_GAP, Fit
+from stratcore.strata.layers import are_layered
 from stratcore.strata.stages import Fitted
 
 STRATA = Schema(
@@ -38,12 +39,13 @@ WEIGHTS = Schema(
     ("high", REAL, "97.5% point."),
     ("minimized", FLAG, "Whether less is better."),
     ("distance", REAL, "Kemeny-Snell distance to the strata of this criterion alone."),
+    ("linstrat_weight", REAL, "Under `--method auto`, the weight that the slides' method would give."),
 )
 FITS = Schema(
     "fits",
     "A row for each stratification: one, or one for each group.",
     GROUP,
-    METHOD,
+    ("method", TEXT, "The method used. Under `--method auto`, the one that it chose."),
     ("strata", WHOLE, "Number of strata made."),
     ("objects", WHOLE, "Objects in the input."),
     ("placed", WHOLE, "Objects placed."),
@@ -113,8 +115,61 @@ SENSITIVITY = Schema(
     ("what", TEXT, "The criterion dropped, or the normalization used."),
     ("moved", WHOLE, "Objects that change stratum."),
     ("distance", REAL, "Kemeny-Snell distance to the published strata."),
+    ("reason", TEXT, "Why the refit could not run; otherwise null."),
 )
-TABLES = (STRATA, WEIGHTS, FITS, BOUNDARIES, PROFILES, CONTRIBUTIONS, MEMBERSHIPS, EVIDENCE, SENSITIVITY)
+LAYERS = Schema(
+    "layers",
+    "The test for layers in each group, under `--method auto` and the methods whose weights need layers.",
+    GROUP,
+    ("normalize", TEXT, "The scale that came closest to showing layers."),
+    ("n_strata", WHOLE, "Number of layers sought."),
+    ("tested", WHOLE, "Objects tested; 0 if there were too few."),
+    ("log_ratio", REAL, "Log of their likelihood under layers over that under a continuum. log 3 is enough."),
+    ("held_out", FLAG, "Whether they were held out. They are not if even the fitted objects fell short of log 3."),
+    ("favoured", FLAG, "Whether held-out objects were likelier under layers at all."),
+    ("layered", FLAG, "The verdict. Under `--method auto` it is one for all groups."),
+)
+_GRADE = ("grade", WHOLE, "The known grade; 1 is the best.")
+EXAMPLES = Schema(
+    "examples",
+    "With `--examples`, a row for each complete one, the most disputed of each group first.",
+    GROUP,
+    ID,
+    _GRADE,
+    ("stratum", WHOLE, "Its published stratum."),
+    ("held_out_score", REAL, "Its score from a fit that did not see its grade. Null if that fit lacked a grade."),
+    ("held_out_stratum", WHOLE, "Its stratum from that fit."),
+    ("dispute", REAL, "How far that score lies outside its grade's stratum, in standard deviations of the scores."),
+)
+AGREEMENT = Schema(
+    "agreement",
+    "With `--examples`, 10-fold cross-validation of learned weights and of equal ones. Both learn their boundaries.",
+    GROUP,
+    ("weights", TEXT, "`learned` or `equal`."),
+    ("examples", WHOLE, "Examples held out."),
+    ("agreement", REAL, "Share of them that got their own grade."),
+    ("concordance", REAL, "Share of pairs of different grades that were rightly ordered. For two grades, the AUC."),
+)
+CONFUSION = Schema(
+    "confusion",
+    "With `--examples`, a row for each grade and stratum.",
+    GROUP,
+    _GRADE,
+    STRATUM,
+    ("examples", WHOLE, "Examples of the grade that were put in the stratum while held out."),
+)
+TABLES: tuple[Schema, ...] = (
+    STRATA,
+    WEIGHTS,
+    FITS,
+    BOUNDARIES,
+    PROFILES,
+    CONTRIBUTIONS,
+    MEMBERSHIPS,
+    EVIDENCE,
+    SENSITIVITY,
+)
+TABLES += (LAYERS, EXAMPLES, AGREEMENT, CONFUSION)
 _SHARES = ("probability", "draw_share")
 
 
@@ -178,8 +233,35 @@ def _fit_rows(fitted: Fitted) -> Iterator[dict[str, object]]:
         }
 
 
+def weights(fit: Fit) -> pd.DataFrame:
+    slides = np.nan if fit.slides_weights is None else fit.slides_weights
+    return interpretation.weights(fit).assign(distance=fit.distances, linstrat_weight=slides)
+
+
+def layers(fitted: Fitted) -> pd.DataFrame:
+    found = {group: fit.layers for group, fit in fitted.fits.items() if fit.layers}
+    chosen = fitted.options.method == "mixture"
+    rows = [
+        vars(own)
+        | {
+            "group": group,
+            "favoured": own.favoured,
+            "layered": chosen if fitted.asked.method == "auto" else are_layered([own]),
+        }
+        for group, own in found.items()
+    ]
+    return pd.DataFrame(rows, columns=LAYERS.arrow.names[1:])
+
+
 def notes(fitted: Fitted) -> list[tuple[str | None, str]]:
     found = [(group, note) for group, fit in fitted.fits.items() for note in interpretation.notes(fit)]
+    if fitted.asked.strata == "auto" != fitted.options.strata:
+        found.append((None, f"With no layers to count, --strata auto gives {fitted.options.strata}."))
+    if fitted.asked.method == "auto" and fitted.options.method == "mixture":
+        untested = [group for group, fit in fitted.fits.items() if fit.layers and not fit.layers.tested]
+        found += [
+            (group, "It is too small to test, so its weights are not evidence of importance.") for group in untested
+        ]
     return found + [(group, f"Not stratified: {why}") for group, why in fitted.skipped.items() if group is not None]
 
 
@@ -192,7 +274,7 @@ def strata_output(fitted: Fitted) -> Output:
 
     tables = {
         STRATA: _placements(fitted),
-        WEIGHTS: each(lambda fit: interpretation.weights(fit).assign(distance=fit.distances)),
+        WEIGHTS: each(weights),
         FITS: pd.DataFrame(_fit_rows(fitted)),
         BOUNDARIES: each(interpretation.boundaries),
         PROFILES: each(interpretation.profiles),
@@ -200,6 +282,10 @@ def strata_output(fitted: Fitted) -> Output:
         MEMBERSHIPS: each(lambda fit: _memberships(fit, ids)),
         EVIDENCE: each(interpretation.evidence),
         SENSITIVITY: each(lambda fit: fit.refits),
+        LAYERS: layers(fitted),
+        EXAMPLES: each(lambda fit: interpretation.examples(fit, ids) if fit.held_out else None),
+        AGREEMENT: each(interpretation.agreement),
+        CONFUSION: each(interpretation.confusion),
     }
     models = [{"group": group, "model": fit.model.to_data()} for group, fit in fitted.fits.items()]
     return Output("stratify", tables, notes(fitted), models)

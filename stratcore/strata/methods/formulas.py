@@ -9,7 +9,7 @@ from stratcore.strata.model import StrataModel
 from stratcore.strata.options import StrataOptions
 
 
-def _given(model: StrataModel, options: StrataOptions, _: object) -> Floats:
+def given_weights(model: StrataModel, options: StrataOptions, _: object) -> Floats:
     if options.weights and (absent := [name for name in model.criteria if name not in options.weights]):
         raise InputError(f"weights: {listed(absent)} has none. Give each criterion a weight, 0 included.")
     weights = np.array([options.weights.get(name, 1.0) for name in model.criteria])
@@ -24,7 +24,7 @@ def _authority(model: StrataModel, *_: object) -> Floats:
     return totals / totals.sum()
 
 
-def _ng(normalized: Floats, _: Floats) -> Floats:
+def _ng(normalized: Floats, *_: object) -> Floats:
     total, best = np.zeros(normalized.shape[1]), np.full(normalized.shape[1], -np.inf)
     for count, criterion in enumerate(normalized, start=1):
         total += criterion
@@ -32,8 +32,8 @@ def _ng(normalized: Floats, _: Floats) -> Floats:
     return best
 
 
-METHODS.add(Method("fixed", "a weighted sum with fixed weights", _given, options=("normalize", "weights")))
-METHODS.add(Method("borda", "the sum of its ranks on the criteria (Borda)", _given, options=(), scaling="count"))
+METHODS.add(Method("fixed", "a weighted sum with fixed weights", given_weights, options=("normalize", "weights")))
+METHODS.add(Method("borda", "the sum of its ranks on the criteria (Borda)", given_weights, options=(), scaling="count"))
 _WALK = "a weighted sum, with the stationary weights of a walk between criteria and objects (authority ranking)"
 METHODS.add(Method("authority", _WALK, _authority, scaling="range"))
 _RUNNING_MEAN = "the largest running mean of its criteria, in their order of importance (Ng)"

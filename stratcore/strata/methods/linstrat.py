@@ -1,12 +1,14 @@
 """Orlov and Mirkin's linear stratification: the weights that make the thinnest strata."""
 
+from typing import Any
+
 import numpy as np
 
 from stratcore.compute import Floats
 from stratcore.strata.certificate import prove
 from stratcore.strata.descent import SAME_WEIGHTS, descend, local_minima
 from stratcore.strata.method import BOUNDED, METHODS, Method
-from stratcore.strata.model import StrataModel
+from stratcore.strata.model import Sample, StrataModel
 from stratcore.strata.options import StrataOptions
 from stratcore.strata.screening import Learning
 
@@ -20,10 +22,10 @@ def _refit(learning: Learning, near: StrataModel) -> Floats:
     return learning.finish(found[reached.argmin()])
 
 
-def _proven(model: StrataModel, options: StrataOptions, near: StrataModel | None) -> Floats:
-    learning = Learning(model, options)
-    if near:
-        return _refit(learning, near)
+def _proven(model: StrataModel, options: StrataOptions, sample: Sample) -> Floats:
+    learning = Learning.for_model(model, options)
+    if sample.near:
+        return _refit(learning, sample.near)
     problem = learning.problem
     minima = local_minima(problem)
     proof = prove(problem, minima[0], options.proof_effort)
@@ -34,11 +36,11 @@ def _proven(model: StrataModel, options: StrataOptions, near: StrataModel | None
     return learning.finish(proof.weights)
 
 
-def _evolved(model: StrataModel, options: StrataOptions, near: StrataModel | None) -> Floats:
+def _evolved(model: StrataModel, options: StrataOptions, sample: Sample) -> Floats:
     """Gaussian mutation, with the best vector kept."""
-    learning = Learning(model, options)
-    if near:
-        return _refit(learning, near)
+    learning = Learning.for_model(model, options)
+    if sample.near:
+        return _refit(learning, sample.near)
     problem, random = learning.problem, np.random.default_rng(options.seed)
     weights = problem.feasible(random.dirichlet(np.ones(len(problem.lower)), _POPULATION))
     best, least = weights[0], np.inf
@@ -53,6 +55,7 @@ def _evolved(model: StrataModel, options: StrataOptions, near: StrataModel | Non
 
 _AIM = "a weighted sum, with the weights that minimize the squared distances from scores to their stratum's centre"
 _OPTIONS = (*BOUNDED, "proof_effort")
-METHODS.add(Method("linstrat", f"{_AIM} (Orlov and Mirkin)", _proven, options=_OPTIONS))
+METHODS.add(Method("linstrat", f"{_AIM} (Orlov and Mirkin)", _proven, options=_OPTIONS, needs_layers=True))
 _ABOUT = f"{_AIM}, as an evolutionary search finds them"
-METHODS.add(Method("linstrat-evolution", _ABOUT, _evolved, options=_OPTIONS, most_objects=300_000, refit_by="linstrat"))
+_SLOW: dict[str, Any] = {"most_objects": 300_000, "refit_by": "linstrat"}
+METHODS.add(Method("linstrat-evolution", _ABOUT, _evolved, options=_OPTIONS, needs_layers=True, **_SLOW))

@@ -7,19 +7,21 @@ import numpy as np
 from stratcore.compute import Floats
 from stratcore.strata.method import BOUNDED, METHODS, Method
 from stratcore.strata.mixture import fit_mixture, mixture_at, refine, without_empty_strata
-from stratcore.strata.model import StrataModel
+from stratcore.strata.model import Sample, StrataModel
 from stratcore.strata.options import StrataOptions
 from stratcore.strata.screening import Learning
 
 
-def _weigh(model: StrataModel, options: StrataOptions, near: StrataModel | None) -> Floats:
-    learning = Learning(model, options)
-    problem = learning.problem
+def _weigh(model: StrataModel, options: StrataOptions, sample: Sample) -> Floats:
+    learning = Learning.for_model(model, options)
+    problem, near = learning.problem, sample.near
     if near and near.mixture:
         centres, shares = np.array(near.mixture["centres"]), np.array(near.mixture["shares"])
         resumed = {"centres": centres - centres @ shares, "shares": shares, "variance": near.mixture["variance"]}
         start = replace(mixture_at(problem, learning.starts(near)[0]), **resumed)
         fit = without_empty_strata(problem, refine(problem, start))
+    elif sample.start is not None:
+        fit = without_empty_strata(problem, refine(problem, mixture_at(problem, sample.start)))
     else:
         fit = fit_mixture(problem)
     model.boundaries = fit.boundaries
@@ -36,4 +38,4 @@ def _cut(model: StrataModel, scores: Floats) -> Floats:
 
 _ABOUT = "a weighted sum that follows a Gaussian mixture with one variance, and put in its most probable stratum"
 _FEWER = "no object belongs to the others"
-METHODS.add(Method("mixture", _ABOUT, _weigh, cut=_cut, options=BOUNDED, why_fewer_strata=_FEWER))
+METHODS.add(Method("mixture", _ABOUT, _weigh, cut=_cut, options=BOUNDED, needs_layers=True, why_fewer_strata=_FEWER))

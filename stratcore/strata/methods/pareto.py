@@ -37,7 +37,7 @@ def _layers(normalized: Floats) -> Ints:
     return (ranks - ranks.min() + 1).astype(np.int64)
 
 
-def _scores(normalized: Floats, reference: Floats) -> Floats:
+def _scores(normalized: Floats, reference: Floats, _: object) -> Floats:
     """Minus the layer that each object would fall in, were it added alone to the reference."""
     known = _layers(reference)
     if np.array_equal(normalized, reference):

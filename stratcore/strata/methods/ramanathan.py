@@ -86,7 +86,7 @@ def _upper_hull(objects: Floats) -> Floats:
     return objects[members].T.copy()
 
 
-def _scores(normalized: Floats, reference: Floats) -> Floats:
+def _scores(normalized: Floats, reference: Floats, _: object) -> Floats:
     """The largest x.w for each object, while no reference object scores above 1."""
     tops = reference.max(axis=1, keepdims=True)
     useful = tops[:, 0] > 0

@@ -1,0 +1,37 @@
+"""Finds, for a skewed criterion, the transform asinh((x - centre) / width) that draws in its tail.
+
+It is a log for large values, is defined for zeros and negative ones too, and does not depend on the unit.
+"""
+
+import numpy as np
+
+from stratcore.compute import TINY, Floats
+
+_MOST_SKEWNESS, _MOST_KURTOSIS = 1.0, 6.0  # past either, a few objects hold much of a criterion's variance
+
+
+def _excess(values: Floats) -> float:
+    """Above 1 where the tails need treating."""
+    centred = values - values.mean()
+    centred /= max(np.abs(centred).max(), TINY)  # so that fourth powers neither overflow nor vanish
+    squares = centred * centred
+    if not (variance := squares.mean()):
+        return 0.0
+    skewness, kurtosis = (squares * centred).mean() / variance**1.5, (squares * squares).mean() / variance**2 - 3
+    return max(abs(skewness) / _MOST_SKEWNESS, kurtosis / _MOST_KURTOSIS)
+
+
+def centre_and_width(values: Floats) -> tuple[float, float]:
+    """A width of 0 leaves the criterion as it is."""
+    least, best = _excess(values), (0.0, 0.0)
+    one_sided = values.min() >= 0 or values.max() <= 0
+    # Amounts are measured from 0. The median serves for values of both signs, and where 0 is far from all of them.
+    for from_zero in [True, False][not one_sided :]:
+        if least <= 1:
+            break
+        centre = 0.0 if from_zero else float(np.median(values))
+        distances = np.abs(values - centre)
+        width = float(np.median(distances[distances > 0]))
+        if (excess := _excess(np.arcsinh((values - centre) / width))) < 0.99 * least:  # two grades stay as they are
+            least, best = excess, (centre, width)
+    return best
