@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -99,6 +100,9 @@ def main() -> None:
     gc.set_threshold(200_000)  # imports make millions of lasting objects, and collecting them costs seconds
     try:
         outcomes = _command(options.pop("command"))(**options) or []
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except (InputError, OSError) as error:
         advice = ". Check the store's permissions and free space. Its versions are as they were."
         say(str(error) + advice * isinstance(error, OSError), sys.stderr)

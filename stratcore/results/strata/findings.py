@@ -29,7 +29,7 @@ def _evidence(layers: pd.DataFrame) -> str:
     if tested.empty:
         return f"a test needs {FEWEST_OBJECTS} objects that differ by more than grades and heaps of equal values"
     if len(tested) > 1 and not tested["favoured"].all():
-        return f"held-out objects favour layers in {tested['favoured'].sum()} of the {len(tested)} groups tested"
+        return f"the test favours layers in {tested['favoured'].sum()} of the {len(tested)} groups tested"
     objects = counted(int(tested["tested"].sum()), "object")
     if not tested["held_out"].all():
         return f"even the best-fitting layers leave no clear gap among the {objects} tested"
@@ -55,7 +55,7 @@ def verdict(method: str, chosen: bool, layers: pd.DataFrame, agreement: pd.DataF
         lack = "The groups do not all show layers"
     return [
         f"{lack}: {evidence}.",
-        "So these strata are cuts in a continuum, and no weights were learned.",
+        "So these strata are cuts in a continuum, with equal weights, within any bounds that you set.",
         "To learn which criteria matter, give known grades with --examples.",
     ]
 
