@@ -53,6 +53,8 @@ class Run:
         newest = self.draft.history.newest()
         if not newest or newest.manifest["fingerprint"] != fingerprint(facts.inputs, self.job.deciding()):
             return None
+        if newest.faults():  # the result must be there to be unchanged
+            return None
         message = f"Input, options and code are unchanged since {newest.path.name}, so no new version was published."
         get_run_logger().info(message)
         create_markdown_artifact(f"{message}\n\n{escape_markdown(str(newest.path))}", description="Unchanged")
@@ -74,10 +76,6 @@ def running(job: Job) -> Iterator[Run]:
     token = finished.set([])
     try:
         with drafting(History(job.store, job.published_as)) as draft:
-            if (newest := draft.history.newest()) and newest.kind != job.kind:
-                raise InputError(
-                    f"{job.published_as!r} holds results of {newest.kind}. Give this {job.flow} another --name."
-                )
             yield Run(job.as_run(), draft)
     except InputError as error:
         lines = map(escape_markdown, str(error).splitlines())

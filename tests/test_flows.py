@@ -140,8 +140,7 @@ def test_only_changes_publish_and_drift_holds(prefect_server, tmp_path):
         and history.latest().number == 4
     )
     assert "1 arrived and 1 left" in command("diff", "t", "1", "latest", "--store", tmp_path, cwd=tmp_path).stdout
-    with pytest.raises(InputError, match="another --name"):
-        flows.tree(**MITE, store=tmp_path, name="t")
+    assert flows.tree(**MITE, store=tmp_path, name="t").status == "held" and history.latest().number == 4
 
 
 def test_four_years_at_one_path_agree_with_a_plain_join(shared, run, tmp_path):
@@ -156,6 +155,9 @@ def test_four_years_at_one_path_agree_with_a_plain_join(shared, run, tmp_path):
         ].dropna()
         fit = stratcore.stratify(table)
         assert version.number == number
+        cut_short = previous is not None and (~previous.strata.index.isin(table.index)).mean() > 1 / 3
+        assert version.manifest["held"] == cut_short
+        History(version.path.parents[1], version.path.parent.name).promote(number)
         if previous:
             both = pd.DataFrame(
                 {"old": previous.strata, "new": fit.strata, "unrefitted": previous.assign(table)["stratum"]}

@@ -182,10 +182,12 @@ class InMemory:
         return sorted({key.relative_to(self.path).parts[0] for key in self.files if self.path in key.parents})
 
     def open(self, file):
+        if self.path / file not in self.files:
+            raise FileNotFoundError
         return io.BytesIO(self.files[self.path / file])
 
     def current(self):
-        return (name := self.files.get(self.path / "latest")) and self.at(name)
+        return self.files.get(self.path / "latest")
 
     @contextmanager
     def staging(self):

@@ -5,7 +5,7 @@ from pathlib import Path
 from stratcore.errors import InputError, counted
 from stratcore.flows.cli.terminal import say
 from stratcore.store.storage import storage_at
-from stratcore.store.versions import History, find_version, open_version, version_name
+from stratcore.store.versions import DamagedError, History, find_version, open_version, version_name
 
 
 def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, prune: int | None) -> None:
@@ -15,18 +15,22 @@ def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, 
     if (promote or rollback or prune is not None) and not name:
         raise InputError("Say which name to change, as in: stratcore versions NAME --rollback")
     if promote or rollback:
-        say(f"latest is now {histories[0].promote(promote or histories[0].before_latest()).path.name}.")
+        say(f"latest is now {(histories[0].promote(promote) if promote else histories[0].roll_back()).path.name}.")
     if prune is not None:
         say(f"Deleted {', '.join(map(version_name, histories[0].prune(prune))) or 'nothing'}.")
 
     faults = []
     for history in histories:
-        latest = history.latest()
-        for version in map(history.open, history.numbers()):
-            mark = "held" if version.manifest["held"] else ""
-            mark = "latest" if latest and latest.number == version.number else mark
-            say(f"{history.name}  {version.path.name}  {version.manifest['created']}  {version.kind}  {mark}".rstrip())
-            faults += version.faults() if verify else []
+        latest = history.latest_number()
+        for number in history.numbers():
+            mark = "latest" if number == latest else ""
+            try:
+                manifest = history.open(number).manifest
+                about = f"{manifest['created']}  {manifest['kind']}  {mark or 'held' * manifest['held']}"
+            except DamagedError:
+                about = f"its manifest is damaged  {mark}"
+            say(f"{history.name}  {version_name(number)}  {about}".rstrip())
+            faults += history.faults(number) if verify else []
     if faults:
         raise InputError("\n".join([*faults, f"{counted(len(faults), 'file')} failed. Restore from a backup."]))
     if verify:

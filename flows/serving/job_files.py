@@ -11,8 +11,8 @@ from pydantic import Field, field_validator, model_validator
 from stratcore.errors import InputError
 from stratcore.flows.jobs import JOBS, Job, job_for
 from stratcore.options import Options
+from stratcore.store.storage import storage_at
 from stratcore.tables.options import LOCATIONS
-from stratcore.tables.sources import is_address
 
 
 class Timing(Options):
@@ -54,7 +54,7 @@ class Entry:
 
 def _anchored(key: str, value: Any, folder: Path) -> Any:
     """Paths are relative to the job file. A model may also be a name in the store."""
-    if key not in LOCATIONS or not isinstance(value, str) or not value or is_address(value):
+    if key not in LOCATIONS or not isinstance(value, str) or not value or "://" in value:
         return value
     if (key, value) == ("matrix_ids", "predictors") or (key == "model" and not (folder / value).exists()):
         return value
@@ -85,7 +85,7 @@ def read_job_file(path: Path, store: str = "", with_timing: bool = True) -> list
     strays = [key for key in document if key not in ("store", "timezone")]
     problems = [f"{path}: {key}: only store and timezone may stand above the jobs." for key in strays]
     defaults: dict[str, Any] = {key: document[key] for key in ("store", "timezone") if key in document}
-    override = {"store": str(Path(store).absolute())} if store else {}
+    override = {"store": str(storage_at(store).path)} if store else {}
     entries: dict[str, Entry] = {}
     for number, given in enumerate(jobs, start=1):
         try:

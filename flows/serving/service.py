@@ -8,12 +8,13 @@ from stratcore.errors import InputError
 from stratcore.flows.serving import embedded
 from stratcore.flows.serving.connection import connected
 from stratcore.flows.serving.job_files import read_job_file
+from stratcore.store.storage import storage_at
 
 
 def serve(jobs: Path | None, store: str, port: int, limit: int, work_pool: str | None) -> None:
     """With a work pool, the deployments are registered for its workers and the call returns."""
     entries = read_job_file(jobs, store) if jobs else []
-    store = str(Path(store or (entries[0].job.store if entries else "store")).absolute())
+    store = str(storage_at(store or (entries[0].job.store if entries else "store")).path)
     with connected(port, with_ui=True) as server:
         from prefect import get_client
         from prefect.settings import get_current_settings

@@ -140,4 +140,12 @@ def _report(version: Version) -> Report:
     )
 
 
-KINDS.add(Kind("compare", (METHOD_FITS, METHOD_STRATA, COHERENCE, METHOD_DISTANCES), _report, change_tables=()))
+KINDS.add(
+    Kind(
+        "compare",
+        (METHOD_FITS, METHOD_STRATA, COHERENCE, METHOD_DISTANCES),
+        _report,
+        change_tables=(),
+        placements=(METHOD_STRATA, "stratum"),
+    )
+)

@@ -35,6 +35,8 @@ class Kind:
     tables: tuple[Schema, ...]
     report: Callable[[Version], Report]
     change_tables: tuple[Schema, ...]
+    placements: tuple[Schema, str] | None = field(default=None, kw_only=True)
+    """The table and column that place each object, where one version's objects should mostly be the last one's."""
 
 
 @dataclass(frozen=True)

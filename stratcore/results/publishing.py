@@ -16,6 +16,8 @@ from stratcore.store.provenance import code_checksum, package_versions
 from stratcore.store.versions import Version
 from stratcore.tables.ingested import Facts
 
+_MOST_LEFT = 1 / 3  # of latest's objects: a new year loses far fewer
+
 
 def write_output(draft: Draft, output: Output, reading_notes: list[str]) -> None:
     """The tables of changes stay empty until the draft is compared with another version."""
@@ -39,20 +41,46 @@ def describe(kind: str, options: dict[str, Any], facts: Facts) -> dict[str, Any]
     return made | vars(facts) | {"options": options} | software
 
 
+def _share_that_left(old: Version, new: Version) -> float:
+    if not (placements := KINDS[new.kind].placements):
+        return 0.0
+    schema, place = placements
+    keys = [key for key in ("group", "id") if key in schema.arrow.names]
+    before, now = (
+        each.table(schema.name, [*keys, place]).dropna(subset=place)[keys].drop_duplicates() for each in (old, new)
+    )
+    return 1 - len(before.merge(now)) / len(before)
+
+
+def _reason_to_hold(old: Version, new: Version, drift: float | None) -> str:
+    if old.kind != new.kind:
+        return f"latest is a result of {old.kind}, and this is one of {new.kind}; --name gives it a name of its own."
+    if (left := _share_that_left(old, new)) > _MOST_LEFT:
+        return f"{left:.0%} of latest's objects have left, so the input may be cut off or another table."
+    if drift is not None and drift > (limit := new.manifest["options"]["max_drift"]):
+        return f"That is past the limit of {limit:.1%}."
+    return "" if drift is None else kind_with_model(new).doubt(old, new)
+
+
+def _compare(draft: Draft, drafted: Version, old: Version) -> float | None:
+    """Write the changes, and return the drift."""
+    if old.kind != drafted.kind or not KINDS[old.kind].change_tables:
+        return None
+    changes = changes_between(old, drafted)
+    for schema, frame in changes.items():
+        draft.write(schema, frame)
+    return float(changes[DRIFT]["drift"].iloc[0])
+
+
 def publish(draft: Draft, manifest: dict[str, Any]) -> tuple[Version, Report, float | None]:
     """Returns the version, its report, and its drift where there was one to compare it with."""
     drafted, drift = draft.as_version({"name": draft.history.name, "version": draft.number, **manifest}), None
-    if KINDS[drafted.kind].change_tables and (previous := draft.history.latest()):
-        changes = changes_between(previous, drafted)
-        for schema, frame in changes.items():
-            draft.write(schema, frame)
-        drift = float(changes[DRIFT]["drift"].iloc[0])
-        limit = manifest["options"]["max_drift"]
-        reason = (
-            f"That is past the limit of {limit:.1%}."
-            if drift > limit
-            else kind_with_model(drafted).doubt(previous, drafted)
-        )
+    if latest := draft.history.latest_number():
+        if faults := draft.history.faults(latest):
+            reason = f"{faults[0].removeprefix(f'{draft.history.path}/')}, so this could not be compared with latest."
+        else:
+            drift = _compare(draft, drafted, old := draft.history.open(latest))
+            reason = _reason_to_hold(old, drafted, drift)
         drafted.manifest.update(held=bool(reason), held_because=reason)
     report = write_report(drafted)
     return draft.publish(drafted.manifest), report, drift

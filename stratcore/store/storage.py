@@ -4,17 +4,19 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from filelock import FileLock
 
+from stratcore.errors import InputError
 from stratcore.options import Location
 
 LATEST = "latest"
 _NEXT_LATEST = ".next-latest"
+_RECORD = "current.txt"
 
 
 class Storage(Protocol):
@@ -30,8 +32,8 @@ class Storage(Protocol):
     def open(self, file: str) -> BinaryIO:
         """Raises FileNotFoundError."""
 
-    def current(self) -> "Storage | None":
-        """The folder that is `latest`."""
+    def current(self) -> str | None:
+        """The folder that is recorded as `latest`."""
 
     def staging(self) -> AbstractContextManager[Path]:
         """Become the one writer, and get an empty local folder that no reader sees."""
@@ -39,7 +41,8 @@ class Storage(Protocol):
     def add(self, staged: Path, folder: str, as_current: bool) -> None:
         """Make a staged folder appear whole, under a name that is free."""
 
-    def make_current(self, folder: str) -> None: ...
+    def make_current(self, folder: str) -> None:
+        """Swap the record, and restore whatever else shows it to readers."""
 
     def replace(self, staged: Path, file: str) -> None: ...
 
@@ -68,8 +71,13 @@ class Disk:
     def open(self, file: str) -> BinaryIO:
         return (self.path / file).open("rb")
 
-    def current(self) -> "Disk | None":
-        return Disk((self.path / LATEST).resolve()) if (self.path / LATEST).exists() else None
+    def current(self) -> str | None:
+        """A store of format 1 has only the link."""
+        for read in (lambda: (self.path / _RECORD).read_text("ascii").strip(), lambda: os.readlink(self.path / LATEST)):
+            with suppress(OSError, ValueError):
+                if (folder := Path(read()).name) in self.list():
+                    return folder
+        return None
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
@@ -98,14 +106,22 @@ class Disk:
             self._finish_link()
 
     def make_current(self, folder: str) -> None:
+        with suppress(OSError, ValueError):
+            if os.readlink(self.path / LATEST) == (self.path / _RECORD).read_text("ascii").strip() == folder:
+                return
         (self.path / _NEXT_LATEST).symlink_to(folder, target_is_directory=True)
         self._finish_link()
 
     def _finish_link(self) -> None:
-        """Make the prepared link `latest` if its version exists, and drop it if not."""
-        link = self.path / _NEXT_LATEST
-        if link.exists():
-            link.replace(self.path / LATEST)
+        """Make the prepared link's version current if it exists, and drop the link if not."""
+        link, latest, record = self.path / _NEXT_LATEST, self.path / LATEST, self.path / f".draft-{_RECORD}"
+        if link.is_symlink() and link.exists():
+            record.write_text(f"{os.readlink(link)}\n", "ascii")
+            _sync(record)
+            record.replace(self.path / _RECORD)
+            if latest.is_dir() and not latest.is_symlink():  # a copy of the store followed the link
+                self.delete(LATEST)
+            link.replace(latest)
             _sync(self.path)
         link.unlink(missing_ok=True)
 
@@ -118,4 +134,7 @@ class Disk:
 
 
 def storage_at(location: Location) -> Storage:
+    if "://" in os.fspath(location):
+        scheme = os.fspath(location).partition("://")[0]
+        raise InputError(f"store: a store is a folder, and cannot be at an address that starts with {scheme}://.")
     return Disk(Path(location).expanduser().resolve())

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import os
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +22,12 @@ if TYPE_CHECKING:
 FORMAT = 2
 ORDERED = b"stratcore.ordered"
 """The Parquet metadata key of the levels of each ordered column."""
+_NEEDED = {"name", "version", "kind", "created", "held", "files"}
+_REMEDY = "Restore it from a backup, or go back with `stratcore versions NAME --rollback`."
+
+
+class DamagedError(InputError):
+    """A version that cannot be read. What lists, rolls back or prunes versions steps over it."""
 
 
 def checksum(files: Storage, name: str) -> str:
@@ -59,7 +68,10 @@ class Version:
         import pyarrow.parquet as pq
 
         with self.files.open(f"{name}.parquet") as file:
-            table = pq.ParquetFile(file).read(columns)
+            try:
+                table = pq.ParquetFile(file).read(columns)
+            except (pa.ArrowException, OSError):
+                raise DamagedError(f"{self.path / name}.parquet is damaged. {_REMEDY}") from None
         frame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         for column, levels in json.loads((table.schema.metadata or {}).get(ORDERED, "{}")).items():
             if column in frame:
@@ -86,26 +98,47 @@ def _version_in(files: Storage) -> Version:
     try:
         with files.open("manifest.json") as file:
             manifest = json.load(file)
-        found = int(manifest["format"])
+        if (found := int(manifest["format"])) <= FORMAT and not manifest.keys() >= _NEEDED:
+            raise KeyError
     except (FileNotFoundError, NotADirectoryError):
+        if _is_version(files.path.name) and files.list():
+            raise DamagedError(f"{files.path / 'manifest.json'} is missing. {_REMEDY}") from None
         raise InputError(f"{files.path} is not a stored version. Name one like STORE/NAME/latest or v0001.") from None
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{files.path / 'manifest.json'} is damaged. Restore it from a backup.") from None
+        raise DamagedError(f"{files.path / 'manifest.json'} is damaged. {_REMEDY}") from None
     if found > FORMAT:
         raise InputError(f"{files.path} has store format {found}, and this stratcore reads up to {FORMAT}. Upgrade it.")
     return Version(files, manifest)
 
 
+def _is_version(folder: str) -> bool:
+    return bool(re.fullmatch(r"v\d{4,}", folder))
+
+
+def _latest_folder(files: Storage) -> str | None:
+    """As recorded. A copy that lost the record has it in its copied `latest`, or else it is the newest not held."""
+    if recorded := files.current():
+        return recorded
+    folders = sorted(filter(_is_version, files.list()), key=lambda folder: -int(folder[1:]))
+    for folder in [LATEST, *folders]:
+        with suppress(InputError):
+            version = _version_in(files.at(folder))
+            if version_name(version.number) in folders and (folder == LATEST or not version.manifest["held"]):
+                return version_name(version.number)
+    return None
+
+
 def open_version(path: Location) -> Version:
     """Open STORE/NAME/v0001, or the version that STORE/NAME or STORE/NAME/latest now names."""
-    files = storage_at(path)
-    return _version_in(files.current() or files)
+    parent, last = os.path.split(os.fspath(path).rstrip("/"))
+    named = storage_at(parent if last == LATEST else path)
+    return _version_in(named.at(folder) if (folder := _latest_folder(named)) else storage_at(path))
 
 
 def find_version(store: Location, name: Location) -> Version:
     """Open NAME or NAME/v0002 in the store, or else that path."""
     inside = storage_at(store).at(str(name))
-    return open_version(inside.path if inside.list() else name)
+    return open_version(storage_at(store).path / name if inside.list() else name)
 
 
 class History:
@@ -130,12 +163,12 @@ class History:
         return history
 
     def numbers(self) -> list[int]:
-        return sorted(int(name[1:]) for name in self.files.list() if re.fullmatch(r"v\d{4,}", name))
+        return sorted(int(name[1:]) for name in self.files.list() if _is_version(name))
 
     def open(self, which: int | str) -> Version:
         """`which` is a number, v0003 or latest."""
         if which == LATEST:
-            return _version_in(self.files.current() or self.files.at(LATEST))
+            return _version_in(self.files.at(_latest_folder(self.files) or LATEST))
         number = str(which).removeprefix("v")
         if not number.isdecimal() or int(number) not in self.numbers():
             raise InputError(
@@ -143,22 +176,36 @@ class History:
             )
         return _version_in(self.files.at(version_name(int(number))))
 
+    def latest_number(self) -> int | None:
+        """Known even if that version is damaged."""
+        return int(folder[1:]) if (folder := _latest_folder(self.files)) else None
+
     def latest(self) -> Version | None:
-        if (files := self.files.current()) and files.path.name == LATEST:
-            remedy = "Delete it, then use `stratcore versions --promote`."
-            raise InputError(f"{files.path} should be a link, and was copied as a folder. {remedy}")
-        return _version_in(files) if files else None
+        return self.open(number) if (number := self.latest_number()) else None
+
+    def faults(self, number: int) -> list[str]:
+        try:
+            return self.open(number).faults()
+        except DamagedError as error:
+            return [str(error).removesuffix(f". {_REMEDY}")]
 
     def newest(self) -> Version | None:
-        return self.open(numbers[-1]) if (numbers := self.numbers()) else None
+        """None if its manifest is damaged."""
+        with suppress(DamagedError):
+            return self.open(numbers[-1]) if (numbers := self.numbers()) else None
+        return None
 
-    def writing(self) -> AbstractContextManager[Path]:
-        """Be the name's one writer, with a local folder to stage a version in."""
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Be the name's one writer, with a local folder to stage a version in. `latest` is first restored."""
         self.newest()  # refuses a newer format before anything is touched
-        return self.files.staging()
+        with self.files.staging() as staged:
+            if folder := _latest_folder(self.files):
+                self.files.make_current(folder)
+            yield staged
 
     def promote(self, which: int | str) -> Version:
-        """Make any version `latest`: a held one, or an older one to roll back."""
+        """Make any sound version `latest`: a held one, or an older one."""
         with self.writing():
             version = self.open(which)
             if faults := version.faults():
@@ -167,20 +214,29 @@ class History:
             return version
 
     def before_latest(self) -> int:
-        """The newest version below `latest` that was not held."""
-        latest = self.open("latest").number
-        earlier = [number for number in self.numbers() if number < latest and not self.open(number).manifest["held"]]
-        if not earlier:
-            raise InputError(f"{self.name} has no version before {version_name(latest)} to go back to.")
-        return earlier[-1]
+        """The newest version below `latest` that is sound and was not held."""
+        latest = self.latest_number() or 0
+        for number in reversed(self.numbers()):
+            if number < latest and not self.faults(number) and not self.open(number).manifest["held"]:
+                return number
+        raise InputError(f"{self.name} has no sound version before latest to go back to.")
+
+    def roll_back(self) -> Version:
+        with self.writing():
+            version = self.open(self.before_latest())
+            self.files.make_current(version_name(version.number))
+            return version
 
     def prune(self, keep: int) -> list[int]:
-        """Delete all but the newest `keep` versions and `latest`. Numbers are never used again."""
+        """Delete all that is older than the newest `keep` sound versions, but `latest`. No number is used again."""
         if keep < 1:
             raise InputError("Keep at least one version.")
         with self.writing():
-            latest = self.latest()
-            doomed = [number for number in self.numbers()[:-keep] if not latest or number != latest.number]
+            latest, numbers = self.latest_number(), self.numbers()
+            if latest and (faults := self.faults(latest)):
+                raise InputError(f"{faults[0]}, and that version is latest, so nothing was deleted. {_REMEDY}")
+            sound = list(islice((number for number in reversed(numbers) if not self.faults(number)), keep))
+            doomed = [number for number in numbers if len(sound) == keep and number < sound[-1] and number != latest]
             for number in doomed:
                 self.files.delete(version_name(number))
             return doomed

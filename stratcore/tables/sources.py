@@ -112,6 +112,8 @@ def _download(address: str, name: str) -> bytes:
                 passing = response.is_server_error or response.status_code in (408, 429)
                 problem = f"{name} answered {response.status_code} {response.reason_phrase}."
                 raise TransientError(problem) if passing else InputError(f"{problem} Check the address.")
+            if response.status_code == httpx.codes.PARTIAL_CONTENT:
+                raise TransientError(f"{name} sent only a part of the file, which was not asked for.")
             body = io.BytesIO()
             for chunk in response.iter_bytes():
                 body.write(chunk)

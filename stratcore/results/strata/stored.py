@@ -12,7 +12,7 @@ from stratcore.results.changes import drift_row, first_that_holds, moves_and_cau
 from stratcore.results.kind import KINDS, KindWithModel, Tables
 from stratcore.results.schemas import CRITERION, DRIFT, GROUP, ID, LABEL
 from stratcore.results.strata.report import strata_report
-from stratcore.results.strata.tables import TABLES, described
+from stratcore.results.strata.tables import STRATA, TABLES, described
 from stratcore.rules import Rule
 from stratcore.store.inputs import read_inputs
 from stratcore.store.schema import REAL, TEXT, WHOLE, Schema
@@ -145,8 +145,8 @@ def _doubt(old: Version, new: Version) -> str:
     """What the job left to a default must not change a published list unseen."""
     options = new.manifest["options"]
     before, now = (version.table("fits", ["method"])["method"].dropna().iloc[0] for version in (old, new))
-    if options["method"] == "auto" and not options["examples"] and before != now:
-        return f"The job names no method, and the default chose {now} where latest has {before}; --method keeps one."
+    if options["method"] == "auto" and before != now:
+        return f"The method is left to auto, which chose {now} where latest has {before}; --method keeps one."
     before, now = ({name_key(name): name for name in each.manifest["columns"]["criteria"]} for each in (old, new))
     if not options["criteria"] and "export" in new.manifest["inputs"][0] and before.keys() != now.keys():
         changed = listed(name for key, name in (before | now).items() if key not in before.keys() & now.keys())
@@ -166,5 +166,6 @@ KINDS.add(
         _rules_for_new,
         _place_new,
         _doubt,
+        placements=(STRATA, "stratum"),
     )
 )

@@ -15,7 +15,7 @@ from stratcore.results.changes import drift_row, first_that_holds, moves_and_cau
 from stratcore.results.kind import KINDS, KindWithModel, Tables
 from stratcore.results.schemas import DRIFT, ID
 from stratcore.results.tree.report import tree_report
-from stratcore.results.tree.tables import TABLES
+from stratcore.results.tree.tables import LEAVES, TABLES
 from stratcore.rules import Rule
 from stratcore.store.inputs import read_inputs
 from stratcore.store.schema import TEXT, WHOLE, Schema
@@ -175,5 +175,6 @@ KINDS.add(
         _read_new,
         _rules_for_new,
         _place_new,
+        placements=(LEAVES, "leaf"),
     )
 )
