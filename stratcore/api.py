@@ -85,7 +85,9 @@ def _checked(model: type[Checked], arguments: dict[str, Any]) -> tuple[Criteria,
         raise InputError(f"n_strata is {arguments['n_strata']} and strata is {arguments['strata']}. Give only one.")
     settled = {"strata": next(iter(counts), None)}
     if isinstance(examples, pd.Series):
-        grades = _grades_in_order(frame, examples).rename(str(examples.name or "examples"))
+        grades = _grades_in_order(frame, examples).rename("examples")
+        if examples.name in list(frame.columns) and frame[examples.name].nunique() <= examples.max():
+            frame = frame.drop(columns=[examples.name])  # the grades' own column would only predict itself
         settled["examples"] = {grades.name: [str(grade + 1) for grade in range(int(examples.max()))]}
     options = model.given(arguments | settled)
     if options.examples and counts - {len(options.grades)}:

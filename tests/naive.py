@@ -113,19 +113,25 @@ def deskew(x):
 
 
 def ordinal_logit(x, grades, upper):
-    """The most probable weights, sought over weights, steepness and thresholds with numerical gradients."""
+    """The most probable weights, sought over weights, steepness and thresholds with numerical gradients, and shrunk."""
 
-    def cost(parameters):
+    def likelihood(parameters):
         weights, steepness, first, gap = parameters[:-3], *parameters[-3:]
         edges, scores = np.array([np.inf, first, first - gap, -np.inf]), steepness * x @ weights
         chances = logistic.cdf(scores - edges[grades]) - logistic.cdf(scores - edges[grades - 1])
+        return np.log(chances + 1e-300).sum()
+
+    def cost(parameters):
+        weights, steepness = parameters[:-3], parameters[-3]
         prior = np.square(steepness * (weights - 1 / len(weights)) / 0.5).sum() + (steepness / 30) ** 2
-        return prior / 2 - np.log(chances + 1e-300).sum()
+        return prior / 2 - likelihood(parameters)
 
     bounds = [*((0, top) for top in upper), (1e-3, 100), (None, None), (1e-3, None)]
     whole = {"type": "eq", "fun": lambda parameters: parameters[:-3].sum() - 1}
     start = [*np.full(len(upper), 1 / len(upper)), 2, 1, 1]
-    return minimize(cost, start, method="SLSQP", bounds=bounds, constraints=whole, tol=1e-12).x[:-3]
+    best = minimize(cost, start, method="SLSQP", bounds=bounds, constraints=whole, tol=1e-12).x
+    gain = likelihood(best) - sum(np.log(np.mean(grades == grade)) for grade in grades)
+    return (gain * best[:-3] + 1) / (gain + len(upper))
 
 
 def edit_distance(a, b, indel, cost):

@@ -102,6 +102,46 @@ def test_the_number_of_strata_is_found_or_else_three():
     assert fit.strata.max() == 3 and "--strata auto gives 3" in fit.notes[-1] and "no layers" in fit.verdict
 
 
+def slanted(seed, n, spread, count=3):
+    random = np.random.default_rng(seed)
+    layer, along = random.integers(count, size=n), random.uniform(0, 6, n)
+    return pd.DataFrame({"a": along, "b": 2 * random.normal(layer, spread) - along + 10}), count - layer
+
+
+def test_the_order_of_columns_moves_nothing_even_where_the_test_is_close():
+    fits = [
+        [stratcore.stratify(slanted(seed, 200, 0.27)[0][list(order)]) for order in ("ab", "ba")] for seed in range(30)
+    ]
+    assert {one.method for one, _ in fits} == {"equal", "mixture"}
+    assert all(one.strata.equals(other.strata) for one, other in fits)
+    opposed = slanted(0, 100, 1)[0]
+    one, other = (stratcore.stratify(opposed[list(order)], method="pca") for order in ("ab", "ba"))
+    assert one.strata.equals(other.strata) and "no better end" in one.notes[0]
+
+
+def test_another_number_of_layers_is_not_called_a_continuum():
+    five, two = (stratcore.stratify(slanted(0, 600, 0.08, count)[0]) for count in (5, 2))
+    assert five.verdict.startswith("The objects lie in 5 layers, not 3") and "continuum" not in five.verdict
+    assert "have no gap between them" in two.notes[0] and not stratcore.stratify(slanted(0, 600, 0.08)[0]).notes
+    assert stratcore.stratify(skewed(0), "auto", max_strata=2).strata.max() == 2
+
+
+def test_a_sparse_or_skewed_column_hides_no_layers():
+    table, truth = slanted(0, 400, 0.17)
+    random = np.random.default_rng(1)
+    sparse = stratcore.stratify(table.assign(c=random.lognormal(size=400) * (random.random(400) < 0.05)))
+    assert (sparse.strata == truth).mean() > 0.97
+    slides = stratcore.stratify(table.assign(c=random.lognormal(0, 1.5, 400)), method="linstrat")
+    assert (slides.strata == truth).mean() > 0.97 and slides.verdict.startswith("The objects lie in layers")
+
+
+def test_a_group_too_small_to_test_learns_no_weights():
+    small = [skewed(k, 12, 2).set_axis(["a", "b"], axis=1).assign(g=k) for k in range(3)]
+    fit = stratcore.stratify(pd.concat([slanted(0, 300, 0.08)[0].assign(g=9), *small]), by="g")
+    assert fit.method == "mixture" and "1 of 4 groups" in fit.verdict and np.allclose(fit.weights.drop("9"), 0.5)
+    assert np.allclose(fit.bootstrap(5)[0].drop("9"), 0.5)
+
+
 def test_one_method_serves_all_groups():
     layered = [stratcore.generate_strata(150, 3, seed=k)[0].assign(g=k) for k in range(3)]
     flat = skewed(0).set_axis(["x1", "x2", "x3"], axis=1).assign(g=9)

@@ -46,7 +46,35 @@ def test_few_examples_stay_near_equal_weights():
         fits = [stratcore.stratify(t, examples=g.groupby(g).head(count)) for t, g in map(graded, range(10))]
         return np.mean([(fit.weights - 0.25).abs().max() for fit in fits])
 
-    assert distance(1) < 0.15 < distance(8) < 0.3 < distance(100)
+    assert distance(1) < 0.1 < distance(8) < 0.3 < distance(100)
+
+
+@pytest.mark.parametrize("count", [2, 6, 12, 200])
+def test_grades_that_say_little_leave_the_weights_near_equal(count):
+    tables = [graded(seed, 200)[0] for seed in range(30)]
+    fits = [stratcore.stratify(t, examples=pd.Series(np.arange(count) % 2 + 1, t.index[:count])) for t in tables]
+    assert max(fit.weights.max() for fit in fits) < 0.65 and np.mean([fit.weights.max() for fit in fits]) < 0.35
+
+
+def test_a_tiny_group_costs_the_others_nothing():
+    table, grades = graded(0, 170)
+    pairs = [pd.DataFrame({"a": [1, 2 + k], "b": [7, 3], "g": f"y{k}"}, ["p", "q"]) for k in range(10)]
+    table = pd.concat([table[["a", "b"]].assign(g="x", tier=grades.clip(upper=2)), *pairs])
+    fit = stratcore.stratify(table, by="g", examples=table["tier"])
+    assert fit.strata.notna().all() and np.allclose(fit.bootstrap(10)[1].sum(axis=1), 1)
+
+
+def test_the_only_example_of_a_grade_costs_no_other_its_check():
+    table, grades = graded(0, 100)
+    grades = grades.clip(upper=2).mask(table.index == "j0", 3)
+    assert stratcore.stratify(table, examples=grades).agreement["examples"].tolist() == [99, 99]
+
+
+def test_the_grades_own_column_is_no_criterion():
+    table, grades = graded(0, 100)
+    table["tier"] = 4 - grades[::2]
+    fit = stratcore.stratify(table, examples=4 - table["tier"])
+    assert fit.weights.index.tolist() == list("abcd") and fit.strata.notna().all()
 
 
 def test_the_reported_agreement_is_that_of_held_out_examples():
@@ -85,6 +113,10 @@ def test_groups_have_their_own_weights_or_share_them():
     assert own.weights["x", "a"] > 0.5 < own.weights["y", "d"] and own.weights["z"].tolist() == [0.25] * 4
     assert shared.weights["x"].equals(shared.weights["z"]) and own.strata.notna().all()
     assert own.notes[0].startswith("z: It lacks examples")
+    assert (
+        shared.groups["y"].agreement["agreement"].tolist()
+        == shared.agreement.query("group == 'y'")["agreement"].tolist()
+    )
     intervals, _ = shared.bootstrap(10)
     assert intervals.loc["x"].equals(intervals.loc["y"]) and (intervals["low"] < intervals["high"]).all()
     assert shared.sensitivity().query("change == 'drop'")["moved"].min() > 0

@@ -84,14 +84,13 @@ class Criteria:
     def placeable(self, group: str | None, by_value: bool = False, ties: Ints | None = None) -> Ints:
         """The group's complete objects, in an order that gives the same sums and draws for any order of the rows.
 
-        Sorting `by_value`, and then by `ties`, is slower than by signature, and does not depend on the units either.
+        Sorting `by_value`, and then by `ties`, is slower, and does not depend on the columns' units or order either.
         """
         positions = self.by_group[group]
         positions = positions[self.complete[positions]]
         if by_value:
-            return positions[
-                value_order(self.values.take(positions, axis=1), None if ties is None else ties[positions])
-            ]
+            values = self.values[np.ix_(np.argsort(self.names), positions)]
+            return positions[value_order(values, None if ties is None else ties[positions])]
         return positions[np.argsort(self.signatures[positions])]
 
     def grade_keys(self) -> pd.Series:

@@ -8,26 +8,50 @@ from stratcore.compute import Floats
 from stratcore.errors import InputError
 from stratcore.strata.counting import likeliest_count
 from stratcore.strata.fitting import fit_together
-from stratcore.strata.layers import Layers, weigh_layers
+from stratcore.strata.layers import Layers, are_layered, thinnest_layers, weigh_layers
 from stratcore.strata.method import METHODS
 from stratcore.strata.model import Sample
 from stratcore.strata.options import USUAL_STRATA, StrataOptions
 from stratcore.strata.scaling import fit_scaling, value_order
 from stratcore.strata.screening import Learning
 
+_COUNTED_OBJECTS = 400  # enough to show layers that are plain, at a small part of the bootstrap's cost
+
 
 def evidence_for_layers(criteria: list[str], options: StrataOptions, values: Floats) -> Layers:
     """Within the options' bounds and on their scale, for the number of strata that they ask for or the BIC chooses."""
     scale = METHODS[options.method].scaling if options.normalize == "auto" else options.normalize
     most = options.max_strata if options.strata == "auto" else options.strata
-    values = values.take(value_order(values), axis=1)
+    by_name = np.argsort(criteria)  # so that the columns' order cannot change the folds
+    criteria, values = sorted(criteria), values[np.ix_(by_name, value_order(values[by_name]))]
     try:
-        problem = Learning(fit_scaling(values, criteria, options).apply(values), criteria, options, most).problem
+        learning = Learning(fit_scaling(values, criteria, options).apply(values), criteria, options, most)
     except InputError:
         return Layers(scale, most)  # the fit says why, if the cause is not only a cap on grades
+    problem = learning.problem
     if options.strata == "auto":
         problem = replace(problem, n_strata=likeliest_count(problem, most))
-    return weigh_layers(problem, scale)
+    found = weigh_layers(problem, scale)
+    if options.method not in ("auto", "mixture") and not are_layered([found]):
+        thinnest = weigh_layers(problem, scale, thinnest_layers)
+        found = thinnest if are_layered([thinnest]) else found
+    if found.start is None:
+        return found
+    return replace(found, start=learning.screening.shared_out(found.start)[np.argsort(by_name)])
+
+
+def with_other_count(criteria: list[str], options: StrataOptions, values: Floats, layers: Layers) -> Layers:
+    """Layers that are not as many as those sought must not be reported as a continuum."""
+    if options.strata == "auto" or layers.favoured or not layers.tested:
+        return layers
+    drawn = np.random.default_rng(0).permutation(value_order(values[np.argsort(criteria)]))[:_COUNTED_OBJECTS]
+    scale = "zscore" if options.normalize == "auto" else options.normalize
+    found = evidence_for_layers(
+        criteria, options.using(method="auto", strata="auto", normalize=scale), values[:, drawn]
+    )
+    return replace(
+        layers, other_count=found.n_strata if are_layered([found]) and found.n_strata != layers.n_strata else None
+    )
 
 
 def slides_weights(criteria: list[str], asked: StrataOptions, values: Floats) -> Floats | None:

@@ -19,7 +19,7 @@ _FOLDS = 10
 
 
 def _ordinal_logit(problem: Problem, grades: Ints) -> Floats:
-    """The weights in P(grade <= k) = logistic(slopes.x - threshold k), with a prior that pulls the slopes together."""
+    """The weights in P(grade <= k) = logistic(slopes.x - threshold k), shrunk to equal where it explains little."""
     from scipy.optimize import LinearConstraint, minimize
     from scipy.special import expit, logit
 
@@ -28,6 +28,10 @@ def _ordinal_logit(problem: Problem, grades: Ints) -> Floats:
         return equal
     x = problem.columns[:, grades > 0] / np.sqrt(np.diag(problem.scatter).mean() / problem.size)
     level, count = np.searchsorted(present, grades[grades > 0]), len(equal)
+
+    def prior(slopes: Floats) -> float:
+        excess = slopes - slopes.sum() * equal
+        return float(excess @ excess / _PRIOR_SPREAD**2 + (slopes.sum() / _PRIOR_STEEPNESS) ** 2) / 2
 
     def cost(parameters: Floats) -> tuple[float, Floats]:
         slopes, thresholds = parameters[:count], np.concatenate([[np.inf], parameters[count:], [-np.inf]])
@@ -38,8 +42,7 @@ def _ordinal_logit(problem: Problem, grades: Ints) -> Floats:
         by_threshold = np.bincount(level + 1, below, len(thresholds)) - np.bincount(level, above, len(thresholds))
         by_slope = x @ (above - below) + (excess - excess @ equal) / _PRIOR_SPREAD**2
         by_slope += slopes.sum() / _PRIOR_STEEPNESS**2
-        prior = (excess @ excess / _PRIOR_SPREAD**2 + (slopes.sum() / _PRIOR_STEEPNESS) ** 2) / 2
-        return (prior - np.log(chance).sum()) / len(level), np.append(by_slope, by_threshold[1:-1]) / len(level)
+        return (prior(slopes) - np.log(chance).sum()) / len(level), np.append(by_slope, by_threshold[1:-1]) / len(level)
 
     # Each weight is within its bounds, the slopes are not all 0, and the thresholds fall.
     on_slopes = np.vstack(
@@ -54,7 +57,11 @@ def _ordinal_logit(problem: Problem, grades: Ints) -> Floats:
     limits = LinearConstraint(rows, np.where(np.arange(len(rows)) < len(on_slopes) - 1, 0, _LEAST))
     start = np.append(equal, (equal @ x).mean() - logit(np.cumsum(np.bincount(level))[:-1] / len(level)))
     found = minimize(cost, start, jac=True, method="SLSQP", constraints=limits, tol=1e-11, options={"maxiter": 500})
-    return problem.feasible(found.x[None, :count] / max(found.x[:count].sum(), TINY))[0]
+    slopes, sizes = found.x[:count], np.bincount(level)
+    # Slopes near 0 cost the prior nothing, whatever their ratios, so the weights must also earn their distance.
+    gain = max(0.0, prior(slopes) - found.fun * len(level) - sizes @ np.log(sizes / len(level)))
+    learned = problem.feasible(slopes[None] / max(slopes.sum(), TINY))[0]
+    return equal + (learned - equal) * gain / (gain + count)
 
 
 def _boundaries(scores: Floats, grades: Ints) -> Floats:
@@ -80,14 +87,19 @@ def teach(samples: list[Sample], criteria: list[str], options: StrataOptions, le
     for members in [range(len(models))] if options.shared_weights else np.arange(len(models))[:, None]:
         learning = Learning(np.hstack([normalized[k] for k in members]), criteria, options)
         own = np.concatenate([grades[k] for k in members])
-        weights = learning.finish(_ordinal_logit(learning.problem, own) if learn else learning.problem.most_equal())
+        weights = _ordinal_logit(learning.problem, own) if learn else learning.problem.most_equal()
+        # One of several groups may have all its scores tied, since the others still give it boundaries.
+        weights = learning.finish(weights, may_tie=len(members) < len(models))
+        if len(np.unique(own[own > 0])) < 2:
+            learning.notes.append("It lacks examples of two grades, so its weights are equal, not learned.")
         for k in members:
             models[k].weights, models[k].notes = weights, list(learning.notes)
 
     scores = [model.scores(model.scaling.reference) for model in models]
     pooled = _boundaries(np.concatenate(scores), np.concatenate(grades))
+    tied = _TIED * np.ptp(np.concatenate(scores))
     for model, own_scores, own, own_counts in zip(models, scores, grades, counts, strict=True):
-        if own_counts.all() and np.ptp(own_scores[own > 0]):
+        if own_counts.all() and np.ptp(own_scores[own > 0]) > tied:
             model.boundaries = _boundaries(own_scores, own)
         else:
             model.boundaries = pooled
@@ -101,7 +113,7 @@ def held_out(samples: list[Sample], criteria: list[str], options: StrataOptions,
     They are NaN for other objects, and for the only example of a grade.
     """
     grades = np.concatenate([sample.grades for sample in samples])
-    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(grades))
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero((grades > 0) & (np.bincount(grades)[grades] > 1)))
     folds, ends = np.full(len(grades), -1), np.cumsum([len(sample.grades) for sample in samples])[:-1]
     folds[shuffled[np.argsort(grades[shuffled], kind="stable")]] = np.arange(len(shuffled)) % _FOLDS
     found = [np.full((2, len(sample.grades)), np.nan) for sample in samples]

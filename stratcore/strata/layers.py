@@ -5,13 +5,14 @@ under those layers than under the closest density with one peak. The two differ 
 skew and heavy tails count for nothing, and on a continuum the ratio is not expected to pass 1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stratcore.compute import TINY, Bools, Floats
-from stratcore.strata.descent import descend
-from stratcore.strata.mixture import Mixture, fit_mixture, probabilities, refine
+from stratcore.strata.descent import descend, local_minima
+from stratcore.strata.mixture import Mixture, fit_mixture, mixture_at, probabilities, refine
 from stratcore.strata.problem import Problem
 from stratcore.strata.screening import count_grades
 
@@ -36,6 +37,8 @@ class Layers:
     """False where even the objects that the layers were fitted to did not favour them enough."""
     start: Floats | None = None
     """Where ties were set aside, the tested weights. A search on all objects would find the ties instead."""
+    other_count: int | None = None
+    """The number of layers that there are, if the number sought was not found."""
 
     @property
     def favoured(self) -> bool:
@@ -77,6 +80,11 @@ def _fit_layers(problem: Problem) -> Mixture:
     return replace(refine(line, start, priors=False), weights=weights)
 
 
+def thinnest_layers(problem: Problem) -> Mixture:
+    """Those that linstrat looks for. On z-scores, the mixture can miss them for a very skewed criterion."""
+    return mixture_at(problem, local_minima(problem)[0])
+
+
 def _log_ratio(fit: Mixture, n_fitted: int, scores: Floats) -> float:
     """Of the scores' likelihood under the layers, to that under the best continuum that peaks at one of them."""
     from scipy.optimize import isotonic_regression
@@ -96,13 +104,14 @@ def _log_ratio(fit: Mixture, n_fitted: int, scores: Floats) -> float:
     return float(min(ratios))
 
 
-def weigh_layers(problem: Problem, normalize: str) -> Layers:
+def weigh_layers(problem: Problem, normalize: str, fit_layers: Callable[[Problem], Mixture] = _fit_layers) -> Layers:
     """The problem's objects must come in an order that neither rows nor units can change. No seed plays a part."""
     random = np.random.default_rng(0)
     columns = problem.columns.take(random.permutation(problem.size)[:_MOST_TESTED], axis=1)
     graded = np.array([count_grades(column, problem.n_strata) > 0 for column in columns])
-    upper = np.where(graded, problem.lower, problem.upper)
-    heaped = np.any([np.zeros(columns.shape[1], bool), *map(_in_a_heap, columns[~graded])], axis=0)
+    heaps = np.array([_in_a_heap(column) for column in columns])
+    graded |= heaps.mean(axis=1) > 0.5  # to set its heap aside would leave the other criteria too few objects
+    upper, heaped = np.where(graded, problem.lower, problem.upper), heaps[~graded].any(axis=0)
     if (~heaped).sum() < FEWEST_OBJECTS or upper.sum() < 1:
         return Layers(normalize, problem.n_strata)
     columns = np.array([_unrounded(column[~heaped], random) for column in columns])
@@ -110,7 +119,7 @@ def weigh_layers(problem: Problem, normalize: str) -> Layers:
     def judged(fitted: Floats, scored: Floats) -> tuple[float, Floats]:
         fitted = fitted[:, :_MOST_FITTED]
         centre = fitted.mean(axis=1, keepdims=True)
-        fit = _fit_layers(replace(problem, columns=np.ascontiguousarray(fitted - centre), upper=upper))
+        fit = fit_layers(replace(problem, columns=np.ascontiguousarray(fitted - centre), upper=upper))
         return _log_ratio(fit, fitted.shape[1], fit.weights @ (scored - centre)), fit.weights
 
     if not np.ptp(columns, axis=1).all():  # all that a criterion varies by is in a heap

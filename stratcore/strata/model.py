@@ -94,7 +94,9 @@ class Sample:
     near: StrataModel | None = None
     """In a bootstrap, the fit to start from."""
     start: Floats | None = None
-    """Weights at which layers were found, for the screened criteria."""
+    """Weights at which layers were found."""
+    untested: bool = False
+    """Whether it takes the mixture only for the other groups' layers, so that it has no weights to learn."""
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -116,10 +116,10 @@ class Learning:
         merged = [self.screening.merged(np.array(weights)) for weights in [near.weights, *near.rivals]]
         return self.problem.feasible(np.array(merged))
 
-    def finish(self, weights: Floats) -> Floats:
+    def finish(self, weights: Floats, may_tie: bool = False) -> Floats:
         shared = self.screening.shared_out(np.where(weights > 1e-14, weights, 0))  # less is the solver's rounding
         spread_if_unrelated = weights**2 @ np.diag(self.problem.scatter)
-        if self.problem.total(weights[None])[0] <= _ROUNDING * spread_if_unrelated:
+        if not may_tie and self.problem.total(weights[None])[0] <= _ROUNDING * spread_if_unrelated:
             raise InputError(
                 f"The criteria {listed(np.array(self.criteria)[shared > _ROUNDING])} cancel each other: one "
                 "weighting gives every object the same score. Drop or --minimize one of them, or add objects."

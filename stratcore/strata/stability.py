@@ -29,14 +29,14 @@ def usual_draws(family: list[Fit]) -> int:
 
 
 def _resampled(fit: Fit, options: StrataOptions, number: int) -> Sample:
-    count = len(fit.positions)
-    chosen = np.random.default_rng([options.seed, number]).integers(count, size=count)
-    repeats = np.bincount(chosen, minlength=count)
-    values = np.repeat(fit.model.scaling.reference, repeats, axis=1)
-    if (values.min(axis=1) == values.max(axis=1)).all():
-        raise InputError("the objects drawn are all alike")
+    count, random = len(fit.positions), np.random.default_rng([options.seed, number])
+    while True:  # a tiny group's objects can be drawn all alike, which must not cost the other groups their draw
+        repeats = np.bincount(random.integers(count, size=count), minlength=count)
+        values = np.repeat(fit.model.scaling.reference, repeats, axis=1)
+        if np.ptp(values, axis=1).any():
+            break
     grades = np.repeat(fit.sample.grades, repeats) if options.examples else fit.sample.grades
-    return Sample(fit.positions, fit_scaling(values, fit.model.criteria, options), grades, near=fit.model)
+    return replace(fit.sample, scaling=fit_scaling(values, fit.model.criteria, options), grades=grades, near=fit.model)
 
 
 def draw(options: StrataOptions, run: tuple[list[Fit], int]) -> list[tuple[Floats, np.ndarray]]:

@@ -14,13 +14,14 @@ from stratcore.errors import InputError
 from stratcore.rules import enforce
 from stratcore.strata import examples, stability
 from stratcore.strata.criteria import NO_GROUP, Criteria, enough_objects
-from stratcore.strata.evidence import evidence_for_layers, slides_weights
+from stratcore.strata.evidence import evidence_for_layers, slides_weights, with_other_count
 from stratcore.strata.fitting import Fit, fit_together
 from stratcore.strata.layers import Layers, are_layered
 from stratcore.strata.method import METHODS
 from stratcore.strata.model import Sample, StrataModel
 from stratcore.strata.options import USUAL_STRATA, StrataOptions
 from stratcore.strata.scaling import fit_scaling
+from stratcore.strata.screening import screen
 
 _OBJECTS_IN_A_BATCH = 400_000  # fitting this many is worth a trip to a cluster
 _FIT_OVERHEAD = 5_000  # any fit costs as much as this many more objects would
@@ -78,6 +79,8 @@ def normalize(criteria: Criteria, options: StrataOptions) -> Normalized:
                 enforce([enough_objects(criteria, positions, options.least_strata)])
             placed = criteria.placeable(group, by_value=METHODS[options.method].scaling == "deskew", ties=grades)
             scaling = fit_scaling(criteria.values.take(placed, axis=1), criteria.names, options)
+            if options.examples:  # the groups are then fitted together, where one group's fault would stop them all
+                screen(scaling.apply(scaling.reference), criteria.names, options, 0)
             normalized.samples[group] = Sample(placed, scaling, grades[placed])
         except InputError as error:
             normalized.skipped[group] = str(error)
@@ -100,11 +103,16 @@ def choose_method(normalized: Normalized, map_work: MapWork = map) -> Normalized
     best = max(verdicts, key=lambda found: (are_layered(found), sum(group.log_ratio for group in found)))
     layers = dict(zip(samples, best, strict=True))
     if not are_layered(best):
-        strata = USUAL_STRATA if options.strata == "auto" else options.strata
+        strata = min(USUAL_STRATA, options.max_strata) if options.strata == "auto" else options.strata
         return replace(normalized, options=options.using(method="equal", strata=strata), layers=layers)
     options = options.using(method="mixture", normalize=best[0].normalize)
     samples = {
-        group: replace(sample, scaling=fit_scaling(sample.scaling.reference, names, options), start=layers[group].start)
+        group: replace(
+            sample,
+            scaling=fit_scaling(sample.scaling.reference, names, options),
+            start=layers[group].start,
+            untested=not layers[group].tested,
+        )
         for group, sample in samples.items()
     }
     return replace(normalized, options=options, samples=samples, layers=layers)
@@ -151,6 +159,8 @@ def weigh_evidence(fitted: Fitted, map_work: MapWork = map) -> Fitted:
         )
     for key, found in added.items():
         fits = [replace(fit, **{key: own}) for fit, own in zip(fits, found, strict=True)]
+    if len(fits) == 1 and fits[0].layers:
+        fits = [replace(fits[0], layers=with_other_count(names, fitted.asked, values[0], fits[0].layers))]
     return replace(fitted, fits=dict(zip(fitted.fits, fits, strict=True)))
 
 

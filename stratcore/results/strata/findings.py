@@ -31,6 +31,8 @@ def _evidence(layers: pd.DataFrame) -> str:
     if len(tested) > 1 and not tested["favoured"].all():
         return f"the test favours layers in {tested['favoured'].sum()} of the {len(tested)} groups tested"
     objects = counted(int(tested["tested"].sum()), "object")
+    if len(tested) < len(layers):
+        objects += f" (in the {len(tested)} of {len(layers)} groups that allow a test)"
     if not tested["held_out"].all():
         return f"even the best-fitting layers leave no clear gap among the {objects} tested"
     ratio = _times(tested["log_ratio"].sum())
@@ -46,17 +48,24 @@ def verdict(method: str, chosen: bool, layers: pd.DataFrame, agreement: pd.DataF
         return []
     found, evidence = layers["layered"], _evidence(layers)
     lack = "The data show no layers" if layers["tested"].any() else "The data cannot show layers"
+    if other := layers["other_count"].dropna().astype(int).tolist():
+        lack = f"The objects lie in {other[0]} layers, not {layers['n_strata'].iloc[0]}"
+        evidence = f"--strata {other[0]} or --strata auto looks for them"
     if METHODS[method].needs_layers and not chosen and not found.all():
         where = f" in {(~found).sum()} of {len(found)} groups" if found.any() else ""
         return [f"These weights are not evidence of importance{where}.", f"{lack}{' there' * bool(where)}: {evidence}."]
     if found.all():
-        return [f"The objects lie in layers: {evidence}.", f"The weights are those that separate them, by {method}."]
+        return [f"The objects lie in layers: {evidence}.", f"The weights were fitted to them by {method}."]
     if layers["favoured"].sum() and len(layers) > 1:
         lack = "The groups do not all show layers"
+    cuts = "cuts in a continuum" if layers["tested"].any() and not other else "cuts in a score"
+    advice = ["To learn which criteria matter, give known grades with --examples."]
+    if len(layers) > 1 and layers["tested"].any():
+        advice.append("Each group was tested for one number of layers: that of --strata, or with auto its likeliest.")
     return [
         f"{lack}: {evidence}.",
-        "So these strata are cuts in a continuum, with equal weights, within any bounds that you set.",
-        "To learn which criteria matter, give known grades with --examples.",
+        f"So these strata are {cuts}, with equal weights, within any bounds that you set.",
+        *advice,
     ]
 
 
@@ -67,7 +76,7 @@ def _on_examples(agreement: pd.DataFrame) -> str:
 
     count = int(agreement["examples"][agreement["weights"] == "learned"].sum())
     if not count:
-        return "The weights and boundaries were learned from examples, which are too few to check them on."
+        return "The strata follow the examples, which are too few here to check them on."
 
     def compared(column: str) -> str:
         return f"{mean('learned', column):.1%}, against {mean('equal', column):.1%} with equal weights"

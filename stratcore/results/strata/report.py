@@ -197,13 +197,13 @@ def _examples(stored: _Stored) -> list[Block]:
     disputed = disputed.assign(grade=disputed["grade"].map(grades), placed=disputed["held_out_stratum"].map(grades))
     disputed["name"] = disputed["id"].map(stored.strata.drop_duplicates("id").set_index("id")["name"])
     pairs = "Concordance is the share of pairs of different grades that were rightly ordered."
-    far = "The examples that the model disputes most, with their distance from their grade in standard deviations."
+    far = "The examples most disputed while held out, with their distance from their grade in standard deviations."
     return [
         Table(
             counts.reset_index(names="Known grade"), "Each example was placed by a fit that did not see its grade.", 50
         ),
         Table(titled(agreement, "group", "weights", "examples", "agreement", "concordance"), pairs, 2 * _GROUPS_DRAWN),
-        Table(titled(disputed, "name", "group", ("grade", "Known grade"), ("placed", "Placed as"), "dispute"), far),
+        Table(titled(disputed, "name", "group", ("grade", "Known grade"), ("placed", "Held out as"), "dispute"), far),
     ]
 
 
@@ -257,8 +257,8 @@ def _method(stored: _Stored) -> str:
     sentences = [f"The criteria {in_a_row(list(weights['criterion']))} were {scalings[options.normalize]}{within}."]
     if stored.version.model()[0]["model"]["scaling"]["transform"] == "deskew":
         sentences += filter(None, [_treated(stored, list(weights["criterion"]))])
-    if options.method == "auto" and not options.examples:
-        sentences.append("The method was chosen by a five-fold test of a Gaussian mixture against a single peak.")
+    if options.method == "auto" and tables.LAYERS.read(stored.version)["tested"].any():
+        sentences.append("The method was chosen by a test of a Gaussian mixture against a single peak.")
     if minimized := list(weights["criterion"][weights["minimized"]]):
         sentences.append(f"Less was taken as better for {in_a_row(minimized)}.")
     sentences.append(f"Each object was scored by {method.about}.")

@@ -86,8 +86,7 @@ class Stratification(Result):
     @property
     def layers(self) -> pd.DataFrame:
         """The test for layers, under "auto" and the methods whose weights need layers."""
-        fitted = self._fitted if self._fitted.asked.method == "auto" else self._with_evidence()._fitted
-        return tables.layers(fitted).drop(columns=[] if self._by else "group")
+        return tables.layers(self._with_evidence()._fitted).drop(columns=[] if self._by else "group")
 
     @property
     def verdict(self) -> str:
@@ -116,12 +115,15 @@ class Stratification(Result):
     def groups(self) -> dict[str, "Stratification"]:
         """With `by`, each group's own result."""
         results = {}
+        if self._fitted.options.examples:  # a group's held-out examples depend on the other groups
+            self._with_evidence()
         for group, fit in self._fitted.fits.items():
             if group is not None:
                 positions = self._criteria.by_group[group]
                 fit = replace(fit, sample=replace(fit.sample, positions=positions.searchsorted(fit.positions)))
                 own = replace(self._criteria.take(positions), groups=None)
                 results[group] = Stratification(replace(self._fitted, criteria=own, fits={None: fit}, skipped={}))
+                results[group]._weighed = self._weighed
         return results
 
     @property

@@ -128,6 +128,7 @@ LAYERS = Schema(
     ("held_out", FLAG, "Whether they were held out. They are not if even the fitted objects fell short of log 3."),
     ("favoured", FLAG, "Whether held-out objects were likelier under layers at all."),
     ("layered", FLAG, "The verdict. Under `--method auto` it is one for all groups."),
+    ("other_count", WHOLE, "Without `--by`, the number of layers that there are, if the number sought was not found."),
 )
 _GRADE = ("grade", WHOLE, "The known grade; 1 is the best.")
 EXAMPLES = Schema(
@@ -257,11 +258,6 @@ def notes(fitted: Fitted) -> list[tuple[str | None, str]]:
     found = [(group, note) for group, fit in fitted.fits.items() for note in interpretation.notes(fit)]
     if fitted.asked.strata == "auto" != fitted.options.strata:
         found.append((None, f"With no layers to count, --strata auto gives {fitted.options.strata}."))
-    if fitted.asked.method == "auto" and fitted.options.method == "mixture":
-        untested = [group for group, fit in fitted.fits.items() if fit.layers and not fit.layers.tested]
-        found += [
-            (group, "It is too small to test, so its weights are not evidence of importance.") for group in untested
-        ]
     return found + [(group, f"Not stratified: {why}") for group, why in fitted.skipped.items() if group is not None]
 
 

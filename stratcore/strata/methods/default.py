@@ -21,4 +21,5 @@ METHODS.add(
     Method("equal", "a sum with weights as equal as any bounds allow", _equal, options=BOUNDED, scaling="deskew")
 )
 _ABOUT = "a weighted sum, with weights learned from examples by an ordinal logit, and boundaries that keep their shares"
-METHODS.add(Method("examples", _ABOUT, fit_jointly=teach, options=_TAUGHT, scaling="deskew"))
+_FEWER = "the examples' boundaries leave the others empty"
+METHODS.add(Method("examples", _ABOUT, fit_jointly=teach, options=_TAUGHT, scaling="deskew", why_fewer_strata=_FEWER))

@@ -15,7 +15,12 @@ def _first_component(model: StrataModel, *_: object) -> Floats:
     """Its loadings, turned to point to more and scaled so that their sizes sum to 1."""
     loadings = np.linalg.eigh(np.atleast_2d(np.cov(model.normalized())))[1][:, -1]
     loadings = np.where(np.abs(loadings) > _ROUNDING, loadings, 0)
-    loadings *= np.sign(loadings.sum() if abs(loadings.sum()) > _ROUNDING else loadings[loadings != 0][0])
+    if abs(lean := loadings.sum()) <= _ROUNDING:
+        name, lean = min((name, loading) for name, loading in zip(model.criteria, loadings, strict=True) if loading)
+        model.notes.append(
+            f"The first component has no better end. It was turned to favour {name!r}, for its name alone."
+        )
+    loadings *= np.sign(lean)
     if (loadings < 0).any():
         against = listed(np.array(model.criteria)[loadings < 0])
         model.notes.append(f"The first component gives {against} a negative weight, so being better on it costs.")
