@@ -160,7 +160,8 @@ def test_every_released_format_still_opens(store, run, tmp_path):
         placed = KINDS[version.kind].place_new(read_inputs(version), version)
         assert placed[column].tolist() == version.table(table)[column].tolist()
     shutil.copytree(store, tmp_path / "store", symlinks=True)
-    assert run("stratify", file=ROOT / "data/cities.csv").table("drift")["previous_version"].tolist() == [2]
+    added = run("stratify", file=ROOT / "data/cities.csv", strata=2)
+    assert added.table("drift")["previous_version"].tolist() == [2]
 
 
 @pytest.mark.parametrize("columns", [["note"], ["group", "note", "extra"]])
