@@ -17,7 +17,7 @@ test: .venv/installed-dev
 test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv
-	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dask]'
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dask,s3]'
 	.venv-lowest/bin/pip install --quiet --editable '.[dev]'
 	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -q
 
@@ -48,6 +48,9 @@ $(BIN)/pip:
 
 .peers/r:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge r-traminer r-vegan
+
+.peers/s3:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
 
 .peers/python:
 	$(PYTHON) -m venv $@

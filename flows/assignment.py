@@ -1,23 +1,19 @@
 """The flow that places new objects with a stored version."""
 
-from stratcore.errors import InputError
 from stratcore.flows.jobs import AssignJob, Outcome
 from stratcore.flows.runs import flow_for, running
 from stratcore.results.assignment import read_new
 from stratcore.results.kind import kind_with_model
-from stratcore.store.versions import find_version
 from stratcore.tasks import stages
 from stratcore.tasks.validate import validate
 
 
 @flow_for(AssignJob)
 def assign(job: AssignJob) -> Outcome:
-    if not job.model:
-        raise InputError("model: name the stored version to use, as in --model NAME or --model NAME/v0002.")
-    model = find_version(job.store, job.model)
+    model = job.stored_model()
     kind = kind_with_model(model)
     with running(job) as run:
-        ingested = run.ingest(lambda: read_new(job, model))
+        ingested = run.ingest(lambda job: read_new(job, model))
         if outcome := run.unchanged(ingested.facts):
             return outcome
         validate(lambda: dict.fromkeys(ingested.tables, kind.rules_for_new(ingested, model)), ingested, job, run.draft)

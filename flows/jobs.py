@@ -4,19 +4,23 @@ import pkgutil
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_serializer, field_validator
 
+from stratcore.addresses import masked, without_secrets
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.errors import InputError, suggestion
 from stratcore.options import Location, Options
 from stratcore.store.names import check_name
+from stratcore.store.storage import storage_at
 from stratcore.strata.options import CompareOptions, ExperimentOptions, StabilityOptions, StrataOptions
 from stratcore.tables import options as reading
 from stratcore.tables.options import LOCATIONS, CriteriaSource, GroupedSource, TableSource, TreeSource
-from stratcore.tables.sources import without_secrets
 from stratcore.trees.options import TreeOptions
+
+if TYPE_CHECKING:
+    from stratcore.store.versions import Version
 
 FIRST = (
     "file", "model", "response", "distances", "predictors", "name", "id", "criteria", "strata", "method", "examples",
@@ -26,8 +30,8 @@ FIRST = (
 
 @dataclass(frozen=True)
 class Outcome:
-    path: Path
-    """The version that holds the result."""
+    path: Path | Any
+    """The version that holds the result: a `Path`, or on S3 its address as text."""
     status: str
     """published, held or unchanged."""
 
@@ -39,7 +43,9 @@ class Job(Options):
     entrypoint: ClassVar[str]
 
     name: str = Field(default="", description="Name to publish under. Empty: the input file's.")
-    store: Location = Field(default="store", min_length=1, description="Folder that holds the published versions.")
+    store: Location = Field(
+        default="store", min_length=1, description="Folder that holds the published versions, or s3://bucket/prefix."
+    )
 
     @classmethod
     def in_form_order(cls) -> list[str]:
@@ -57,6 +63,21 @@ class Job(Options):
     def _name_stays_in_the_store(cls, name: str) -> str:
         name = name.strip("\r\n")  # the form's boxes take Enter as text
         return name and check_name(name)
+
+    @field_validator("store")
+    @classmethod
+    def _store_can_exist(cls, store: str) -> str:
+        storage_at(store)
+        return store
+
+    @field_serializer(*LOCATIONS, when_used="json", check_fields=False)
+    def _without_what_may_be_secret(self, location: str) -> str:
+        """Prefect stores a run's parameters as JSON, but hands the flow this object."""
+        return masked(location)
+
+    def unmasked(self) -> dict[str, str]:
+        """The addresses that Prefect is not given whole."""
+        return {key: value for key, value in dict(self).items() if key in LOCATIONS and masked(value) != value}
 
     @property
     def main_input(self) -> str:
@@ -160,6 +181,13 @@ class AssignJob(Job, TableSource):
     model: Location = Field(
         default="", description="The stored version to use: a name in the store, NAME/v0002, or a path."
     )
+
+    def stored_model(self) -> "Version":
+        from stratcore.store.versions import find_version
+
+        if not self.model:
+            raise InputError("model: name the stored version to use, as in --model NAME or --model NAME/v0002.")
+        return find_version(self.store, self.model)
 
 
 _ALL: list[type[Job]] = [StratifyJob, TreeJob, CompareJob, CompareTreeJob, ExperimentJob, AssignJob]

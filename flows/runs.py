@@ -7,10 +7,13 @@ from typing import Any
 
 from prefect import Flow, flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
+from prefect.blocks.system import Secret
 from prefect.runtime import flow_run
 
+from stratcore.addresses import secret_blocks
 from stratcore.errors import InputError
 from stratcore.flows.jobs import Job, Outcome
+from stratcore.flows.reading import read_input
 from stratcore.flows.serving.ownership import claim_current_run
 from stratcore.reports.text import escape_markdown
 from stratcore.results.kind import Output
@@ -34,11 +37,11 @@ class Run:
     job: Any
     draft: Draft
 
-    def ingest(self, read: Callable[[], Ingested]) -> Ingested:
+    def ingest(self, read: Callable[[Any], Ingested] = read_input) -> Ingested:
         """A rerun takes a stored version's input in place of the files."""
 
         def from_files() -> Ingested:
-            ingested = read()
+            ingested = read(self.job)
             ingested.facts.check_options_applied(self.job)
             return ingested
 
@@ -69,11 +72,19 @@ class Run:
         return Outcome(version.path, "held" if version.manifest["held"] else "published")
 
 
+def _secret(name: str) -> str:
+    try:
+        block: Any = Secret.load(name)
+    except ValueError:  # there is none
+        return ""
+    return str(block.get())
+
+
 @contextmanager
 def running(job: Job) -> Iterator[Run]:
     """A refusal becomes the run's artifact."""
     claim_current_run()
-    token = finished.set([])
+    token, secrets = finished.set([]), secret_blocks.set(_secret)
     try:
         with drafting(History(job.store, job.published_as)) as draft:
             yield Run(job.as_run(), draft)
@@ -83,3 +94,4 @@ def running(job: Job) -> Iterator[Run]:
         raise
     finally:
         finished.reset(token)
+        secret_blocks.reset(secrets)

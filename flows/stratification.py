@@ -7,7 +7,6 @@ from stratcore.results.strata.stored import ingested_criteria
 from stratcore.results.strata.tables import strata_output
 from stratcore.strata.criteria import Criteria, criteria_rules
 from stratcore.strata.options import CompareOptions, StrataOptions
-from stratcore.tables.criteria import read_criteria
 from stratcore.tables.ingested import Ingested
 from stratcore.tasks import stages
 from stratcore.tasks.steps import workers
@@ -28,7 +27,7 @@ def _validated(run: Run, ingested: Ingested) -> Criteria:
 @flow_for(StratifyJob)
 def stratify(job: StratifyJob) -> Outcome:
     with running(job) as run:
-        ingested = run.ingest(lambda: read_criteria(job, job.by, job.examples))
+        ingested = run.ingest()
         if outcome := run.unchanged(ingested.facts):
             return outcome
         normalized = stages.normalize(_validated(run, ingested), StrataOptions.among(dict(run.job)))
@@ -45,7 +44,7 @@ def stratify(job: StratifyJob) -> Outcome:
 @flow_for(CompareJob)
 def compare(job: CompareJob) -> Outcome:
     with running(job) as run:
-        ingested = run.ingest(lambda: read_criteria(job, examples=job.examples))
+        ingested = run.ingest()
         if outcome := run.unchanged(ingested.facts):
             return outcome
         compared = stages.compare(_validated(run, ingested), CompareOptions.among(dict(job)))

@@ -5,7 +5,6 @@ from stratcore.flows.jobs import CompareTreeJob, Outcome, TreeJob
 from stratcore.flows.runs import flow_for, running
 from stratcore.results.tree.result import Tree
 from stratcore.results.tree.stored import ingested_predictors, ingested_rules
-from stratcore.tables.tree_inputs import read_tree_inputs
 from stratcore.tasks import stages
 from stratcore.tasks.steps import workers
 from stratcore.tasks.validate import validate
@@ -14,7 +13,7 @@ from stratcore.trees.options import TreeOptions
 
 def _grow(job: TreeJob, with_baselines: bool) -> Outcome:
     with running(job) as run:
-        ingested = run.ingest(lambda: read_tree_inputs(job))
+        ingested = run.ingest()
         if outcome := run.unchanged(ingested.facts):
             return outcome
         measure, options = MeasureOptions.among(dict(run.job)), TreeOptions.among(dict(job))

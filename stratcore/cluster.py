@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from stratcore.compute import MapWork, single_threaded
-from stratcore.errors import InputError
+from stratcore.errors import InputError, NotHereError
 
 
 def _run(work: Callable[[Any], Any], batch: bytes) -> Any:
@@ -31,8 +31,11 @@ def on_dask(address: str) -> Iterator[MapWork]:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # that a matrix is large
             shared = client.submit(pickle.loads, pickle.dumps(work), pure=False)
             waiting = [client.submit(_run, shared, pickle.dumps(batch), pure=False) for batch in batches]
-        while waiting:
-            yield waiting.pop(0).result()
+        for batch in batches:
+            try:
+                yield waiting.pop(0).result()
+            except NotHereError:  # a supplied matrix past memory: sending it would take longer than the work
+                yield work(batch)
 
     with client:
         yield map_work

@@ -10,6 +10,14 @@ class InputError(ValueError):
     """Data or options that were refused. The message names the cause and the remedy."""
 
 
+class TransientError(InputError):
+    """A read that failed now and may succeed later."""
+
+
+class NotHereError(InputError):
+    """Work needs a file that only the machine that sent it has."""
+
+
 def listed(items: Iterable[object], most: int = 5) -> str:
     """Quote the first few items and count the rest."""
     names = list(items)

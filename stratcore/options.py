@@ -4,7 +4,16 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from stratcore.errors import InputError, suggestion
 from stratcore.registry import Registry
@@ -37,6 +46,16 @@ Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 Pairs = BeforeValidator(_pairs)
 Levels = Annotated[dict[str, Annotated[list[str], BeforeValidator(_comma_list)]], Pairs]
 Seed = Annotated[int, Field(ge=0, description="Seed of every random draw. The same seed repeats the result.")]
+
+
+def number_from_environment(variable: str, default: float) -> float:
+    """For what depends on the machine, and not on the job."""
+    try:
+        return TypeAdapter(Annotated[float, Field(gt=0, le=500_000)]).validate_python(
+            os.environ.get(variable) or default
+        )
+    except ValidationError:
+        raise InputError(f"{variable} must be a number above 0 and up to 500,000, such as {default:g}.") from None
 
 
 class Options(BaseModel):

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 
+from stratcore.errors import TransientError
 from stratcore.store.drafts import Draft
 from stratcore.store.inputs import read_inputs, write_inputs
 from stratcore.tables.ingested import Ingested
-from stratcore.tables.sources import TransientError
 from stratcore.tasks.steps import step
 
 
 def _ingest(read: Callable[[], Ingested], draft: Draft) -> Ingested:
     """Read the input into Parquet. Later stages see that Parquet, as a rerun will."""
-    ingested = read()
+    facts = (ingested := read()).facts
     write_inputs(draft, ingested)
-    return read_inputs(draft.as_version(vars(ingested.facts)), draft.path)
+    del ingested  # so that the input is not held twice
+    return read_inputs(draft.as_version(vars(facts)), draft.path)
 
 
 ingest = step(

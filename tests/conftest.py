@@ -8,9 +8,12 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Before Prefect loads: no telemetry, and nothing of the developer's own Prefect set-up.
+# Before Prefect loads: no telemetry, and nothing of the developer's own Prefect or AWS set-up.
 for key in [key for key in os.environ if key.startswith("PREFECT_")]:
     del os.environ[key]
+for key in [key for key in os.environ if key.startswith("AWS_")]:
+    del os.environ[key]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 _HOME = tempfile.TemporaryDirectory(prefix="stratcore-tests-")
 os.environ |= {"DO_NOT_TRACK": "1", "STRATCORE_HOME": f"{_HOME.name}/embedded", "PREFECT_HOME": f"{_HOME.name}/client"}
 

@@ -8,7 +8,9 @@ from conftest import ROOT
 from distributed import Client, LocalCluster
 
 import stratcore
+from stratcore.cluster import on_dask
 from stratcore.results.changes import differing_tables
+from stratcore.trees.stages import cross_validate
 
 
 @pytest.fixture(scope="module")
@@ -57,3 +59,16 @@ def test_a_cluster_gives_the_same_tables_even_if_a_worker_is_killed(run, cluster
         == []
     )
     assert killed
+
+
+def test_workers_need_no_shared_disk_for_a_matrix_past_memory(cluster, tmp_path):
+    """The file's name is taken away, so the workers are as if on another machine."""
+    species, predictors = (stratcore.read_table(ROOT / f"data/mite_{name}.csv") for name in ("species", "environment"))
+    measured = stratcore.dissimilarity(species)
+    supplied = stratcore.Dissimilarity.from_matrix(measured.to_frame())
+    for dissimilarity in (measured, supplied):
+        grown = stratcore.grow_tree(dissimilarity, predictors, repeats=1).grown
+        here = cross_validate(grown)
+        grown.grower.cases.dissimilarity.file = tmp_path / "elsewhere/matrix.npy"
+        with on_dask(cluster.scheduler.address) as map_work:
+            assert cross_validate(grown, map_work).equals(here)

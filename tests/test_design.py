@@ -9,7 +9,17 @@ from stratcore.dissimilarities.measure import MEASURES, Measure
 from stratcore.strata.method import METHODS, Method
 
 LAYERS = ["dissimilarities", "tables", "strata", "trees", "store", "reports", "results", "api", "tasks", "flows"]
-PUBLISHED = ("artifacts", "cache_policies", "client", "context", "exceptions", "runtime", "settings", "states")
+PUBLISHED = (
+    "artifacts",
+    "blocks",
+    "cache_policies",
+    "client",
+    "context",
+    "exceptions",
+    "runtime",
+    "settings",
+    "states",
+)
 
 
 def imports():

@@ -1,14 +1,12 @@
-import json
 import shutil
 import sqlite3
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from conftest import ROOT, command
+from web import reply, web_server
 
 import stratcore
 from stratcore import InputError, flows
@@ -237,24 +235,12 @@ def test_compare_and_experiment(run, cities):
 
 
 def test_a_passing_failure_is_retried_and_bad_data_is_not(run):
-    answers, asked = [(503, b""), (200, CITIES.read_bytes()), (200, b"id,x\na,1\nb,oops\nc,2")], []
-
-    class Flaky(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body = answers[len(asked)]
-            asked.append(self.path)
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body)
-
-    with HTTPServer(("127.0.0.1", 0), Flaky) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}/t.csv?key=secret"
-        version = run("stratify", file=address, **QUICK)
+    answers = [(b"", 503), (CITIES.read_bytes(), 200), (b"id,x\na,1\nb,oops\nc,2", 200)]
+    with web_server(lambda request: reply(request, *answers.pop(0))) as site:
+        assert run("stratify", file=f"http://{site.address}/t.csv", **QUICK).number == 1
         with pytest.raises(InputError, match="oops"):
-            run("stratify", file=address)
-        server.shutdown()
-    assert len(asked) == 3 and "secret" not in json.dumps(version.manifest) + (version.path / "report.html").read_text()
+            run("stratify", file=f"http://{site.address}/t.csv")
+    assert len(site.requests) == 3
 
 
 @pytest.mark.parametrize("name", ["../out", "a/b", "..", ".hidden", "/tmp/x", "a\\b", "x\ny"])

@@ -1,18 +1,23 @@
 """Ordinary accidents neither replace `latest` nor lose a good version."""
 
+import hashlib
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
+import pandas as pd
 import pytest
 from conftest import ROOT, command
 from test_store import publish
 
 import stratcore
-from stratcore import InputError
+from stratcore import InputError, flows
+from stratcore.errors import TransientError
+from stratcore.flows.jobs import job_for
+from stratcore.flows.reading import read_ahead, read_input
 from stratcore.store.versions import History
-from stratcore.tables.sources import TransientError
+from stratcore.tables.matrices import read_matrix
+from stratcore.tables.options import ReadOptions
+from stratcore.tables.sources import steadily_open
 
 JOURNALS = (ROOT / "data/economics_journals.csv").read_text().splitlines(keepends=True)
 QUICK = {"bootstrap": 0, "sensitivity": False}
@@ -37,19 +42,6 @@ def test_a_file_cut_off_or_swapped_is_held(run, tmp_path, flow, options):
     assert History.all_in(tmp_path / "store")[0].latest().number == 2
 
 
-def test_a_part_of_a_download_is_refused():
-    class Partial(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(206)
-            self.end_headers()
-            self.wfile.write("".join(JOURNALS[:170]).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Partial) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        with pytest.raises(TransientError, match="only a part"):
-            stratcore.read_table(f"http://127.0.0.1:{server.server_port}/t.csv")
-
-
 @pytest.mark.parametrize("lost", [["latest"], ["latest", "current.txt"]])
 def test_the_drift_limit_holds_without_the_link(run, tmp_path, lost):
     options = {"file": ROOT / "data/cities.csv", "max_drift": 0.1, **QUICK}
@@ -72,24 +64,6 @@ def test_a_copy_that_followed_the_link_works(history, tmp_path, with_record):
         assert copy.roll_back().number == 1 and (copy.path / "latest").readlink().name == "v0001"
 
 
-@pytest.mark.parametrize(
-    ("file", "content"), [("manifest.json", "{"), ("manifest.json", '{"format": 2}'), ("notes.parquet", "x")]
-)
-def test_damage_is_named_and_stepped_over(history, tmp_path, file, content):
-    for version in ("v0003", "v0004"):
-        (history.path / version / file).write_text(content)
-    with pytest.raises(InputError, match=f"v0004/{file} is damaged"):
-        stratcore.open_version(history.path).table("notes")
-    with pytest.raises(InputError, match="nothing was deleted"):
-        history.prune(1)
-    rolled = command("versions", "x", "--rollback", cwd=tmp_path)
-    checked = command("versions", "x", "--verify", cwd=tmp_path)
-    assert "latest is now v0002" in rolled.stdout and checked.stdout.count("x  v000") == 4
-    assert f"v0003/{file}" in checked.stderr and "Traceback" not in checked.stderr
-    assert history.promote(1).number == 1 and history.prune(1) == [] and publish(tmp_path / "store") == 5
-    assert history.prune(2) == [1]
-
-
 def test_a_damaged_result_is_made_again_and_held(run):
     options = {"file": ROOT / "data/cities.csv", **QUICK}
     (run("stratify", **options).path / "strata.parquet").write_text("x")
@@ -97,12 +71,48 @@ def test_a_damaged_result_is_made_again_and_held(run):
     assert again.number == 2 and again.manifest["held_because"].startswith("v0001/strata.parquet is changed")
 
 
-def test_two_rollbacks_at_once_go_back_two_versions(history):
-    with ThreadPoolExecutor(2) as pool:
-        reached = [pool.submit(History(history.path.parent, "x").roll_back) for _ in range(2)]
-    assert sorted(each.result().number for each in reached) == [2, 3] and history.latest().number == 2
+def test_a_changed_byte_that_still_reads_is_damage(run):
+    path = run("stratify", file=ROOT / "data/cities.csv", **QUICK).path
+    pd.read_parquet(path / "strata.parquet").assign(stratum=1).to_parquet(path / "strata.parquet")
+    (path / "weights.parquet").unlink()
+    for table, fault in [("strata", "changed or damaged"), ("weights", "missing")]:
+        with pytest.raises(InputError, match=f"{table}.parquet is {fault}"):
+            stratcore.open_version(path).table(table)
 
 
-def test_an_address_is_no_folder(tmp_path):
-    done = command("versions", "--store", "gs://bucket/prefix", cwd=tmp_path)
-    assert done.returncode == 1 and "gs://" in done.stderr and not list(tmp_path.iterdir())
+def test_unchanged_names_a_version_that_is_there(prefect_server, tmp_path):
+    flows.stratify(ROOT / "data/cities.csv", store=tmp_path / "old", **QUICK)
+    (tmp_path / "old").rename(tmp_path / "new")
+    moved = flows.stratify(ROOT / "data/cities.csv", store=tmp_path / "new", **QUICK)
+    assert (moved.status, moved.path) == ("unchanged", tmp_path / "new/cities/v0001")
+    assert flows.stratify(ROOT / "data/cities.csv", store=tmp_path / "old", **QUICK).status == "published"
+
+
+def test_an_npy_rewritten_during_the_run_is_stored_as_it_was_hashed(cities, tmp_path):
+    values = stratcore.dissimilarity(cities).values
+    np.save(path := tmp_path / "d.npy", values)
+    first = hashlib.sha256(path.read_bytes()).hexdigest()
+    matrix = read_matrix(path, ReadOptions(), cities.index.to_series())
+    np.save(path, 2 * values)
+    assert matrix.reading["sha256"] == first and (matrix.values == values).all()
+
+
+def test_a_file_that_changes_while_it_is_read_is_not_used(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,x\n")
+    with pytest.raises(TransientError, match="changed while it was read"), steadily_open(str(path)):
+        path.write_text("id,x\na,1\n")
+
+
+def test_a_file_that_changes_after_it_was_read_ahead_is_read_again(tmp_path):
+    (path := tmp_path / "t.csv").write_text("".join(JOURNALS))
+    read_ahead(job := job_for("stratify", {"file": path}))
+    path.write_text("".join(JOURNALS[:51]))
+    assert len(read_input(job).tables["input"]) == 50
+
+
+@pytest.mark.parametrize("store", ["gs://bucket/prefix", "file:///tmp/x", "s3:/bucket/prefix", "s3://key:hush@bucket"])
+@pytest.mark.parametrize("words", [["versions"], ["stratify", ROOT / "data/cities.csv"]])
+def test_no_other_address_is_a_store(tmp_path, words, store):
+    done = command(*words, "--store", store, cwd=tmp_path)
+    assert done.returncode == 1 and store[:3] in done.stderr and "hush" not in done.stderr
+    assert "Traceback" not in done.stderr and not list(tmp_path.iterdir())

@@ -21,7 +21,7 @@ from stratcore.flows.serving import internals
 @pytest.mark.parametrize(
     ("function", "parameters"),
     [
-        (run_flow, ["flow", "flow_run", "return_type"]),
+        (run_flow, ["flow", "flow_run", "parameters", "return_type"]),
         (create_app, ["ephemeral", "final"]),
         (set_database_config, ["database_config"]),
         (PrefectDBInterface.create_db, ["self"]),

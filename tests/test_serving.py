@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -17,10 +18,12 @@ from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.states import Cancelling
+from web import files_holding, reply, web_server
 
 from stratcore.store.versions import History
 
 CITIES = (ROOT / "data/cities.csv").read_text()
+RUNNING = FlowRunFilter(state={"type": {"any_": ["RUNNING"]}})
 JOBS = """
 [[job]]
 name = "weekly"
@@ -40,6 +43,12 @@ bootstrap = 0
 name = "endless"
 flow = "experiment"
 draws = 10000
+
+[[job]]
+name = "guarded"
+flow = "stratify"
+file = "http://analyst:pass-in-file@ADDRESS/t.csv?token=token-in-file"
+bootstrap = 0
 """
 
 
@@ -65,6 +74,7 @@ class Service:
             cwd=self.folder,
             env=env,
             stdout=subprocess.PIPE,
+            stderr=(self.folder / "serve.log").open("a"),
             text=True,
         )
         assert any(line.startswith("Serving") for line in self.process.stdout)
@@ -110,12 +120,14 @@ class Service:
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     service = Service(tmp_path_factory.mktemp("served"))
-    for name, text in {"jobs.toml": JOBS, "weekly.csv": CITIES, "often.csv": CITIES}.items():
-        (service.folder / name).write_text(text)
-    service.start()
-    service.client.pause_deployment(service.deployment("stratify/often").id)
-    yield service
-    service.stop()
+    with web_server(lambda request: reply(request, CITIES.encode())) as service.site:
+        service.jobs = JOBS.replace("ADDRESS", service.site.address)
+        for name, text in {"jobs.toml": service.jobs, "weekly.csv": CITIES, "often.csv": CITIES}.items():
+            (service.folder / name).write_text(text)
+        service.start()
+        service.client.pause_deployment(service.deployment("stratify/often").id)
+        yield service
+        service.stop()
 
 
 def test_the_server_refuses_strangers(service):
@@ -197,6 +209,28 @@ def test_a_schedule_publishes_each_change_once(service):
     )
 
 
+def test_a_served_jobs_secrets_reach_its_server_and_nothing_else(service):
+    block = {"name": "export-key", "data": {"value": "token-in-block"}}
+    kind = service.client.request("GET", "/block_types/slug/secret").json()["id"]
+    schemas = service.client.request("POST", "/block_schemas/filter", json={}).json()
+    block |= {"block_type_id": kind, "block_schema_id": next(s["id"] for s in schemas if s["block_type_id"] == kind)}
+    service.client.request("POST", "/block_documents/", json=block)
+    address = service.site.address
+    files = [f"http://***@{address}/t.csv?***", f"http://{address}/t.csv?token=${{secret:export-key}}"]
+    files += [f"http://***@{address}/other.csv?***", f"http://{address}/t.csv?token=${{secret:absent}}"]
+    assert service.deployment("stratify/guarded").parameters["job"]["file"] == files[0]
+    runs = [service.trigger("stratify/guarded", file=file) for file in files]
+    eventually(lambda: all(service.state(run).is_final() for run in runs))
+    assert [service.state(run).name for run in runs] == ["Completed", "Completed", "Failed", "Failed"]
+    assert "was not given" in service.state(runs[2]).message and "Add that Secret" in service.state(runs[3]).message
+    assert sorted((each.path, each.login) for each in service.site.requests) == [
+        ("/t.csv?token=token-in-block", ""),
+        ("/t.csv?token=token-in-file", "analyst:pass-in-file"),
+    ]
+    found = files_holding(service.folder, "pass-in-file", "token-in-file", "token-in-block")
+    assert found == [service.folder / "jobs.toml"]
+
+
 def test_cancel_ends_long_work(service):
     run = service.trigger("experiment/endless")
     eventually(
@@ -251,7 +285,9 @@ def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(s
         )
         service.stop("kill")
         killed = datetime.now(UTC)
-        (service.folder / "jobs.toml").write_text(JOBS.replace('file = "weekly.csv"', 'file = "weekly.csv"\nseed = 9'))
+        (service.folder / "jobs.toml").write_text(
+            service.jobs.replace('file = "weekly.csv"', 'file = "weekly.csv"\nseed = 9')
+        )
         time.sleep(3)
         service.start()
         started = datetime.now(UTC) - timedelta(seconds=1)
@@ -269,3 +305,23 @@ def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(s
     weekly = service.deployment("stratify/weekly")
     assert (weekly.parameters["job"]["strata"], weekly.parameters["job"]["seed"]) == (4, 9)
     assert {each.schedule.cron for each in weekly.schedules} == {"0 7 29 2 *", "0 8 29 2 *"}
+
+
+def test_stopping_serve_ends_the_command_and_the_program_that_joined_it(service):
+    before = {run.id for run in service.client.read_flow_runs(flow_run_filter=RUNNING)}
+    program = "from stratcore import flows; flows.run('experiment', draws=10000, name='b')"
+    env = os.environ | {"STRATCORE_HOME": str(service.folder / "home")}
+    joined = [
+        subprocess.Popen(words, cwd=service.folder, env=env, stderr=subprocess.PIPE, text=True)
+        for words in ([STRATCORE, "experiment", "--draws", "10000", "--name", "a"], [sys.executable, "-c", program])
+    ]
+    try:
+        eventually(lambda: len({run.id for run in service.client.read_flow_runs(flow_run_filter=RUNNING)} - before) > 1)
+        service.process.terminate()
+        for process in joined:
+            assert "serve was stopped during this run" in process.communicate(timeout=45)[1] and process.returncode == 1
+    finally:
+        for process in joined:
+            process.kill()
+        service.process.wait()
+        service.stop = lambda: None

@@ -15,12 +15,18 @@ from stratcore.flows.cli.terminal import progress, say
 from stratcore.flows.jobs import JOBS, Job, Outcome, job_for
 
 
-def _run_all(jobs: list[Job]) -> list[Outcome | InputError]:
+def _give_up(message: str) -> None:
+    """From another thread, in the middle of any work. A draft is safe to abandon."""
+    say("\n" * sys.stderr.isatty() + message, sys.stderr)
+    os._exit(1)
+
+
+def _run_all(jobs: list[Job], read_ahead: bool = False) -> list[Outcome | InputError]:
     from stratcore.flows.serving.connection import run_jobs
 
     outcomes = []
     with progress() as show:
-        for number, outcome in enumerate(run_jobs(jobs, show)):
+        for number, outcome in enumerate(run_jobs(jobs, show, _give_up, read_ahead)):
             show("")
             outcomes.append(outcome)
             if isinstance(outcome, InputError):
@@ -36,7 +42,9 @@ def _summary(outcome: Outcome) -> str:
     from stratcore.store.versions import open_version
 
     version = open_version(outcome.path)
-    shown = outcome.path.relative_to(Path.cwd()) if outcome.path.is_relative_to(Path.cwd()) else outcome.path
+    shown = outcome.path
+    if isinstance(shown, Path) and shown.is_relative_to(Path.cwd()):
+        shown = shown.relative_to(Path.cwd())
     endings = {
         "published": f"Published: {shown}",
         "held": f"Held for review: {shown}",
@@ -82,7 +90,7 @@ def _rerun(version: str, name: str, store: str) -> list[Outcome | InputError]:
 
 def _command(name: str) -> Callable[..., Any]:
     if name in JOBS:
-        return lambda **options: _run_all([job_for(name, options)])
+        return lambda **options: _run_all([job_for(name, options)], read_ahead=True)
     if name in ("versions", "diff"):
         from stratcore.flows.cli import store_commands
 
@@ -105,7 +113,10 @@ def main() -> None:
         sys.exit(128 + signal.SIGPIPE)
     except (InputError, OSError) as error:
         advice = ". Check the store's permissions and free space. Its versions are as they were."
-        say(str(error) + advice * isinstance(error, OSError), sys.stderr)
+        say(str(error) + advice * bool(getattr(error, "errno", 0)), sys.stderr)
+        sys.exit(1)
+    except MemoryError:
+        say("Memory ran out, so nothing was published. Use fewer rows or columns, or a larger machine.", sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

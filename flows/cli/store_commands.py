@@ -1,11 +1,14 @@
 """`stratcore versions` and `stratcore diff`. They need no Prefect server."""
 
+import re
 from pathlib import Path
 
+from stratcore.addresses import is_address
 from stratcore.errors import InputError, counted
 from stratcore.flows.cli.terminal import say
+from stratcore.store.names import MANIFEST, version_name
 from stratcore.store.storage import storage_at
-from stratcore.store.versions import DamagedError, History, find_version, open_version, version_name
+from stratcore.store.versions import DamagedError, History, find_version, open_version
 
 
 def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, prune: int | None) -> None:
@@ -46,8 +49,11 @@ def diff(versions: list[str], store: str, output: str) -> None:
 
     if len(versions) > 3:
         raise InputError("Give a name and up to two versions, or two paths.")
-    if len(versions) == 2 and all(storage_at(path).list() or storage_at(store).at(path).list() for path in versions):
-        old, new = (open_version(path) if storage_at(path).list() else find_version(store, path) for path in versions)
+    is_path = [MANIFEST in storage_at(each).list() for each in versions]
+    if len(versions) == 2 and (all(is_path) or not re.fullmatch(r"latest|v?\d+", versions[1])):
+        old, new = (
+            open_version(v) if path else find_version(store, v) for v, path in zip(versions, is_path, strict=True)
+        )
     else:
         history = History.existing(store, versions[0])
         old = history.open(versions[1] if len(versions) > 1 else history.before_latest())
@@ -55,9 +61,11 @@ def diff(versions: list[str], store: str, output: str) -> None:
     tables = changes_between(old, new)
     say(f"From {old.manifest['name']} {old.path.name} to {new.manifest['name']} {new.path.name}\n")
     say(blocks_as_plain_text(kind_with_model(new).movement(tables)))
+    if is_address(output):
+        raise InputError("output: name a folder on this machine.")
     if output:
         Path(output).mkdir(parents=True, exist_ok=True)
-        if (Path(output) / "manifest.json").exists():
+        if (Path(output) / MANIFEST).exists():
             raise InputError(f"{output} is a published version, which never changes. Choose another --output.")
         for schema, frame in tables.items():
             pq.write_table(schema.conform(frame, new.number), Path(output) / f"{schema.name}.parquet")

@@ -1,29 +1,43 @@
 """Runs jobs once, on the configured Prefect server or on the embedded one."""
 
 import os
+import re
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from stratcore.addresses import without_secrets
 from stratcore.errors import InputError
 from stratcore.flows.jobs import Job, Outcome
 from stratcore.flows.serving import embedded
 from stratcore.flows.serving.internals import send_records
-from stratcore.tables.sources import without_secrets
+from stratcore.flows.serving.paging import PAGE
 
-_PAGE = 200  # the most rows that the API returns at once
+_GONE = "stratcore serve was stopped during this run, and took its Prefect server along. The store is whole. Run again."
+
+
+def _make_proxies_usable() -> None:
+    """httpx refuses to start with any other SOCKS scheme, even for an address that takes no proxy."""
+    for key, value in os.environ.items():
+        if key.lower() in ("all_proxy", "http_proxy", "https_proxy"):
+            os.environ[key] = re.sub("^socks(4a?)?://", "socks5://", value)
 
 
 @contextmanager
-def connected(port: int = 0, with_ui: bool = False) -> Iterator[embedded.Server | None]:
+def connected(
+    port: int = 0, with_ui: bool = False, meanwhile: Callable[[], None] = lambda: None
+) -> Iterator[embedded.Server | None]:
     """Point Prefect at a server. Yields the embedded one, or None if the user has their own."""
+    _make_proxies_usable()
     with ExitStack() as stack:
         # Started before Prefect loads, which is the only way to learn of a server set in a profile.
         early, server = stack.enter_context(ExitStack()), None
         if not (os.environ.get("PREFECT_API_URL") or with_ui or "prefect" in sys.modules):
             server = early.enter_context(embedded.started())
+        meanwhile()
         from prefect import get_client, settings
         from prefect.context import FlowRunContext
 
@@ -43,7 +57,7 @@ def connected(port: int = 0, with_ui: bool = False) -> Iterator[embedded.Server 
             updates = {getattr(settings, key): value for key, value in server.client_settings.items()}
             stack.enter_context(settings.temporary_settings(updates, restore_defaults={settings.PREFECT_API_KEY}))
             server.wait_until_ready()
-            stack.callback(send_records)
+            stack.callback(lambda: send_records(0 if server and server.has_gone() else 30))
         if server or with_ui:
             with get_client(sync_client=True) as client:
                 ownership.end_abandoned_runs(client)
@@ -58,15 +72,51 @@ def _wait_until_recorded(task_runs: set[Any]) -> None:
     deadline = time.monotonic() + 30
     with get_client(sync_client=True) as client:
         while task_runs and time.monotonic() < deadline:
-            asked = TaskRunFilter.model_validate({"id": {"any_": list(task_runs)[:_PAGE]}})
+            asked = TaskRunFilter.model_validate({"id": {"any_": list(task_runs)[:PAGE]}})
             runs = client.read_task_runs(task_run_filter=asked)
             task_runs -= {str(run.id) for run in runs if run.state and run.state.is_final()}
             time.sleep(0.02 * bool(task_runs))
 
 
-def run_jobs(jobs: list[Job], show: Callable[[str], None] = lambda _: None) -> Iterator[Outcome | InputError]:
+def _read_ahead(job: Job) -> None:
+    from stratcore.flows.reading import read_ahead
+
+    read_ahead(job)
+
+
+@contextmanager
+def _watching(server: embedded.Server | None, give_up: Callable[[str], None] | None) -> Iterator[None]:
+    """Notices that a joined server has gone: at once if the caller can `give_up`, and else when a request fails."""
+    done = threading.Event()
+
+    def watch(server: embedded.Server, give_up: Callable[[str], None]) -> None:
+        while not done.wait(0.2):
+            if server.has_gone():
+                return give_up(_GONE)
+
+    if server and server.joined and give_up:
+        threading.Thread(target=watch, args=(server, give_up), daemon=True).start()
+    try:
+        yield
+    except Exception:
+        if server and server.has_gone():
+            raise InputError(_GONE) from None
+        raise
+    finally:
+        done.set()
+
+
+def run_jobs(
+    jobs: list[Job],
+    show: Callable[[str], None] = lambda _: None,
+    give_up: Callable[[str], None] | None = None,
+    read_ahead: bool = False,
+) -> Iterator[Outcome | InputError]:
     """A refused job does not stop the others."""
-    with connected() as server:
+    with (
+        connected(meanwhile=lambda: _read_ahead(jobs[0]) if read_ahead else None) as server,
+        _watching(server, give_up),
+    ):
         from stratcore.tasks.steps import Watcher, watcher
 
         listener = Watcher(show)

@@ -17,6 +17,7 @@ from stratcore.errors import InputError
 from stratcore.flows.jobs import JOBS, Job
 from stratcore.flows.serving.internals import parameter_schema
 from stratcore.flows.serving.job_files import Entry, Timing
+from stratcore.flows.serving.paging import every
 
 FORM = "(new run)"
 """The name of each flow's own deployment. No job can have it."""
@@ -96,20 +97,27 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
 
 def register_all(
     client: SyncPrefectClient, entries: list[Entry], origin: str, store: str, work_pool: str | None
-) -> list[UUID]:
+) -> dict[UUID, Job]:
     """A deployment for each job and for each flow. Jobs that have left the file `origin` are paused."""
     if work_pool:
+        if hidden := [f"job {entry.job.name!r}: {key}" for entry in entries for key in entry.job.unmasked()]:
+            raise InputError(
+                f"{hidden[0]}: Prefect would have to store this address's login or query for the "
+                "workers. Put the address, or each value in it, into a ${VARIABLE} or a ${secret:block-name}."
+            )
         try:
             client.read_work_pool(work_pool)
         except ObjectNotFound:
             raise InputError(
                 f"There is no work pool {work_pool!r}. Run: prefect work-pool create {work_pool} --type process"
             ) from None
-    identifiers = [_register(client, entry.job.name, entry, origin, work_pool) for entry in entries]
-    identifiers += [_register(client, FORM, Entry(job(store=store), {}), "", work_pool) for job in JOBS.values()]
-    for other in client.read_deployments(flow_filter=FlowFilter.model_validate({"name": {"any_": list(JOBS)}})):
-        dropped = other.id not in identifiers and not other.paused
+    jobs = {_register(client, entry.job.name, entry, origin, work_pool): entry.job for entry in entries}
+    for form in (job(store=store) for job in JOBS.values()):
+        jobs[_register(client, FORM, Entry(form, {}), "", work_pool)] = form
+    ours = FlowFilter.model_validate({"name": {"any_": list(JOBS)}})
+    for other in every(client.read_deployments, flow_filter=ours):
+        dropped = other.id not in jobs and not other.paused
         if dropped and (before := _registered(other.id)).get("origin") == _digest(origin):
             client.pause_deployment(other.id)
             _remember(other.id, before | {"retired": True})
-    return identifiers
+    return jobs

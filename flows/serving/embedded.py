@@ -1,6 +1,7 @@
 """Starts and finds the embedded Prefect server. It imports no Prefect, so that both can start at once."""
 
 import json
+import math
 import os
 import secrets
 import socket
@@ -15,7 +16,11 @@ import psutil
 from filelock import FileLock
 
 from stratcore.errors import InputError
-from stratcore.flows.serving.processes import identity, is_alive
+from stratcore.options import number_from_environment
+from stratcore.processes import identity, is_alive
+
+DAMAGED_DATABASE = 3
+"""The server's exit code when its database is."""
 
 
 def home() -> Path:
@@ -38,6 +43,8 @@ def password() -> str:
 class Server:
     port: int
     process: subprocess.Popen[bytes] | None = None
+    joined: str = ""
+    """The identity of its process, if that belongs to `stratcore serve`."""
 
     @property
     def url(self) -> str:
@@ -45,7 +52,12 @@ class Server:
 
     @property
     def client_settings(self) -> dict[str, str]:
-        return {"PREFECT_API_URL": f"{self.url}/api", "PREFECT_API_AUTH_STRING": password()}
+        settings = {"PREFECT_API_URL": f"{self.url}/api", "PREFECT_API_AUTH_STRING": password()}
+        # Prefect would try each request to a stopped server for a minute.
+        return settings | ({"PREFECT_CLIENT_MAX_RETRIES": "1"} if self.joined else {})
+
+    def has_gone(self) -> bool:
+        return bool(self.joined) and not is_alive(self.joined)
 
     def wait_until_ready(self) -> None:
         """The socket was listening from the start, so this request waits in its queue."""
@@ -56,11 +68,18 @@ class Server:
                     return
         except OSError:
             pass
+        with suppress(subprocess.TimeoutExpired):
+            if self.process and self.process.wait(2) == DAMAGED_DATABASE:
+                raise InputError(
+                    f"Prefect's database is damaged. Delete {home() / 'prefect.db'}*, or move those files away, and "
+                    "run again. They hold the history of runs and what was edited in the UI. Your store is unharmed."
+                )
         raise InputError(f"The embedded Prefect server did not start. See {home() / 'server.log'}.")
 
 
 def _environment(port: int, with_ui: bool) -> dict[str, str]:
     """None of the user's Prefect settings, which may point at another database or open this server up."""
+    days = number_from_environment("STRATCORE_KEEP_RUNS_DAYS", 90)
     settings = {
         "HOME": home(),
         "PROFILES_PATH": home() / "profiles.toml",
@@ -78,6 +97,8 @@ def _environment(port: int, with_ui: bool) -> dict[str, str]:
         "SERVER_UI_SHOW_PROMOTIONAL_CONTENT": False,
         "SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": 0.5,
         "SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": 2,
+        "SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+        "SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": f"P{math.ceil(days)}D",
         "API_URL": f"http://127.0.0.1:{port}/api",
         "API_AUTH_STRING": password(),
     }
@@ -90,7 +111,7 @@ def serving() -> Server | None:
     with suppress(FileNotFoundError, ValueError):
         record = json.loads((home() / "serving.json").read_text())
         if is_alive(record["process"]):
-            return Server(record["port"])
+            return Server(record["port"], joined=record["process"])
     return None
 
 

@@ -32,7 +32,11 @@ def queueing_database(url: str) -> Any:
 def server_application(database_url: str, with_ui: bool) -> Any:
     from prefect.server.api.server import create_app
     from prefect.server.database.dependencies import set_database_config
+    from prefect.server.services.db_vacuum import schedule_vacuum_tasks
+    from prefect.server.services.perpetual_services import get_perpetual_services
 
+    for service in get_perpetual_services():  # a command's own server clears old runs too
+        service.run_in_ephemeral |= service.function is schedule_vacuum_tasks
     set_database_config(queueing_database(database_url))
     return create_app(ephemeral=not with_ui, final=True)
 
@@ -41,17 +45,17 @@ def parameter_schema(flow: Any) -> dict[str, Any]:
     return dict(flow.parameters.model_dump_for_openapi())
 
 
-def run_here(flow: Any, flow_run: Any) -> None:
+def run_here(flow: Any, flow_run: Any, parameters: dict[str, Any]) -> None:
     """Carry out a run that the server already holds."""
     from prefect.flow_engine import run_flow
 
-    run_flow(flow, flow_run, return_type="state")
+    run_flow(flow, flow_run, parameters, return_type="state")
 
 
-def send_records() -> None:
+def send_records(seconds: float = 30) -> None:
     """Logs and events leave from background threads."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
     for worker in (APILogWorker, EventsWorker):
-        worker.drain_all(timeout=30)
+        worker.drain_all(timeout=seconds)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator, model_validator
 
+from stratcore.addresses import is_address
 from stratcore.errors import InputError
 from stratcore.flows.jobs import JOBS, Job, job_for
 from stratcore.options import Options
@@ -54,7 +55,7 @@ class Entry:
 
 def _anchored(key: str, value: Any, folder: Path) -> Any:
     """Paths are relative to the job file. A model may also be a name in the store."""
-    if key not in LOCATIONS or not isinstance(value, str) or not value or "://" in value:
+    if key not in LOCATIONS or not isinstance(value, str) or not value or is_address(value):
         return value
     if (key, value) == ("matrix_ids", "predictors") or (key == "model" and not (folder / value).exists()):
         return value

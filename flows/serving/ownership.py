@@ -9,7 +9,8 @@ from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.context import FlowRunContext
 from prefect.states import Cancelled, Crashed, State
 
-from stratcore.flows.serving.processes import identity, is_alive
+from stratcore.flows.serving.paging import every
+from stratcore.processes import identity, is_alive
 
 _UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 
@@ -31,15 +32,17 @@ def claim_current_run() -> None:
 def end_run(client: SyncPrefectClient, run_id: object, state: State[None]) -> None:
     """Give a run whose process is gone, and its unfinished tasks, a final state."""
     of_run = FlowRunFilter.model_validate({"id": {"any_": [run_id]}})
-    for task_run in client.read_task_runs(
-        flow_run_filter=of_run, task_run_filter=TaskRunFilter.model_validate({"state": _UNFINISHED})
+    for task_run in every(
+        client.read_task_runs,
+        flow_run_filter=of_run,
+        task_run_filter=TaskRunFilter.model_validate({"state": _UNFINISHED}),
     ):
         client.set_task_run_state(task_run.id, state.fresh_copy(), force=True)
     client.set_flow_run_state(str(run_id), state, force=True)
 
 
 def end_abandoned_runs(client: SyncPrefectClient) -> None:
-    for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate({"state": _UNFINISHED})):
+    for run in every(client.read_flow_runs, flow_run_filter=FlowRunFilter.model_validate({"state": _UNFINISHED})):
         mark = run.infrastructure_pid or ""
         if mark.startswith(_prefix()) and not is_alive(mark.removeprefix(_prefix())):
             cancelling = run.state and run.state.is_cancelling()

@@ -8,33 +8,38 @@ import multiprocessing
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
+from typing import Any, cast
 from uuid import UUID
 
 import httpx
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
-from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.responses import SetStateStatus
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed, Pending, State
 
+from stratcore.addresses import masked
 from stratcore.errors import InputError
-from stratcore.flows.jobs import JOBS
+from stratcore.flows.jobs import JOBS, Job
 from stratcore.flows.serving.embedded import home
 from stratcore.flows.serving.internals import run_here, send_records
 from stratcore.flows.serving.ownership import end_run, owner_mark
-from stratcore.flows.serving.processes import exit_after
+from stratcore.flows.serving.paging import PAGE, every
+from stratcore.processes import exit_after
 
 POLL_SECONDS = 0.3  # a click on Run then feels immediate
 _log = logging.getLogger("prefect.runner")
 
 
-def _execute(run_id: UUID) -> None:
+def _execute(run_id: UUID, unmasked: dict[str, str]) -> None:
+    """`unmasked` are the job file's addresses, which come from the runner because Prefect was not given them whole."""
     os.setsid()  # Ctrl-C is for the runner, which then records how this run ended
     parent = multiprocessing.parent_process()
     assert parent is not None
@@ -42,7 +47,9 @@ def _execute(run_id: UUID) -> None:
     with get_client(sync_client=True) as client:
         run = client.read_flow_run(run_id)
         flow = JOBS[client.read_flow(run.flow_id).name].prefect_flow()
-    run_here(flow, run)
+    if isinstance(job := run.parameters.get("job"), dict):
+        job = job | {key: address for key, address in unmasked.items() if job.get(key) == masked(address)}
+    run_here(flow, run, {"job": job})
     send_records()
 
 
@@ -59,7 +66,7 @@ class _Active:
 
 
 class Runner:
-    def __init__(self, client: SyncPrefectClient, deployments: list[UUID], limit: int) -> None:
+    def __init__(self, client: SyncPrefectClient, deployments: dict[UUID, Job], limit: int) -> None:
         self.client, self.deployments, self.limit = client, deployments, limit
         self.active: dict[UUID, _Active] = {}
         self.forks = multiprocessing.get_context("forkserver")
@@ -93,7 +100,7 @@ class Runner:
             return
         ended = {run_id for run_id, active in self.active.items() if not active.process.is_alive()}
         asked = FlowRunFilter.model_validate({"id": {"any_": list(self.active)}})
-        states = {run.id: run.state for run in self.client.read_flow_runs(flow_run_filter=asked)}
+        states = {run.id: run.state for run in every(self.client.read_flow_runs, flow_run_filter=asked)}
         for run_id, active in list(self.active.items()):
             state = states.get(run_id)
             if state is None or state.is_cancelling() or state.is_cancelled():
@@ -110,11 +117,20 @@ class Runner:
                 end_run(self.client, run_id, Crashed(message=message))
             self.active.pop(run_id).process.close()
 
+    def _due(self) -> Sequence[FlowRun]:
+        """Polling also marks the deployments as ready, but gives only one page."""
+        now, ours = datetime.now(UTC), list(self.deployments)
+        due: Sequence[Any] = self.client.get_scheduled_flow_runs_for_deployments(ours, scheduled_before=now)
+        if len(due) >= PAGE:
+            asked = {"deployment_id": {"any_": ours}, "next_scheduled_start_time": {"before_": now}}
+            scheduled = FlowRunFilter.model_validate(asked | {"state": {"type": {"any_": ["SCHEDULED"]}}})
+            due = every(self.client.read_flow_runs, flow_run_filter=scheduled)
+        return sorted(due, key=lambda run: run.next_scheduled_start_time or now)
+
     def _start_due(self) -> None:
         if len(self.active) >= self.limit:
             return
-        due = self.client.get_scheduled_flow_runs_for_deployments(self.deployments, scheduled_before=datetime.now(UTC))
-        due.sort(key=lambda run: run.next_scheduled_start_time or datetime.now(UTC))
+        due = self._due()
         newest = {(run.deployment_id, str(run.parameters)): run.id for run in due if run.auto_scheduled}
         for run in due:
             if run.auto_scheduled and newest[run.deployment_id, str(run.parameters)] != run.id:
@@ -123,13 +139,14 @@ class Runner:
             elif len(self.active) < self.limit:
                 self._start(run)
 
-    def _start(self, run: FlowRunResponse) -> None:
+    def _start(self, run: FlowRun) -> None:
         job = run.parameters.get("job")
         name = str([job.get(key) for key in ("store", "name", "file", "response")] if isinstance(job, dict) else run.id)
         if run.id in self.active or any(active.name == name for active in self.active.values()):
             return  # it would only wait for the name's lock, and take a place meanwhile
         self.client.update_flow_run(run.id, infrastructure_pid=owner_mark())
         if self.client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
-            process = self.forks.Process(target=_execute, args=(run.id,))
+            unmasked = self.deployments[cast(UUID, run.deployment_id)].unmasked()
+            process = self.forks.Process(target=_execute, args=(run.id, unmasked))
             process.start()
             self.active[run.id] = _Active(process, name)

@@ -3,14 +3,18 @@
 import gc
 import os
 import socket
+import sqlite3
 import sys
+from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from stratcore.flows.serving import internals
-from stratcore.flows.serving.processes import exit_after
+from stratcore.flows.serving.embedded import DAMAGED_DATABASE
+from stratcore.processes import exit_after
 
 
 def only_from_own_pages(app: Any) -> Any:
@@ -31,16 +35,27 @@ def only_from_own_pages(app: Any) -> Any:
     return guarded
 
 
+def _has_tables() -> bool:
+    """Ends the process if the database is damaged."""
+    try:
+        with closing(sqlite3.connect("prefect.db", timeout=60)) as database:
+            if database.execute("pragma quick_check(1)").fetchone() == ("ok",):
+                return bool(database.execute("select count(*) from sqlite_master").fetchone()[0])
+    except sqlite3.OperationalError:  # such as a full disk, which the log should name
+        raise
+    except sqlite3.DatabaseError:
+        pass
+    os._exit(DAMAGED_DATABASE)
+
+
 def _migrate() -> None:
     """Once for each Prefect release, and one server at a time."""
-    import prefect
-
-    done = Path("migrated")
+    done, release = Path("migrated"), version("prefect")
     with FileLock("migrating.lock"):
-        if not (Path("prefect.db").exists() and done.exists() and done.read_text() == prefect.__version__):
+        if not (_has_tables() and done.exists() and done.read_text() == release):
             done.unlink(missing_ok=True)
             internals.create_database()
-            done.write_text(prefect.__version__)
+            done.write_text(release)
 
 
 def main(descriptor: str, mode: str) -> None:

@@ -17,7 +17,7 @@ from stratcore.dissimilarities.measure import Tile
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.supplied import matrix_rules
 from stratcore.dissimilarities.tiles import MOST_IN_MEMORY
-from stratcore.errors import InputError, listed
+from stratcore.errors import InputError, NotHereError, listed
 from stratcore.frames import as_numbers
 from stratcore.rules import Rows, enforce, id_rules
 
@@ -83,7 +83,7 @@ class Dissimilarity:
     @cached_property
     def tile(self) -> Tile:
         if not self.tiler:
-            raise InputError(f"A worker cannot read {self.file}. Give every worker the store, at the same path.")
+            raise NotHereError(f"The matrix was kept in {self.file}, which this process cannot read.")
         return self.tiler()
 
     @property

@@ -4,8 +4,8 @@ import base64
 import operator
 import re
 import textwrap
-from pathlib import Path
 
+from stratcore.addresses import Place
 from stratcore.reports.blocks import Block, Report, Table
 
 _WIDTH = 110
@@ -54,7 +54,7 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"&#{ord(found[0])};", text)
 
 
-def as_markdown(report: Report, path: Path) -> str:
+def as_markdown(report: Report, path: Place) -> str:
     from stratcore.reports.figures import export
 
     parts = [f"# {escape_markdown(report.title)}", " ".join(map(escape_markdown, report.finding))]

@@ -6,7 +6,8 @@ import pandas as pd
 from stratcore.errors import InputError
 from stratcore.reports.blocks import Block, Section
 from stratcore.results.kind import KINDS, Tables, kind_with_model
-from stratcore.store.versions import Version, version_name
+from stratcore.store.names import version_name
+from stratcore.store.versions import Version
 
 
 def changes_between(old: Version, new: Version) -> Tables:

@@ -14,7 +14,7 @@ from stratcore.results.schemas import DRIFT, NOTES, VALIDATION
 from stratcore.store.drafts import Draft
 from stratcore.store.provenance import code_checksum, package_versions
 from stratcore.store.versions import Version
-from stratcore.tables.ingested import Facts
+from stratcore.tables.ingested import OPEN_END, Facts
 
 _MOST_LEFT = 1 / 3  # of latest's objects: a new year loses far fewer
 
@@ -52,11 +52,17 @@ def _share_that_left(old: Version, new: Version) -> float:
     return 1 - len(before.merge(now)) / len(before)
 
 
+def _has_open_end(version: Version) -> bool:
+    return any(OPEN_END in entry for entry in version.manifest["inputs"])
+
+
 def _reason_to_hold(old: Version, new: Version, drift: float | None) -> str:
     if old.kind != new.kind:
         return f"latest is a result of {old.kind}, and this is one of {new.kind}; --name gives it a name of its own."
     if (left := _share_that_left(old, new)) > _MOST_LEFT:
         return f"{left:.0%} of latest's objects have left, so the input may be cut off or another table."
+    if _has_open_end(new) and not _has_open_end(old):  # else that is only how its server ends a file
+        return "An input came with no length and ends within a line, unlike latest's, so it may be cut off."
     if drift is not None and drift > (limit := new.manifest["options"]["max_drift"]):
         return f"That is past the limit of {limit:.1%}."
     return "" if drift is None else kind_with_model(new).doubt(old, new)

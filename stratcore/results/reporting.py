@@ -6,7 +6,8 @@ from pathlib import Path
 from stratcore.reports.blocks import Block, Report, Section, Table, titled
 from stratcore.results.changes import movement_sentence
 from stratcore.results.kind import KINDS
-from stratcore.store.versions import Version, version_name
+from stratcore.store.names import version_name
+from stratcore.store.versions import Version
 from stratcore.tables.options import LOCATIONS
 
 _MOST_LISTED = 60  # notes or files: the version has them all
@@ -56,5 +57,5 @@ def write_report(draft: Version) -> Report:
     from stratcore.reports.page import write_page  # loads matplotlib, which most uses of a result never need
 
     report = report_on(draft)
-    write_page(draft.path, report, [*report.details(), *_record(draft, report)], draft.manifest["created"][:10])
+    write_page(Path(draft.path), report, [*report.details(), *_record(draft, report)], draft.manifest["created"][:10])
     return report

@@ -11,9 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stratcore.addresses import Place
+from stratcore.store.disk import Disk
+from stratcore.store.names import MANIFEST, version_name
 from stratcore.store.schema import Schema
-from stratcore.store.storage import Disk
-from stratcore.store.versions import FORMAT, History, Version, checksum, version_name
+from stratcore.store.versions import FORMAT, History, Version, checksum
 
 # Only these columns repeat enough to repay a dictionary and statistics.
 _REPETITIVE = ["version", "group", "criterion", "method", "file", "stratum", "quartile", "reason"]
@@ -46,7 +48,7 @@ class Draft:
             if waiting.num_rows:
                 writer.write_table(waiting)
 
-    def reject(self, schema: Schema) -> Path:
+    def reject(self, schema: Schema) -> Place:
         """Keep one table beside the versions, in place of the last rejected one."""
         self.history.files.replace(self.path / f"{schema.name}.parquet", kept := f"rejected/{schema.name}.parquet")
         return self.history.path / kept
@@ -58,7 +60,7 @@ class Draft:
         names = sorted(path.relative_to(self.path).as_posix() for path in self.path.rglob("*") if path.is_file())
         checksums = {name: checksum(Disk(self.path), name) for name in names}
         whole = {"format": FORMAT, **manifest, "version": self.number, "files": checksums}
-        (self.path / "manifest.json").write_text(json.dumps(whole, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        (self.path / MANIFEST).write_text(json.dumps(whole, indent=2, ensure_ascii=False) + "\n", "utf-8")
         self.history.files.add(self.path, version_name(self.number), as_current=not manifest["held"])
         return self.history.open(self.number)
 

@@ -45,7 +45,7 @@ def _write_matrix(draft: Draft, name: str, ids: pd.Index, values: np.ndarray) ->
 
 
 def _read_matrix(version: Version, name: str, folder: Path) -> tuple[pd.Index, np.ndarray]:
-    with version.files.open(f"{name}.parquet") as stream:
+    with version.open(f"{name}.parquet") as stream:
         file = pq.ParquetFile(stream)
         ids = pd.Index(file.read(["id"])["id"].to_pandas())
         dtype = np.dtype(file.schema_arrow.field("values").type.value_type.to_pandas_dtype())
@@ -60,7 +60,7 @@ def _read_matrix(version: Version, name: str, folder: Path) -> tuple[pd.Index, n
 def read_inputs(version: Version, folder: Path | None = None) -> Ingested:
     """With a `folder` for any that is past memory, the matrices are read too."""
     facts = Facts(**{field.name: version.manifest[field.name] for field in fields(Facts)})
-    stored = {file.removesuffix(".parquet") for file in version.files.list()}
+    stored = {file.removesuffix(".parquet") for file in version.file_names}
     tables = {name: version.table(name).drop(columns="version") for name in _TABLES if name in stored}
     matrices = {name: _read_matrix(version, name, folder) for name in _MATRICES if name in stored and folder}
     return Ingested(facts, tables, matrices)

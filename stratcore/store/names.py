@@ -1,10 +1,19 @@
-"""Names that are safe as folders of the store."""
+"""The names of the store's folders and files."""
 
 import re
 
 from stratcore.errors import InputError
 
 NAME = re.compile(r"\w([\w .-]{0,78}[\w-])?")
+LATEST, RECORD, MANIFEST, LOCK = "latest", "current.txt", "manifest.json", ".lock"
+
+
+def version_name(number: int) -> str:
+    return f"v{number:04d}"
+
+
+def is_version(folder: str) -> bool:
+    return bool(re.fullmatch(r"v\d{4,}", folder))
 
 
 def check_name(name: str) -> str:

@@ -17,7 +17,7 @@ class Schema:
 
     def read(self, version: Version) -> pd.DataFrame:
         """The table as it is declared now. What an older format lacks is empty."""
-        if f"{self.name}.parquet" not in version.files.list():
+        if f"{self.name}.parquet" not in version.file_names:
             return self.arrow.empty_table().to_pandas()
         return version.table(self.name).reindex(columns=self.arrow.names)
 

@@ -3,18 +3,17 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from stratcore.errors import InputError, listed, suggestion
 from stratcore.options import Location
-from stratcore.store.names import NAME, check_name
-from stratcore.store.storage import LATEST, Storage, storage_at
+from stratcore.store.names import LATEST, MANIFEST, NAME, check_name, is_version, version_name
+from stratcore.store.storage import Storage, storage_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,14 +28,18 @@ _REMEDY = "Restore it from a backup, or go back with `stratcore versions NAME --
 class DamagedError(InputError):
     """A version that cannot be read. What lists, rolls back or prunes versions steps over it."""
 
+    @property
+    def fault(self) -> str:
+        return str(self).removesuffix(f". {_REMEDY}")
+
+
+def _sha256(file: BinaryIO) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+
 
 def checksum(files: Storage, name: str) -> str:
     with files.open(name) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-
-
-def version_name(number: int) -> str:
-    return f"v{number:04d}"
+        return _sha256(file)
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +53,8 @@ class Version:
         return f"<Version {self.manifest['name']}/{version_name(self.number)}>"
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Path | Any:
+        """Its folder: a `Path`, or on S3 its address as text."""
         return self.files.path
 
     @property
@@ -61,17 +65,34 @@ class Version:
     def kind(self) -> str:
         return str(self.manifest["kind"])
 
+    @property
+    def file_names(self) -> list[str]:
+        """As the manifest has them, so that a lost file is missed. A draft has no such list yet."""
+        return list(self.manifest.get("files") or self.files.list())
+
+    def open(self, name: str) -> BinaryIO:
+        """One of its files, checked against the manifest: a changed byte may still read as a number."""
+        recorded = self.manifest.get("files", {}).get(name)
+        try:
+            file = self.files.open(name)
+        except (FileNotFoundError, IsADirectoryError):
+            if recorded:
+                raise DamagedError(f"{self.path / name} is missing. {_REMEDY}") from None
+            raise InputError(f"{self.path} has no {name}. {suggestion(name, self.file_names)}") from None
+        if recorded and _sha256(file) != recorded:
+            file.close()
+            raise DamagedError(f"{self.path / name} is changed or damaged. {_REMEDY}")
+        file.seek(0)
+        return file
+
     def table(self, name: str, columns: list[str] | None = None) -> "pd.DataFrame":
         """A table such as "strata", or some of its columns. Whole numbers that have nulls stay whole."""
         import pandas as pd
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        with self.files.open(f"{name}.parquet") as file:
-            try:
-                table = pq.ParquetFile(file).read(columns)
-            except (pa.ArrowException, OSError):
-                raise DamagedError(f"{self.path / name}.parquet is damaged. {_REMEDY}") from None
+        with self.open(f"{name}.parquet") as file:
+            table = pq.ParquetFile(file).read(columns)
         frame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         for column, levels in json.loads((table.schema.metadata or {}).get(ORDERED, "{}")).items():
             if column in frame:
@@ -79,47 +100,42 @@ class Version:
         return frame
 
     def model(self) -> Any:
-        with self.files.open("model.json") as file:
+        with self.open("model.json") as file:
             return json.load(file)
 
     def faults(self) -> list[str]:
         """The files that are missing or differ from their recorded checksum."""
         faults = []
-        for name, recorded in self.manifest["files"].items():
+        for name in self.manifest["files"]:
             try:
-                if checksum(self.files, name) != recorded:
-                    faults.append(f"{self.path / name} is changed")
-            except (FileNotFoundError, IsADirectoryError):
-                faults.append(f"{self.path / name} is missing")
+                self.open(name).close()
+            except DamagedError as error:
+                faults.append(error.fault)
         return faults
 
 
 def _version_in(files: Storage) -> Version:
     try:
-        with files.open("manifest.json") as file:
+        with files.open(MANIFEST) as file:
             manifest = json.load(file)
         if (found := int(manifest["format"])) <= FORMAT and not manifest.keys() >= _NEEDED:
             raise KeyError
     except (FileNotFoundError, NotADirectoryError):
-        if _is_version(files.path.name) and files.list():
-            raise DamagedError(f"{files.path / 'manifest.json'} is missing. {_REMEDY}") from None
+        if is_version(files.path.name) and files.list():
+            raise DamagedError(f"{files.path / MANIFEST} is missing. {_REMEDY}") from None
         raise InputError(f"{files.path} is not a stored version. Name one like STORE/NAME/latest or v0001.") from None
     except (ValueError, KeyError, TypeError):
-        raise DamagedError(f"{files.path / 'manifest.json'} is damaged. {_REMEDY}") from None
+        raise DamagedError(f"{files.path / MANIFEST} is damaged. {_REMEDY}") from None
     if found > FORMAT:
         raise InputError(f"{files.path} has store format {found}, and this stratcore reads up to {FORMAT}. Upgrade it.")
     return Version(files, manifest)
-
-
-def _is_version(folder: str) -> bool:
-    return bool(re.fullmatch(r"v\d{4,}", folder))
 
 
 def _latest_folder(files: Storage) -> str | None:
     """As recorded. A copy that lost the record has it in its copied `latest`, or else it is the newest not held."""
     if recorded := files.current():
         return recorded
-    folders = sorted(filter(_is_version, files.list()), key=lambda folder: -int(folder[1:]))
+    folders = sorted(filter(is_version, files.list()), key=lambda folder: -int(folder[1:]))
     for folder in [LATEST, *folders]:
         with suppress(InputError):
             version = _version_in(files.at(folder))
@@ -137,8 +153,10 @@ def open_version(path: Location) -> Version:
 
 def find_version(store: Location, name: Location) -> Version:
     """Open NAME or NAME/v0002 in the store, or else that path."""
-    inside = storage_at(store).at(str(name))
-    return open_version(storage_at(store).path / name if inside.list() else name)
+    first, _, which = os.fspath(name).rstrip("/").partition("/")
+    if NAME.fullmatch(first) and "/" not in which and (history := History(store, first)).numbers():
+        return history.open(which or LATEST)
+    return open_version(name)
 
 
 class History:
@@ -163,18 +181,23 @@ class History:
         return history
 
     def numbers(self) -> list[int]:
-        return sorted(int(name[1:]) for name in self.files.list() if _is_version(name))
+        return sorted(int(name[1:]) for name in self.files.list() if is_version(name))
 
     def open(self, which: int | str) -> Version:
         """`which` is a number, v0003 or latest."""
         if which == LATEST:
-            return _version_in(self.files.at(_latest_folder(self.files) or LATEST))
+            if not (folder := _latest_folder(self.files)):
+                raise InputError(f"No version of {self.name} is latest. Choose one with --promote.")
+            which = folder
         number = str(which).removeprefix("v")
         if not number.isdecimal() or int(number) not in self.numbers():
             raise InputError(
                 f"{self.name} has no version {which!r}. It has {listed(map(version_name, self.numbers()[::-1]))}."
             )
-        return _version_in(self.files.at(version_name(int(number))))
+        version = _version_in(self.files.at(version_name(int(number))))
+        if version.number != int(number):
+            raise DamagedError(f"{version.path / MANIFEST} is another version's. {_REMEDY}")
+        return version
 
     def latest_number(self) -> int | None:
         """Known even if that version is damaged."""
@@ -187,7 +210,7 @@ class History:
         try:
             return self.open(number).faults()
         except DamagedError as error:
-            return [str(error).removesuffix(f". {_REMEDY}")]
+            return [error.fault]
 
     def newest(self) -> Version | None:
         """None if its manifest is damaged."""

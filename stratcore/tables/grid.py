@@ -1,9 +1,7 @@
-"""Text files and workbooks as a grid of text cells, before anything is known about a header."""
+"""A text file as a grid of text cells, before anything is known about a header."""
 
 import csv
-import datetime
 import io
-import math
 import re
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -16,12 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from stratcore.compute import Ints
-from stratcore.errors import InputError, listed, suggestion
-from stratcore.tables.numbers import NUMBER_LIKE, marks_shown
+from stratcore.errors import InputError
+from stratcore.tables.limits import MOST_COLUMNS, is_hollow
 from stratcore.tables.options import ReadOptions
-from stratcore.tables.sources import MOST_CELLS, Source
+from stratcore.tables.sources import Source
 
-MOST_COLUMNS = 100_000
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _ENCODINGS = [*_UNICODE, "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
 _SAMPLE = 200_000  # characters, which hold the header and some rows of even a very wide table
@@ -45,11 +42,11 @@ class Grid:
         return [[(cell or "").strip() for cell in row] for row in zip(*parts, strict=True)]
 
 
-def _grid_of(rows: list[list[str]], reading: dict[str, Any], name: str) -> Grid:
+def grid_of(rows: list[list[str]], reading: dict[str, Any], name: str) -> Grid:
     widths = np.array([len(row) for row in rows], np.int64)
     if not widths.any():
         raise InputError(f"{name} is empty. Export or download it again.")
-    if widths.max() > MOST_COLUMNS or widths.max() * len(rows) > max(100 * widths.sum(), 10_000_000):
+    if widths.max() > MOST_COLUMNS or is_hollow(widths.max() * len(rows), widths.sum()):
         raise InputError(f"{name}, row {widths.argmax() + 1}: {widths.max():,} fields are too many for this table.")
     columns = [pa.chunked_array([pa.array(cells, pa.string())]) for cells in zip_longest(*rows)]
     return Grid([pc.if_else(pc.equal(column, ""), None, column) for column in columns], reading, widths)
@@ -134,7 +131,7 @@ def text_grid(source: Source, options: ReadOptions) -> Grid:
         lines = io.StringIO(text, newline="")
         stripped = map(str.strip, lines) if separator == " " else lines
         records = csv.reader(stripped, delimiter=separator, skipinitialspace=True)
-        grid = _grid_of(list(records), reading, source.name)
+        grid = grid_of(list(records), reading, source.name)
     if quoted_rows and len(grid) < data.count(b"\n"):
         _refuse_swallowed_rows(grid, separator, source.name)
     return grid
@@ -164,47 +161,3 @@ def _refuse_swallowed_rows(grid: Grid, separator: str, name: str) -> None:
     for column in grid.columns:
         if (row := pc.index(pc.match_substring_regex(column, whole_row), True).as_py()) >= 0:
             raise InputError(f"{name}, row {row + 1}: a quote opens and swallows the rows below. Close or remove it.")
-
-
-def _as_text(cell: object, mark: str) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", mark)
-    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)
-
-
-def _sheet_as_text(cells: list[list[Any]], options: ReadOptions) -> list[list[str]]:
-    """True numbers are written with the decimal mark of those that were typed as text, so that one rule reads both."""
-    typed = [cell for row in cells[:2_000] for cell in row if isinstance(cell, str) and NUMBER_LIKE.match(cell)]
-    comma = options.decimal == "comma" or (options.decimal == "auto" and marks_shown(typed) == {","})
-    return [[_as_text(cell, "," if comma else ".") for cell in row] for row in cells]
-
-
-def workbook_grid(source: Source, options: ReadOptions) -> Grid:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
-        if options.sheet:
-            names = [name for name in book.sheet_names if name.casefold() == options.sheet.casefold()]
-            if not names:
-                raise InputError(
-                    f"{source.name} has no sheet {options.sheet!r}. {suggestion(options.sheet, book.sheet_names)}"
-                )
-        else:
-            names = book.sheet_names
-        sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).height]
-    except CalamineError as error:
-        raise InputError(f"{source.name} is not a whole workbook ({error}). Save or download it again.") from None
-    tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1] or sheets
-    if len(tables) != 1:
-        several = f"tables on the sheets {listed(sheet.name for sheet in tables)}. Choose one with --sheet"
-        found = several if tables else "no cells"
-        raise InputError(f"{source.name} has {found}.")
-    if math.prod(last + 1 for last in tables[0].end or ()) > MOST_CELLS // 5:
-        raise InputError(
-            f"{source.name} spans over {MOST_CELLS // 5:,} cells. Delete any stray cell far from the table."
-        )
-    rows = _sheet_as_text(tables[0].to_python(skip_empty_area=False), options)
-    grid = _grid_of(rows, {"format": "workbook", "sheet": tables[0].name}, source.name)
-    grid.widths, grid.merged = None, tables[0].merged_cell_ranges or []
-    return grid

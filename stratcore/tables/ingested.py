@@ -14,6 +14,8 @@ from stratcore.tables.roles import typed_column
 from stratcore.tables.table import Table
 
 OWN_COLUMNS = ("version", "id", "group", "label", "quartile", "file", "row")
+OPEN_END = "open_end"
+"""Marks an input that may have been cut off on its way."""
 _FORMATS = {
     "sheet": {"workbook"},
     "separator": {"text"},

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stratcore.compute import Ints
 from stratcore.errors import InputError, listed, name_key
-from stratcore.tables.sources import MOST_CELLS
+from stratcore.tables.limits import MOST_CELLS
 from stratcore.tables.table import Table
 
 _MOST_STEPS = 100_000  # more means that the times are dates or seconds, not steps

@@ -2,7 +2,10 @@
 
 import hashlib
 import io
+import os
 import re
+import shutil
+import tempfile
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from stratcore.addresses import is_address
 from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.matrix import as_matrix
 from stratcore.dissimilarities.tiles import check_memory
@@ -20,7 +24,7 @@ from stratcore.tables.ids import loosely
 from stratcore.tables.numbers import NUMBER_LIKE, CellError, Convention, parse_numbers
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.reading import parse
-from stratcore.tables.sources import Source, fetch, is_address, locate
+from stratcore.tables.sources import Source, fetch, locate, steadily_open
 from stratcore.tables.table import Table
 
 
@@ -128,23 +132,38 @@ def _labelled(table: Table) -> Matrix:
     return Matrix(ids, _mirrored(values), table.rows, table.reading)
 
 
-def _npy(path: str, ids: pd.Series | None) -> Matrix:
+def _private_copy(path: str) -> tuple[np.ndarray, str]:
+    """The array and its checksum, both of one reading, since the user's file may be rewritten during the run."""
+    digest = hashlib.sha256()
+    with tempfile.NamedTemporaryFile(prefix="stratcore-") as copy:  # the mapping outlives the file's name
+        if (size := os.path.getsize(path)) > shutil.disk_usage(copy.name).free:
+            raise InputError(f"{path} needs {size / 1e9:,.1f} GB of temporary space. Set TMPDIR to a larger disk.")
+        with steadily_open(path) as file:
+            while piece := file.read(1 << 22):
+                digest.update(piece)
+                copy.write(piece)
+        copy.flush()
+        return np.load(copy.name, mmap_mode="r"), digest.hexdigest()
+
+
+def _npy(file: Source | str, ids: pd.Series | None) -> Matrix:
+    name = file if isinstance(file, str) else file.name
     if ids is None:
         raise InputError(
-            f"{path} has no labels. Give --matrix-ids FILE with one ID a line, "
+            f"{name} has no labels. Give --matrix-ids FILE with one ID a line, "
             "or --matrix-ids predictors if its rows follow theirs."
         )
-    source = fetch(path) if is_address(path) else None
-    name = source.name if source else path
     try:
-        values = np.load(io.BytesIO(source.data)) if source else np.load(path, mmap_mode="r")
-    except (ValueError, EOFError, OSError) as error:
+        values, checksum = (
+            _private_copy(file) if isinstance(file, str) else (np.load(io.BytesIO(file.data)), file.sha256)
+        )
+    except InputError:
+        raise
+    except (ValueError, EOFError, MemoryError) as error:
         raise InputError(f"{name} is not a whole .npy array of numbers ({error}). Save it again.") from None
     if getattr(values, "shape", None) != (len(ids), len(ids)) or values.dtype.kind not in "fiu":
         raise InputError(f"{name} must be a square array of numbers with a row for each of the {len(ids):,} IDs.")
-    with io.BytesIO(source.stored) if source else open(path, "rb") as file:
-        checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        reading = {"format": "npy", "file": name, "sha256": checksum, "rows": len(ids)}
+    reading = {"format": "npy", "file": name, "sha256": checksum, "rows": len(ids)}
     reading["ids_sha256"] = hashlib.sha256("\n".join(ids.fillna("")).encode()).hexdigest()
     return Matrix(ids.reset_index(drop=True), as_matrix(values), np.arange(len(ids)) + 1, reading)
 
@@ -159,9 +178,11 @@ def read_matrix(location: Location, options: ReadOptions, ids: pd.Series | None 
     path, *more = locate(location)
     if more:
         raise InputError(f"{location} matches {len(more) + 1} files, but a matrix is one file.")
-    if path.lower().partition("?")[0].endswith(".npy"):
+    if path.lower().endswith(".npy") and not is_address(path):  # it may be past memory
         return _npy(path, ids)
     source = fetch(path)
+    if source.suffix == ".npy" or source.data.startswith(np.lib.format.MAGIC_PREFIX):
+        return _npy(source, ids)
     if re.match(rb"(\xef\xbb\xbf)?\s*\d{1,9}[ \t]*\r?\n", source.data[:100]):
         return _phylip(source, *decoded(source, options))
     table = parse(source, options, ragged=True)

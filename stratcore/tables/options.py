@@ -7,10 +7,14 @@ from pydantic import Field, model_validator
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.options import Levels, Location, Names, Options, Pairs, Share
 
-LOCATIONS = ("file", "response", "distances", "predictors", "costs", "matrix_ids", "model", "rerun", "store")
+INPUTS = ("file", "response", "distances", "predictors", "costs", "matrix_ids")
+LOCATIONS = (*INPUTS, "model", "rerun", "store")
 """The options that hold a path or an address."""
 DecimalMark = Literal["auto", "point", "comma"]
-_WHERE = "a path, an HTTP(S) address, or a pattern such as exports/*.csv"
+_WHERE = (
+    "a path, a pattern such as exports/*.csv, or an HTTP(S) or s3:// address. "
+    "Write a password or key as ${VARIABLE} or ${secret:block-name}"
+)
 
 
 class ReadOptions(Options):

@@ -9,18 +9,21 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from stratcore.errors import InputError
 from stratcore.options import Location
 from stratcore.tables.exports import recognize
-from stratcore.tables.grid import MOST_COLUMNS, Grid, decoded, text_grid, workbook_grid
-from stratcore.tables.ingested import Facts
+from stratcore.tables.grid import Grid, decoded, text_grid
+from stratcore.tables.ingested import OPEN_END, Facts
 from stratcore.tables.layout import find_layout
+from stratcore.tables.limits import MOST_BYTES, MOST_CELLS, MOST_COLUMNS, check_cells, check_size, is_hollow
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.roles import find_id, typed_column
-from stratcore.tables.sources import MOST_CELLS, Source, fetch, locate
+from stratcore.tables.sources import Source, fetch, locate
 from stratcore.tables.table import Table
+from stratcore.tables.workbooks import workbook_grid
 
 SOURCE_COLUMN = "source"
 _TOTAL = re.compile(r"(grand |column )?(totals?|sums?|means?|averages?)\W*", re.I)
@@ -29,6 +32,7 @@ _MARKS = {"auto": "", "point": ".", "comma": ","}
 
 
 def _from_grid(grid: Grid, source: Source, options: ReadOptions, ragged: bool) -> Table:
+    check_cells(source.name, grid.columns, range(1, len(grid) + 1))
     layout = find_layout(grid, source.name, options.header_row, ragged)
     headers = [" ".join(unicodedata.normalize("NFC", name).split()) for name in layout.names]
     reading = grid.reading | {"header_row": layout.header_row}
@@ -61,16 +65,31 @@ def _drop_totals(table: Table) -> None:
     raise table.error(label, np.array([len(table) - 1]), problem)
 
 
+def _text_bytes(column: pa.ChunkedArray) -> int:
+    return sum(pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in column.chunks)
+
+
+def _check_parquet(file: pq.ParquetFile, source: Source) -> None:
+    """A value is stored once however often it recurs, so a small file can hold a huge table."""
+    about = file.metadata
+    if about.num_rows * about.num_columns > MOST_CELLS:
+        raise InputError(f"{source.name} has more than {MOST_CELLS:,} cells. Keep only the columns you need.")
+    check_size(source.name, packed := sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups)))
+    texts = [each.path for each in file.schema if each.physical_type == "BYTE_ARRAY" and each.path == each.name]
+    if texts and packed * about.num_rows > MOST_BYTES:
+        coded = pq.ParquetFile(pa.BufferReader(source.data), metadata=about, read_dictionary=texts).read(texts)
+        check_size(source.name, sum(_text_bytes(each) for each in coded.columns if pa.types.is_dictionary(each.type)))
+
+
 def _from_parquet(source: Source, options: ReadOptions) -> Table:
     try:
-        file = pq.ParquetFile(pa.BufferReader(source.data))
-        if file.metadata.num_rows * file.metadata.num_columns > MOST_CELLS:
-            raise InputError(f"{source.name} has more than {MOST_CELLS:,} cells. Keep only the columns you need.")
+        _check_parquet(file := pq.ParquetFile(pa.BufferReader(source.data)), source)
         data = file.read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source.name} is damaged, cut off or not Parquet ({error}). Export it again.") from None
     if not data.num_rows or not data.num_columns:
         raise InputError(f"{source.name} has no rows of data. Export it again.")
+    check_cells(source.name, data.columns, range(1, data.num_rows + 1))
     # pandas stores its index last, and it is the likeliest ID.
     index = json.loads((data.schema.metadata or {}).get(b"pandas", b"{}")).get("index_columns", [])
     order = sorted(range(data.num_columns), key=lambda j: data.column_names[j] not in index)
@@ -92,13 +111,15 @@ def _from_json_lines(source: Source, options: ReadOptions) -> Table:
                 f"{source.name}, line {number}: {line[:40]!r} is not a whole JSON object. Write one object a line."
             ) from None
     names = list(dict.fromkeys(name for record in records.values() for name, _ in record))
-    if not 0 < len(names) * len(records) <= MOST_CELLS or len(names) > MOST_COLUMNS:
+    size, values = len(names) * len(records), sum(map(len, records.values()))
+    if not 0 < size <= MOST_CELLS or len(names) > MOST_COLUMNS or is_hollow(size, values):
         raise InputError(f"{source.name} has {len(records):,} rows and {len(names):,} keys, which is no usable table.")
     columns: dict[str, list[str | None]] = {name: [None] * len(records) for name in names}
     for row, record in enumerate(records.values()):
         for name, value in record:
             columns[name][row] = None if value in (None, "") else str(value)
     cells = [pa.chunked_array([pa.array(values, pa.string())]) for values in columns.values()]
+    check_cells(source.name, cells, list(records))
     reading = {"format": "JSON Lines", "encoding": encoding}
     return Table(source.name, names, cells, np.array(list(records)), reading, _MARKS[options.decimal])
 
@@ -117,6 +138,9 @@ def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
         else:
             table = _from_grid(text_grid(source, options), source, options, ragged)
     table.reading |= {"file": source.name, "sha256": checksum.result(), "rows": len(table)}
+    if table.reading["format"] == "text" and source.may_be_cut:
+        table.reading[OPEN_END] = True
+        table.notes.append(f"{source.name} came with no length and ends within a line, so it may be cut off.")
     recognize(table)
     return table
 

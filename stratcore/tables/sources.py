@@ -1,44 +1,50 @@
 """Finds and fetches the bytes that a path, a pattern or an address names."""
 
 import glob
-import gzip
 import hashlib
 import io
 import os
-import zlib
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit
+from typing import BinaryIO
 
-from stratcore.errors import InputError
+from isal import igzip, isal_zlib
+
+from stratcore.addresses import is_address, scheme_of, split_s3, without_secrets
+from stratcore.buckets import keys_under
+from stratcore.errors import InputError, TransientError
 from stratcore.options import Location
+from stratcore.tables.downloads import download
+from stratcore.tables.limits import MOST_FILES, check_size
 
-MOST_BYTES = 4_000_000_000
-MOST_CELLS = 500_000_000
-MOST_FILES = 10_000
-
-
-class TransientError(InputError):
-    """A read that failed now and may succeed later."""
+_PIECE = 1 << 20  # bytes
 
 
-def is_address(location: str) -> bool:
-    return location.lower().startswith(("http://", "https://"))
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    """As `glob` does on a disk: only ** crosses folders."""
+    if pattern[:1] == ["**"]:
+        return any(_matches(parts[k:], pattern[1:]) for k in range(len(parts) + 1))
+    if not (parts and pattern):
+        return parts == pattern
+    shown = pattern[0].startswith(".") or not parts[0].startswith(".")
+    return shown and fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
-def without_secrets(location: str) -> str:
-    """An address less its password and query, which may hold a key."""
-    if not is_address(location):
-        return location
-    parts = urlsplit(location)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+def _on_s3(address: str) -> list[str]:
+    bucket, key = split_s3(address)
+    folder = key.partition("*")[0].rpartition("/")[0]
+    pattern = key[len(folder) :].lstrip("/").split("/")
+    names = [name for name in keys_under(bucket, folder) if _matches(name.split("/"), pattern)]
+    return [f"s3://{bucket}/{f'{folder}/{name}'.lstrip('/')}" for name in names]
 
 
-def locate(where: Location) -> list[str]:
-    """The files that a location names. An existing path is never read as a pattern."""
-    if is_address(location := os.fspath(where)):
-        return [location]
+def _on_disk(location: str) -> list[str]:
     path = os.path.expanduser(location)
     if os.path.isdir(path):
         raise InputError(f"{location} is a folder. Name a file, or a pattern such as '{Path(location) / '*.csv'}'.")
@@ -47,7 +53,14 @@ def locate(where: Location) -> list[str]:
     folder, pattern = os.path.split(path)
     if os.path.isdir(folder):
         path = os.path.join(glob.escape(folder), pattern)
-    found = sorted(name for name in glob.glob(path, recursive=True) if os.path.isfile(name))
+    return [name for name in glob.glob(path, recursive=True) if os.path.isfile(name)]
+
+
+def locate(where: Location) -> list[str]:
+    """The files that a location names. An existing path is never read as a pattern."""
+    if is_address(location := os.fspath(where)) and not (scheme_of(location) == "s3" and "*" in location):
+        return [location]
+    found = sorted(_on_s3(location) if is_address(location) else _on_disk(location))
     if not found:
         raise InputError(f"{location}: there is no such file. Check the path.")
     if len(found) > MOST_FILES:
@@ -55,11 +68,26 @@ def locate(where: Location) -> list[str]:
     return found
 
 
+def _unzipped(packed: bytes, name: str, if_cut: type[InputError] = InputError) -> bytes:
+    """Measured before any of it is kept, since a few megabytes can unpack to more than the limit."""
+    try:
+        with igzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+            size = 0
+            while piece := file.read(_PIECE):
+                check_size(name, size := size + len(piece))
+        with igzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+            return file.read(size)
+    except (EOFError, OSError, isal_zlib.error) as error:  # type: ignore[misc]
+        raise if_cut(f"{name} is a damaged or cut-off gzip file ({error}). Download it again.") from None
+
+
 @dataclass
 class Source:
     name: str
     """For messages and the manifest."""
     stored: bytes
+    end_is_marked: bool = True
+    """False if only the closing of a connection said that the file was over."""
 
     @cached_property
     def sha256(self) -> str:
@@ -71,55 +99,48 @@ class Source:
 
     @cached_property
     def data(self) -> bytes:
-        data = self.stored
-        if data.startswith(b"\x1f\x8b"):
-            try:
-                data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES + 1)
-            except (EOFError, OSError, zlib.error) as error:
-                raise InputError(
-                    f"{self.name} is a damaged or cut-off gzip file ({error}). Download it again."
-                ) from None
-            _check_size(self.name, len(data))
+        data = _unzipped(self.stored, self.name) if self.stored.startswith(b"\x1f\x8b") else self.stored
         if not data or data.isspace():
             raise InputError(f"{self.name} is empty. Export or download it again.")
         return data
 
+    @property
+    def may_be_cut(self) -> bool:
+        """For text: nothing marked its end, which came within a line."""
+        return not (self.end_is_marked or self.data is not self.stored or re.search(rb"[\r\n]\0?$", self.data[-2:]))
 
-def _check_size(name: str, size: int) -> None:
-    if size > MOST_BYTES:
-        raise InputError(f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Keep only the columns you need.")
+
+def stamp(file: str | int) -> tuple[int, ...]:
+    """Changes when a file does."""
+    found = os.stat(file)
+    return (found.st_ino, found.st_size, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) else ()
+
+
+@contextmanager
+def steadily_open(path: str) -> Iterator[BinaryIO]:
+    """A file that is written to meanwhile may be read half old and half new."""
+    try:
+        with open(path, "rb") as file:
+            before = stamp(file.fileno())
+            yield file
+            if stamp(file.fileno()) != before:
+                raise TransientError(f"{path} changed while it was read. Run again when it is complete.")
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from None
+    except OSError as error:
+        raise TransientError(f"{path} could not be read: {error.strerror}.") from None
 
 
 def fetch(location: str) -> Source:
     name = without_secrets(location)
     if is_address(location):
-        return Source(name, _download(location, name))
-    try:
-        _check_size(name, os.path.getsize(location))
-        return Source(name, Path(location).read_bytes())
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
-    except OSError as error:
-        raise TransientError(f"{name} could not be read: {error.strerror}.") from None
-
-
-def _download(address: str, name: str) -> bytes:
-    import httpx
-
-    try:
-        with httpx.stream("GET", address, follow_redirects=True, timeout=60) as response:
-            if not response.is_success:
-                passing = response.is_server_error or response.status_code in (408, 429)
-                problem = f"{name} answered {response.status_code} {response.reason_phrase}."
-                raise TransientError(problem) if passing else InputError(f"{problem} Check the address.")
-            if response.status_code == httpx.codes.PARTIAL_CONTENT:
-                raise TransientError(f"{name} sent only a part of the file, which was not asked for.")
-            body = io.BytesIO()
-            for chunk in response.iter_bytes():
-                body.write(chunk)
-                _check_size(name, body.tell())
-            return body.getvalue()
-    except httpx.RequestError as error:
-        raise TransientError(f"{name} could not be fetched ({type(error).__name__}).") from None
-    except httpx.InvalidURL:
-        raise InputError(f"{name} is not a valid address.") from None
+        body, packed, marked = download(location)
+        return Source(name, _unzipped(body, name, TransientError) if packed else body, marked)
+    with steadily_open(location) as file:
+        check_size(name, size := os.fstat(file.fileno()).st_size)
+        body = file.read(size)
+        more = io.BytesIO()
+        while piece := file.read(_PIECE):  # a pipe has no size
+            more.write(piece)
+            check_size(name, size + more.tell())
+        return Source(name, body + more.getvalue())

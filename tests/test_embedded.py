@@ -1,0 +1,66 @@
+"""The embedded server's database: its damage, its age and its size."""
+
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from conftest import ROOT, command
+from prefect import flow, get_client
+from prefect.client.schemas.filters import FlowFilter
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Completed, Running, Scheduled
+from test_serving import eventually
+
+from stratcore.flows.serving import embedded, ownership
+from stratcore.flows.serving.paging import every
+from stratcore.flows.serving.runner import Runner
+
+
+@pytest.mark.parametrize("kept", [0, 20_000], ids=["overwritten", "a page in the middle"])
+def test_a_damaged_database_names_the_remedy(prefect_server, tmp_path, kept):
+    with closing(sqlite3.connect(embedded.home() / "prefect.db")) as database:
+        database.execute("vacuum into ?", [str(path := tmp_path / "prefect.db")])
+    content = path.read_bytes()
+    path.write_bytes(content[:kept] + b"\xff" * 50_000 + content[kept + 50_000 :])
+    done = command("stratify", ROOT / "data/cities.csv", cwd=tmp_path, env={"STRATCORE_HOME": str(tmp_path)})
+    assert done.returncode == 1 and done.stderr.startswith(f"Prefect's database is damaged. Delete {path}*")
+
+
+def test_a_commands_server_clears_runs_after_90_days(prefect_server):
+    client, runs = get_client(sync_client=True), {}
+    for days in (89, 91):
+        ended = Completed(timestamp=datetime.now(UTC) - timedelta(days=days))
+        runs[days] = client.create_flow_run(flow(name="old")(lambda: None), state=ended).id
+        with closing(sqlite3.connect(embedded.home() / "prefect.db", timeout=60)) as database, database:
+            when = f"{ended.timestamp:%Y-%m-%d %H:%M:%S.%f}"
+            assert database.execute("update flow_run set end_time = ? where id = ?", [when, str(runs[days])]).rowcount
+
+    def is_gone(run):
+        try:
+            return not client.read_flow_run(run)
+        except ObjectNotFound:
+            return True
+
+    with embedded.started() as another:
+        another.wait_until_ready()
+        eventually(lambda: is_gone(runs[91]), 60)
+    assert not is_gone(runs[89])
+
+
+def test_no_query_stops_at_the_first_page(prefect_server):
+    client, many = get_client(sync_client=True), flow(name="many")(lambda: None)
+    deployment = client.create_deployment(client.create_flow(many), "many")
+    past = datetime.now(UTC) - timedelta(seconds=5)
+    runs = [
+        client.create_flow_run_from_deployment(deployment, state=Scheduled(scheduled_time=past)).id for _ in range(205)
+    ]
+    assert {run.id for run in Runner(client, {deployment: None}, 1)._due()} == set(runs)
+
+    dead = ownership.owner_mark().rpartition(":")[0] + ":-100"  # our number, but another start
+    with closing(sqlite3.connect(embedded.home() / "prefect.db", timeout=60)) as database, database:
+        change = "update flow_run set state_type = ?, infrastructure_pid = ? where deployment_id = ?"
+        database.execute(change, [Running().type.value, dead, str(deployment)])
+    ownership.end_abandoned_runs(client)
+    ended = every(client.read_flow_runs, flow_filter=FlowFilter(name={"any_": ["many"]}))
+    assert [run.state_name for run in ended] == ["Crashed"] * 205
