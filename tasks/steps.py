@@ -25,6 +25,8 @@ class Watcher:
     """Hears of a flow's progress in the process that runs it."""
 
     show: Callable[[str], None] = lambda _: None
+    check: Callable[[], None] = lambda: None
+    """Called between batches. It raises if the run must end."""
     task_runs: set[Any] = field(default_factory=set)
 
 
@@ -67,6 +69,7 @@ def _with_progress(map_work: MapWork, work: Callable[[Any], Any], batches: Seque
     count = len(batches)
     bar = cast(Any, create_progress_artifact(0, description=task_run.name)) if count > FEWEST_BATCHES else None
     for done, result in enumerate(map_work(work, batches), start=1):
+        watcher.get(Watcher()).check()
         if bar and done * _PROGRESS_STEPS // count > (done - 1) * _PROGRESS_STEPS // count:
             update_progress_artifact(bar, 100 * done / count)
             watcher.get(Watcher()).show(f"{task_run.name}: {done} of {count} batches")

@@ -123,7 +123,7 @@ def ordinal_logit(x, grades, upper):
 
     def cost(parameters):
         weights, steepness = parameters[:-3], parameters[-3]
-        prior = np.square(steepness * (weights - 1 / len(weights)) / 0.5).sum() + (steepness / 30) ** 2
+        prior = np.square(steepness * (weights - 1 / len(weights))).sum() + (steepness / 30) ** 2
         return prior / 2 - likelihood(parameters)
 
     bounds = [*((0, top) for top in upper), (1e-3, 100), (None, None), (1e-3, None)]
@@ -131,7 +131,7 @@ def ordinal_logit(x, grades, upper):
     start = [*np.full(len(upper), 1 / len(upper)), 2, 1, 1]
     best = minimize(cost, start, method="SLSQP", bounds=bounds, constraints=whole, tol=1e-12).x
     gain = likelihood(best) - sum(np.log(np.mean(grades == grade)) for grade in grades)
-    return (gain * best[:-3] + 1) / (gain + len(upper))
+    return (gain**2 * best[:-3] + len(upper)) / (gain**2 + len(upper) ** 2)
 
 
 def edit_distance(a, b, indel, cost):

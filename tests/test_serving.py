@@ -309,7 +309,7 @@ def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(s
 
 def test_stopping_serve_ends_the_command_and_the_program_that_joined_it(service):
     before = {run.id for run in service.client.read_flow_runs(flow_run_filter=RUNNING)}
-    program = "from stratcore import flows; flows.run('experiment', draws=10000, name='b')"
+    program = "from stratcore import flows; flows.run('experiment', draws=300, methods=['linstrat'], name='b')"
     env = os.environ | {"STRATCORE_HOME": str(service.folder / "home")}
     joined = [
         subprocess.Popen(words, cwd=service.folder, env=env, stderr=subprocess.PIPE, text=True)

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from stratcore.addresses import without_secrets
@@ -84,9 +85,14 @@ def _read_ahead(job: Job) -> None:
     read_ahead(job)
 
 
+def _check_there(server: embedded.Server | None) -> None:
+    if server and server.has_gone():
+        raise InputError(_GONE) from None
+
+
 @contextmanager
 def _watching(server: embedded.Server | None, give_up: Callable[[str], None] | None) -> Iterator[None]:
-    """Notices that a joined server has gone: at once if the caller can `give_up`, and else when a request fails."""
+    """Notices that a joined server has gone: at once if the caller can `give_up`, or else after a batch."""
     done = threading.Event()
 
     def watch(server: embedded.Server, give_up: Callable[[str], None]) -> None:
@@ -99,8 +105,7 @@ def _watching(server: embedded.Server | None, give_up: Callable[[str], None] | N
     try:
         yield
     except Exception:
-        if server and server.has_gone():
-            raise InputError(_GONE) from None
+        _check_there(server)
         raise
     finally:
         done.set()
@@ -119,7 +124,7 @@ def run_jobs(
     ):
         from stratcore.tasks.steps import Watcher, watcher
 
-        listener = Watcher(show)
+        listener = Watcher(show, partial(_check_there, server))
         token = watcher.set(listener)
         try:
             for job in jobs:

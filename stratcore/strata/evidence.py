@@ -35,6 +35,8 @@ def evidence_for_layers(criteria: list[str], options: StrataOptions, values: Flo
     if options.method not in ("auto", "mixture") and not are_layered([found]):
         thinnest = weigh_layers(problem, scale, thinnest_layers)
         found = thinnest if are_layered([thinnest]) else found
+    if options.strata == "auto" and found.held_out:  # all objects chose the count, which had this many chances to fit
+        found = replace(found, log_ratio=found.log_ratio - np.log(max(most - 1, 1)))
     if found.start is None:
         return found
     return replace(found, start=learning.screening.shared_out(found.start)[np.argsort(by_name)])

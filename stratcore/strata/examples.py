@@ -11,7 +11,7 @@ from stratcore.strata.options import StrataOptions
 from stratcore.strata.problem import Problem
 from stratcore.strata.screening import Learning
 
-_PRIOR_SPREAD = 0.5  # of a slope about the mean slope, in log-odds for each standard deviation of a criterion
+_PRIOR_SPREAD = 1.0  # of a slope about the mean slope, in log-odds for each standard deviation of a criterion
 _PRIOR_STEEPNESS = 30.0  # of the slopes' sum: it only keeps them finite where the grades separate perfectly
 _LEAST = 1e-3  # of the slopes' sum, and between two thresholds
 _TIED = 1e-9  # of the scores' range
@@ -61,7 +61,7 @@ def _ordinal_logit(problem: Problem, grades: Ints) -> Floats:
     # Slopes near 0 cost the prior nothing, whatever their ratios, so the weights must also earn their distance.
     gain = max(0.0, prior(slopes) - found.fun * len(level) - sizes @ np.log(sizes / len(level)))
     learned = problem.feasible(slopes[None] / max(slopes.sum(), TINY))[0]
-    return equal + (learned - equal) * gain / (gain + count)
+    return equal + (learned - equal) * gain**2 / (gain**2 + count**2)
 
 
 def _boundaries(scores: Floats, grades: Ints) -> Floats:
