@@ -65,7 +65,7 @@ def served(folder):
 def trigger(client, deployment, **job):
     """What the UI's Run button does, and the wait until the run ends."""
     found = client.read_deployment_by_name(deployment)
-    parameters = {"job": found.parameters["job"] | job | {"name": uuid.uuid4().hex}} if job else {}
+    parameters = job | {"name": uuid.uuid4().hex} if job else {}
     run = client.create_flow_run_from_deployment(found.id, parameters=parameters)
     while not (state := client.read_flow_run(run.id).state).is_final():
         time.sleep(0.1)

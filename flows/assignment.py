@@ -1,7 +1,9 @@
 """The flow that places new objects with a stored version."""
 
+from prefect.states import State
+
 from stratcore.flows.jobs import AssignJob, Outcome
-from stratcore.flows.runs import flow_for, running
+from stratcore.flows.runs import Run, flow_for
 from stratcore.results.assignment import read_new
 from stratcore.results.kind import kind_with_model
 from stratcore.tasks import stages
@@ -9,13 +11,11 @@ from stratcore.tasks.validate import validate
 
 
 @flow_for(AssignJob)
-def assign(job: AssignJob) -> Outcome:
-    model = job.stored_model()
-    kind = kind_with_model(model)
-    with running(job) as run:
-        ingested = run.ingest(lambda job: read_new(job, model))
-        if outcome := run.unchanged(ingested.facts):
-            return outcome
-        validate(lambda: dict.fromkeys(ingested.tables, kind.rules_for_new(ingested, model)), ingested, job, run.draft)
-        placed = stages.assign(ingested, model)
-        return run.publish(lambda: placed, ingested.facts)
+def assign(run: Run) -> State[Outcome]:
+    model = run.job.stored_model()
+    kind, ingested = kind_with_model(model), run.ingest(lambda job: read_new(job, model))
+    if ended := run.unchanged(ingested.facts):
+        return ended
+    validate(lambda: dict.fromkeys(ingested.tables, kind.rules_for_new(ingested, model)), ingested, run.job, run.draft)
+    placed = stages.assign(ingested, model)
+    return run.publish(lambda: placed, ingested.facts)

@@ -1,7 +1,6 @@
 """The parameters of each flow. One model serves the command line, job files and Prefect's form."""
 
 import pkgutil
-import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,16 +11,17 @@ from stratcore.addresses import masked, without_secrets
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.errors import InputError, suggestion
 from stratcore.options import Location, Options
-from stratcore.store.names import check_name
+from stratcore.store.names import check_name, name_from
 from stratcore.store.storage import storage_at
 from stratcore.strata.options import CompareOptions, ExperimentOptions, StabilityOptions, StrataOptions
 from stratcore.tables import options as reading
-from stratcore.tables.options import LOCATIONS, CriteriaSource, GroupedSource, TableSource, TreeSource
+from stratcore.tables.options import INPUTS, LOCATIONS, CriteriaSource, GroupedSource, TableSource, TreeSource
 from stratcore.trees.options import TreeOptions
 
 if TYPE_CHECKING:
     from stratcore.store.versions import Version
 
+MAIN_INPUTS = INPUTS[:3]
 FIRST = (
     "file", "model", "response", "distances", "predictors", "name", "id", "criteria", "strata", "method", "examples",
     "normalize", "minimize", "by", "metric", "use", "min_leaf", "max_depth", "prune",
@@ -55,13 +55,22 @@ class Job(Options):
         return [key for key in FIRST if key in cls.model_fields] + others
 
     @classmethod
+    def runnable(cls, options: dict[str, Any]) -> Self:
+        job = cls.checked(**options)
+        if isinstance(job, TreeSource | TableSource) and not (job.main_input or options.get("rerun")):
+            tree = isinstance(job, TreeSource)
+            raise InputError(
+                "response: name a table, or a matrix as distances." if tree else "file: name the table to read."
+            )
+        return job
+
+    @classmethod
     def prefect_flow(cls) -> Any:
         return pkgutil.resolve_name(cls.entrypoint)
 
     @field_validator("name")
     @classmethod
     def _name_stays_in_the_store(cls, name: str) -> str:
-        name = name.strip("\r\n")  # the form's boxes take Enter as text
         return name and check_name(name)
 
     @field_validator("store")
@@ -72,7 +81,7 @@ class Job(Options):
 
     @field_serializer(*LOCATIONS, when_used="json", check_fields=False)
     def _without_what_may_be_secret(self, location: str) -> str:
-        """Prefect stores a run's parameters as JSON, but hands the flow this object."""
+        """Prefect's parameters and the manifest's options are made from this JSON."""
         return masked(location)
 
     def unmasked(self) -> dict[str, str]:
@@ -81,13 +90,12 @@ class Job(Options):
 
     @property
     def main_input(self) -> str:
-        return next((value for key in LOCATIONS[:3] if (value := getattr(self, key, ""))), "")
+        return next((value for key in MAIN_INPUTS if (value := getattr(self, key, ""))), "")
 
     @property
     def published_as(self) -> str:
         path = PurePosixPath(without_secrets(self.main_input).removesuffix(".gz"))
-        words = re.findall(r"[\w-]+", path.stem) or re.findall(r"[\w-]+", path.parent.name)
-        stem = "-".join(words).lstrip("-")[:60]
+        stem = name_from(path.stem) or name_from(path.parent.name)
         suffix = "" if stem and self.flow == self.kind and isinstance(self, Recurring) else self.flow
         return self.name or "-".join(filter(None, [stem, suffix]))
 
@@ -200,10 +208,4 @@ def job_for(flow: str, options: dict[str, Any]) -> Job:
         flow = CompareTreeJob.flow
     if flow not in JOBS:
         raise InputError(f"flow: there is no flow {flow!r}. {suggestion(flow, JOBS)}")
-    job = JOBS[flow].checked(**options)
-    if isinstance(job, TreeSource | TableSource) and not (job.main_input or options.get("rerun")):
-        tree = isinstance(job, TreeSource)
-        raise InputError(
-            "response: name a table, or a matrix as distances." if tree else "file: name the table to read."
-        )
-    return job
+    return JOBS[flow].runnable(options)

@@ -35,12 +35,13 @@ def _from_files(job: Job) -> Ingested:
 
 def read_ahead(job: Job) -> None:
     """What may pass is left to the flow, which tries again."""
-    if _locations(job) and not any(map(is_address, _locations(job))):
+    is_local = _locations(job) and not any(map(is_address, _locations(job)))
+    if is_local and all((stamps := _stamps(job)).values()):  # a pipe has no stamp, and can be read only once
         with suppress(TransientError):
             if isinstance(job, AssignJob):  # only checked, since `latest` may move before the flow starts
                 read_new(job, job.stored_model())
             else:
-                _ahead.set([(job, _stamps(job), _from_files(job))])
+                _ahead.set([(job, stamps, _from_files(job))])
 
 
 def read_input(job: Job) -> Ingested:

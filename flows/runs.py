@@ -1,23 +1,29 @@
-"""What every flow does around its stages: hold a draft, stop if nothing has changed, and publish."""
+"""What every flow does around its stages: check its options, hold a draft, stop if nothing has changed, and publish."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import update_wrapper
+from inspect import Parameter, Signature
 from typing import Any
 
-from prefect import Flow, flow, get_run_logger
-from prefect.artifacts import create_markdown_artifact
+from prefect import Flow, flow
 from prefect.blocks.system import Secret
+from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
+from prefect.states import State
 
 from stratcore.addresses import secret_blocks
-from stratcore.errors import InputError
-from stratcore.flows.jobs import Job, Outcome
+from stratcore.errors import InputError, explained
+from stratcore.flows import announcing
+from stratcore.flows.jobs import MAIN_INPUTS, Job, Outcome
+from stratcore.flows.names import name_in_deployment
+from stratcore.flows.parameters import as_options, in_the_forms_words, parameters_of
 from stratcore.flows.reading import read_input
 from stratcore.flows.serving.ownership import claim_current_run
-from stratcore.reports.text import escape_markdown
 from stratcore.results.kind import Output
 from stratcore.results.publishing import describe
+from stratcore.results.reporting import why_held
 from stratcore.store.drafts import Draft, drafting
 from stratcore.store.inputs import read_inputs
 from stratcore.store.provenance import fingerprint
@@ -28,14 +34,12 @@ from stratcore.tasks.publish import evaluate, publish
 from stratcore.tasks.steps import finished
 
 
-def flow_for(job: type[Job]) -> Callable[[Callable[..., Outcome]], Flow[..., Outcome]]:
-    return flow(name=job.flow, description=job.__doc__, persist_result=False)
-
-
 @dataclass
 class Run:
     job: Any
     draft: Draft
+    worded: Callable[[str], str]
+    """Puts a message into the words of whoever started the run."""
 
     def ingest(self, read: Callable[[Any], Ingested] = read_input) -> Ingested:
         """A rerun takes a stored version's input in place of the files."""
@@ -52,24 +56,22 @@ class Run:
 
         return ingest(from_version if getattr(self.job, "rerun", "") else from_files, self.draft)
 
-    def unchanged(self, facts: Facts) -> Outcome | None:
+    def unchanged(self, facts: Facts) -> State[Outcome] | None:
         newest = self.draft.history.newest()
         if not newest or newest.manifest["fingerprint"] != fingerprint(facts.inputs, self.job.deciding()):
             return None
-        if newest.faults():  # the result must be there to be unchanged
-            return None
-        message = f"Input, options and code are unchanged since {newest.path.name}, so no new version was published."
-        get_run_logger().info(message)
-        create_markdown_artifact(f"{message}\n\n{escape_markdown(str(newest.path))}", description="Unchanged")
-        return Outcome(newest.path, "unchanged")
+        return None if newest.faults() else announcing.unchanged(newest)  # it must be there to be unchanged
 
-    def publish(self, output: Callable[[], Output], facts: Facts) -> Outcome:
+    def publish(self, output: Callable[[], Output], facts: Facts) -> State[Outcome]:
         evaluate(output, facts.notes, self.draft)
         manifest = describe(self.job.kind, self.job.recorded(), facts)
         manifest["fingerprint"] = fingerprint(facts.inputs, self.job.deciding())
         manifest["prefect"] = {"flow_run_id": flow_run.id, "flow_run_name": flow_run.name, "flow": flow_run.flow_name}
-        version = publish(self.draft, manifest)
-        return Outcome(version.path, "held" if version.manifest["held"] else "published")
+        version, report, drift = publish(self.draft, manifest)
+        return announcing.stored(version, report, drift, self.worded(why_held(version)))
+
+
+Stages = Callable[[Run], State[Outcome]]
 
 
 def _secret(name: str) -> str:
@@ -80,18 +82,44 @@ def _secret(name: str) -> str:
     return str(block.get())
 
 
-@contextmanager
-def running(job: Job) -> Iterator[Run]:
-    """A refusal becomes the run's artifact."""
+def _carry_out(kind: type[Job], stages: Stages, parameters: dict[str, Any]) -> State[Outcome]:
+    """Whatever the user can fix ends the run with one message and no traceback."""
+    context = FlowRunContext.get()
+    deployment = context and context.flow_run and context.flow_run.deployment_id
+
+    def worded(text: str) -> str:
+        return in_the_forms_words(text, kind) if deployment else text
+
     claim_current_run()
-    token, secrets = finished.set([]), secret_blocks.set(_secret)
+    finished.set([])
+    secret_blocks.set(_secret)
+    options = as_options(parameters)
+    name = kind.flow
     try:
-        with drafting(History(job.store, job.published_as)) as draft:
-            yield Run(job.as_run(), draft)
-    except InputError as error:
-        lines = map(escape_markdown, str(error).splitlines())
-        create_markdown_artifact("\n\n".join(["# Refused", *lines]), description="Refused")
-        raise
-    finally:
-        finished.reset(token)
-        secret_blocks.reset(secrets)
+        # Named first, so that a wrong option is refused in its job's history.
+        naming = [key for key in ("name", *MAIN_INPUTS) if key in kind.model_fields and options.get(key)]
+        named = kind.checked(**{key: options[key] for key in naming[:1]})
+        name = name_in_deployment(named, deployment) if deployment and not named.name else named.published_as
+        job = kind.runnable(options)
+        announcing.rename_run(name)
+        with drafting(History(job.store, name)) as draft:
+            return stages(Run(job.as_run(), draft, worded))
+    except (InputError, OSError, MemoryError) as error:
+        return announcing.refused(name, worded(explained(error)))
+
+
+def flow_for(kind: type[Job]) -> Callable[[Stages], Flow[..., Any]]:
+    """A flow with a parameter for each of the job's fields. It checks them itself, to word a mistake plainly."""
+
+    def decorate(stages: Stages) -> Flow[..., Any]:
+        def run(**parameters: Any) -> State[Outcome]:
+            return copy_context().run(_carry_out, kind, stages, parameters)
+
+        update_wrapper(run, stages, ("__module__", "__name__", "__qualname__"))
+        del vars(run)["__wrapped__"]
+        defaults = parameters_of(kind()).items()
+        keywords = [Parameter(key, Parameter.KEYWORD_ONLY, default=default) for key, default in defaults]
+        vars(run)["__signature__"] = Signature(keywords)
+        return flow(name=kind.flow, description=kind.__doc__, persist_result=False, validate_parameters=False)(run)
+
+    return decorate

@@ -1,7 +1,9 @@
 """The flows that stratify a table: by one method, or by several to compare."""
 
+from prefect.states import State
+
 from stratcore.flows.jobs import CompareJob, Outcome, StratifyJob
-from stratcore.flows.runs import Run, flow_for, running
+from stratcore.flows.runs import Run, flow_for
 from stratcore.results.comparison import Comparison
 from stratcore.results.strata.stored import ingested_criteria
 from stratcore.results.strata.tables import strata_output
@@ -25,27 +27,27 @@ def _validated(run: Run, ingested: Ingested) -> Criteria:
 
 
 @flow_for(StratifyJob)
-def stratify(job: StratifyJob) -> Outcome:
-    with running(job) as run:
-        ingested = run.ingest()
-        if outcome := run.unchanged(ingested.facts):
-            return outcome
-        normalized = stages.normalize(_validated(run, ingested), StrataOptions.among(dict(run.job)))
-        with workers(job.dask) as map_work:
-            fitted = stages.stratify(stages.choose_method(normalized, map_work), map_work)
-            fitted = stages.weigh_evidence(fitted, map_work)
-            if job.bootstrap:
-                fitted = stages.bootstrap(fitted, job.bootstrap, map_work)
-            if job.sensitivity:
-                fitted = stages.sensitivity(fitted, map_work)
-        return run.publish(lambda: strata_output(fitted), ingested.facts)
+def stratify(run: Run) -> State[Outcome]:
+    job = run.job
+    ingested = run.ingest()
+    if ended := run.unchanged(ingested.facts):
+        return ended
+    normalized = stages.normalize(_validated(run, ingested), StrataOptions.among(dict(job)))
+    with workers(job.dask) as map_work:
+        fitted = stages.stratify(stages.choose_method(normalized, map_work), map_work)
+        fitted = stages.weigh_evidence(fitted, map_work)
+        if job.bootstrap:
+            fitted = stages.bootstrap(fitted, job.bootstrap, map_work)
+        if job.sensitivity:
+            fitted = stages.sensitivity(fitted, map_work)
+    return run.publish(lambda: strata_output(fitted), ingested.facts)
 
 
 @flow_for(CompareJob)
-def compare(job: CompareJob) -> Outcome:
-    with running(job) as run:
-        ingested = run.ingest()
-        if outcome := run.unchanged(ingested.facts):
-            return outcome
-        compared = stages.compare(_validated(run, ingested), CompareOptions.among(dict(job)))
-        return run.publish(Comparison(compared).output, ingested.facts)
+def compare(run: Run) -> State[Outcome]:
+    job = run.job
+    ingested = run.ingest()
+    if ended := run.unchanged(ingested.facts):
+        return ended
+    compared = stages.compare(_validated(run, ingested), CompareOptions.among(dict(job)))
+    return run.publish(Comparison(compared).output, ingested.facts)

@@ -12,8 +12,8 @@ from stratcore.errors import InputError
 _HIDDEN = "***"
 _REFERENCE = re.compile(r"\$\{(secret:)?([\w-]+)\}")
 _SCHEME = re.compile(r"\s*([a-z][a-z0-9+.-]+):/", re.I)
-# A login runs to the last @ of the host's part, or on past it where a typed / ? or # has made a port that is no number.
-_PARTS = re.compile(r"([^/]*/+)(?:([^/?#]*|[^/?#:@\[]*:(?!\d*(?:[/?#]|$))[^@]*)@)?([^?#]*)(.*)", re.S)
+_PARTS = re.compile(r"([^/]*/+)([^/?#]*)([^?#]*)(.*)", re.S)
+_HOST = re.compile(rf"(\[.*\]|{_REFERENCE.pattern}|[^:])*(:(\d*|{_REFERENCE.pattern}))?")
 
 secret_blocks: ContextVar[Callable[[str], str]] = ContextVar("secret_blocks")
 """Gives a Secret block's value. A flow sets it, since the library knows no Prefect."""
@@ -49,11 +49,21 @@ def is_address(location: str) -> bool:
 def _parts(address: str) -> tuple[str, str, str, str]:
     """Scheme, login, host with path, and query."""
     if not scheme_of(address):
-        path, *query = re.split("([?#])", address, maxsplit=1)
-        return "", "", path, "".join(query)
+        path = re.split("[?#]", address)[0]
+        return "", "", path, address[len(path) :]
     found = _PARTS.fullmatch(address)
     assert found
-    return found[1], found[2] or "", found[3], found[4]
+    scheme, authority, path, query = found.groups()
+    if scheme_of(address) == "s3" and ":" not in authority and "?" not in query:  # a key may have a #
+        path, query = path + query, ""
+    login, _, host = authority.rpartition("@")
+    # A typed / ? or # ends the host's part early, and leaves some of the password in what follows.
+    if "@" in query and ":" in authority and (not _HOST.fullmatch(host) or "@" in path or "." not in path):
+        return scheme, authority + path + query, "", ""
+    if "@" in path and (login or ":" in host):
+        login, _, rest = (authority + path).rpartition("@")
+        return scheme, login, rest, query
+    return scheme, login, host + path, query
 
 
 def without_secrets(location: str) -> str:
@@ -68,7 +78,7 @@ def masked(location: str) -> str:
     scheme, login, path, query = _parts(location)
     reference = _REFERENCE.pattern
     if login:
-        login = login if re.fullmatch(rf"([^:]*:)?{reference}", login) else _HIDDEN
+        login = login if re.fullmatch(rf"(({reference}|[^:])*:)?{reference}", login) else _HIDDEN
     if not re.fullmatch(rf"([?&]([\w.-]+=)?{reference})*", query):
         query = f"?{_HIDDEN}"
     return f"{scheme}{login}{'@' * bool(login)}{path}{query}"
@@ -92,7 +102,7 @@ def resolved(address: str) -> str:
         is_one_value = found.start() < len(scheme + login) or address[: found.start()].endswith("=")
         return quote(text, safe="") if is_one_value else text
 
-    return _REFERENCE.sub(value, address)
+    return _REFERENCE.sub(value, address).strip()
 
 
 def split_s3(address: str) -> tuple[str, str]:

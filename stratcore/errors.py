@@ -18,6 +18,14 @@ class NotHereError(InputError):
     """Work needs a file that only the machine that sent it has."""
 
 
+def explained(error: InputError | OSError | MemoryError) -> str:
+    """What the user can fix, with a remedy where the system's words have none."""
+    if isinstance(error, MemoryError):
+        return "Memory ran out, so nothing was published. Use fewer rows or columns, or a larger machine."
+    advice = ". Check the store's permissions and free space. Its versions are as they were."
+    return str(error) + advice * bool(getattr(error, "errno", 0))
+
+
 def listed(items: Iterable[object], most: int = 5) -> str:
     """Quote the first few items and count the rest."""
     names = list(items)

@@ -1,5 +1,6 @@
 """What all options share. Each is a field of one model, which serves Python, the command, job files and the form."""
 
+import csv
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
@@ -12,6 +13,7 @@ from pydantic import (
     TypeAdapter,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -20,21 +22,29 @@ from stratcore.registry import Registry
 
 
 def _pairs(value: Any) -> Any:
-    """Accept ["NAME=VALUE", ...], as a command line gives it, for a mapping."""
+    """Accept ["NAME=VALUE", ...], as a command line gives it, or the form's rows, for a mapping."""
     if not isinstance(value, list):
         return value
-    if not all("=" in str(item) for item in value):
+    if all(isinstance(row, dict) for row in value):
+        if not all(row.get("column") and row.get("value") not in (None, "") for row in value):
+            raise ValueError("give each row a column and a value")
+        pairs = [(str(row["column"]).strip(), row["value"]) for row in value]
+    elif all("=" in str(item) for item in value):
+        pairs = [str(item).rpartition("=")[::2] for item in value]
+    else:
         raise ValueError("write each one as COLUMN=VALUE")
-    return dict(str(item).rsplit("=", 1) for item in value)
+    return dict(pairs)
 
 
 def _path_as_text(value: Any) -> Any:
-    """The form's boxes take Enter as text."""
-    return os.fspath(value).strip("\r\n") if isinstance(value, str | os.PathLike) else value
+    return os.fspath(value) if isinstance(value, str | os.PathLike) else value
 
 
 def _comma_list(value: Any) -> Any:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    """A level that has a comma stands in double quotes."""
+    if not isinstance(value, str):
+        return value
+    return [part.strip() for row in csv.reader(value.splitlines(), skipinitialspace=True) for part in row]
 
 
 if TYPE_CHECKING:
@@ -64,6 +74,14 @@ class Options(BaseModel):
     def idle(self) -> dict[str, str]:
         """The options that cannot take effect beside the others, each with the reason."""
         return {}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _without_enter(cls, value: Any) -> Any:
+        """The form's boxes take Enter as text."""
+        if isinstance(value, list):
+            return [cls._without_enter(item) for item in value]
+        return value.strip("\r\n") if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _refuse_idle(self, info: ValidationInfo) -> Self:

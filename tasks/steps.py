@@ -1,5 +1,7 @@
 """How a stage becomes a Prefect task, and how its batches show their progress."""
 
+import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -14,6 +16,7 @@ from prefect.runtime import task_run
 
 from stratcore.cluster import on_dask
 from stratcore.compute import FEWEST_BATCHES, MapWork
+from stratcore.errors import InputError, TransientError
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -34,6 +37,10 @@ watcher: ContextVar[Watcher] = ContextVar("watcher")
 finished: ContextVar[list[Any]] = ContextVar("finished")
 """Holds the state of the current flow run's last step."""
 
+# The flow states a refusal once. Prefect would log it for the task too, with a traceback.
+_refusing: deque[str] = deque(maxlen=100)
+logging.getLogger("prefect.task_runs").addFilter(lambda record: getattr(record, "task_run_id", "") not in _refusing)
+
 
 def step(
     name: str, stage: Callable[Parameters, Result], log: Callable[[Result], str], **settings: Any
@@ -52,7 +59,15 @@ def step(
         listener = watcher.get(Watcher())
         listener.task_runs.add(task_run.id)
         listener.show(name)
-        result = call()
+        if task_run.id in _refusing:  # this is another attempt
+            _refusing.remove(task_run.id)
+        try:
+            result = call()
+        except (InputError, OSError, MemoryError) as error:
+            if isinstance(error, TransientError):
+                get_run_logger().warning(f"Attempt {task_run.run_count} failed: {error}")
+            _refusing.append(task_run.id)
+            raise
         get_run_logger().info(log(result))
         return result
 

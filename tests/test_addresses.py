@@ -3,11 +3,10 @@
 import gzip
 import time
 from email.utils import formatdate
-from urllib.parse import quote
 
 import pytest
 from conftest import ROOT, command
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from web import files_holding, reply, web_server
 
@@ -120,6 +119,7 @@ def test_an_address_can_be_a_variable_or_have_one_as_its_password(monkeypatch):
         monkeypatch.setenv("WORD", "p@ss/w:rd#?")
         for address in ("${WHERE}", f"http://ann:${{WORD}}@{site.address}/t.csv"):
             assert len(stratcore.read_table(address)) == 180 and masked(address) == address
+        assert masked(both := "https://${secret:user}:${secret:word}@host/t.csv") == both
         for absent, remedy in [("${NOT_SET}", "Set it where"), ("${secret:key}", "only a flow")]:
             with pytest.raises(InputError, match=remedy):
                 stratcore.read_table(f"http://{site.address}/t.csv?key={absent}")
@@ -129,12 +129,28 @@ def test_an_address_can_be_a_variable_or_have_one_as_its_password(monkeypatch):
     ]
 
 
-@given(st.text("a1@:/?#&=%$[{", max_size=4), st.sampled_from(["host", "host:81", "[::1]:81"]), st.booleans())
-def test_no_password_or_query_shows_however_it_is_typed(odd, host, quoted):
-    word = f"x{quote(odd, safe='') if quoted else odd}hush"
-    for address in (f"https://ann:{word}@{host}/t.csv", f"https://{host}/t.csv?{word}", f"https://{host}/t.csv#{word}"):
-        assert "hush" not in masked(address) + without_secrets(address)
-    assert without_secrets(f"https://{host}/repo@main/t.csv?{word}") == f"https://{host}/repo@main/t.csv"
+@settings(max_examples=400)
+@given(
+    st.sampled_from(["ann", "ann@corp.org"]),
+    st.text("a1@:/?#&=%$[{", max_size=4),
+    st.sampled_from(["host", "host:81", "[::1]:81", "host:${PORT}"]),
+)
+def test_no_password_or_query_shows_however_it_is_typed(user, odd, host):
+    for ending in ("", f"?{odd}hush", f"#{odd}hush", "?mail=a@b.org&key=hush"):
+        for address in (f"https://{user}:{odd}hush@{host}/t.csv{ending}", f"https://{host}/t.csv{ending}"):
+            assert "hush" not in masked(address) + without_secrets(address)
+        assert without_secrets(f"https://{host}/t.csv{ending}") == f"https://{host}/t.csv"
+        assert without_secrets(f"https://host/repo@main/t.csv{ending}") == "https://host/repo@main/t.csv"
+
+
+def test_a_programs_own_log_gets_no_secret(caplog):
+    with caplog.at_level("DEBUG"), web_server(lambda request: reply(request, JOURNALS)) as site:
+        stratcore.read_table(f"http://ann:hush@{site.address}/t.csv?key=hush")
+    assert caplog.text and "hush" not in caplog.text
+
+
+def test_a_content_encoding_that_is_none_is_passed_over():
+    assert len(read_from(lambda request: reply(request, JOURNALS, headers={"Content-Encoding": "UTF-8"}))) == 180
 
 
 def test_a_work_pool_is_not_given_a_secret():

@@ -21,7 +21,7 @@ def blocks(page):
 
 
 def run_command(words, monkeypatch):
-    if words[1] == "serve" or "--dask" in words:  # these have tests of their own
+    if words[1] in ("serve", "pages") or "--dask" in words:  # these have tests of their own
         return parser(words[1:2]).parse_args(words[1:])
     monkeypatch.setattr(sys, "argv", words)
     with pytest.raises(SystemExit) as ended:

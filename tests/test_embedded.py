@@ -10,7 +10,7 @@ from prefect import flow, get_client
 from prefect.client.schemas.filters import FlowFilter
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Completed, Running, Scheduled
-from test_serving import eventually
+from service import eventually
 
 from stratcore.flows.serving import embedded, ownership
 from stratcore.flows.serving.paging import every

@@ -31,12 +31,12 @@ LIBRARY_AND_FORM = """
 import json, stratcore
 from scipy.spatial.distance import cdist
 from stratcore.flows.jobs import StratifyJob, TreeJob
-from stratcore.flows.serving.deployments import form_schema
+from stratcore.flows.parameters import form_schema
 
 cities = stratcore.read_table("data/cities.csv")
 assert (stratcore.stratify(cities, method="weakest", normalize="none").scores - cities.min(axis=1)).abs().max() < 1e-9
 assert (stratcore.dissimilarity(cities, "chebyshev").values == cdist(cities, cities, "chebyshev")).all()
-fields = [form_schema(job)["definitions"][job.__name__]["properties"] for job in (StratifyJob, TreeJob)]
+fields = [form_schema(job)["properties"] for job in (StratifyJob, TreeJob)]
 print(json.dumps([fields[0]["method"], fields[1]["metric"]]))
 """
 JOBS = """

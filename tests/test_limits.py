@@ -33,6 +33,13 @@ def sheet_with(path, cell, value="checked", sheet=0):
     book.save(path)
 
 
+def stale_dimension(path):
+    sheet_with(path.with_suffix(".zip"), "AX1000000")
+    with zipfile.ZipFile(path.with_suffix(".zip")) as honest, zipfile.ZipFile(path, "w") as stale:
+        for name in honest.namelist():
+            stale.writestr(name.replace("sheet1", "Sheet1"), honest.read(name).replace(b"A1:AX1000000", b"A1:C11"))
+
+
 def zip_bomb(path):
     sheet_with(path, "A20")
     with zipfile.ZipFile(path, "a") as archive:
@@ -50,6 +57,7 @@ OVERSIZED = {
     "sparse.csv": (lambda path: path.open("wb").truncate(5 * 10**9), "limit of 4 GB"),
     "far.xlsx": (lambda path: sheet_with(path, "AX1000000"), "row 1,000,000 and column 50"),
     "corner.xlsx": (lambda path: sheet_with(path, "XFD1048576"), "stray cell"),
+    "stale.xlsx": (stale_dimension, "stray cell"),
     "bomb.xlsx": (zip_bomb, "limit of 4 GB"),
     "bomb.parquet": (parquet_bomb, "limit of 4 GB"),
     "id.csv": (lambda path: path.write_text(CITIES.replace("Tokyo", "T" * 20_000_000)), "column 1, row 4: the cell"),
@@ -63,7 +71,7 @@ def capped(*words, cwd):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
 
-    return subprocess.run([STRATCORE, *words], cwd=cwd, preexec_fn=cap, capture_output=True, text=True)
+    return subprocess.run([STRATCORE, *words], cwd=cwd, preexec_fn=cap, capture_output=True, text=True, timeout=60)
 
 
 @pytest.mark.parametrize("name", OVERSIZED)
@@ -73,6 +81,12 @@ def test_oversized_input_is_refused_under_a_memory_cap(tmp_path, name):
     done = capped("stratify", name, cwd=tmp_path)
     assert done.returncode == 1 and done.stderr.startswith(name) and message in done.stderr
     assert not (tmp_path / "store").exists()
+
+
+def test_a_large_parquet_file_with_delta_encoded_text_is_read(tmp_path):
+    table = pa.table({"id": [f"journal {k}" for k in range(30_000)], "x": np.arange(30_000.0)})
+    pq.write_table(table, tmp_path / "t.parquet", use_dictionary=False, column_encoding={"id": "DELTA_BYTE_ARRAY"})
+    assert stratcore.read_table(tmp_path / "t.parquet").loc["journal 7", "x"] == 7
 
 
 def test_a_small_gzip_is_read_under_that_cap(tmp_path):

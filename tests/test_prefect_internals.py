@@ -14,14 +14,13 @@ from prefect.server.database.configurations import AioSqliteConfiguration
 from prefect.server.database.dependencies import set_database_config
 from sqlalchemy import text
 
-from stratcore.flows.jobs import StratifyJob
 from stratcore.flows.serving import internals
 
 
 @pytest.mark.parametrize(
     ("function", "parameters"),
     [
-        (run_flow, ["flow", "flow_run", "parameters", "return_type"]),
+        (run_flow, ["flow", "flow_run", "return_type"]),
         (create_app, ["ephemeral", "final"]),
         (set_database_config, ["database_config"]),
         (PrefectDBInterface.create_db, ["self"]),
@@ -31,11 +30,6 @@ from stratcore.flows.serving import internals
 )
 def test_signatures(function, parameters):
     assert [name for name in inspect.signature(function).parameters if name in parameters] == parameters
-
-
-def test_a_flows_schema_holds_its_jobs_fields():
-    schema = internals.parameter_schema(StratifyJob.prefect_flow())
-    assert set(schema["definitions"]["StratifyJob"]["properties"]) == set(StratifyJob.model_fields)
 
 
 @pytest.mark.parametrize(("configure", "locks"), [(internals.queueing_database, True), (AioSqliteConfiguration, False)])

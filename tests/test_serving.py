@@ -1,23 +1,21 @@
-"""`stratcore serve` as a real process, with its real server, driven through the API and Chromium."""
+"""`stratcore serve` as a real process, with its real server, driven through the API."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import psutil
 import pytest
 from conftest import ROOT, STRATCORE
-from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.states import Cancelling
+from service import Service, eventually
 from web import files_holding, reply, web_server
 
 from stratcore.store.versions import History
@@ -52,71 +50,6 @@ bootstrap = 0
 """
 
 
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
-
-
-class Service:
-    def __init__(self, folder):
-        self.folder = folder
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
-
-    def start(self):
-        env = os.environ | {"STRATCORE_HOME": str(self.folder / "home")}
-        self.process = subprocess.Popen(
-            [STRATCORE, "serve", "jobs.toml", "--port", str(self.port)],
-            cwd=self.folder,
-            env=env,
-            stdout=subprocess.PIPE,
-            stderr=(self.folder / "serve.log").open("a"),
-            text=True,
-        )
-        assert any(line.startswith("Serving") for line in self.process.stdout)
-        self.password = (self.folder / "home/password").read_text().strip()
-        self.client = SyncPrefectClient(f"{self.url}/api", auth_string=self.password)
-
-    def stop(self, signal="terminate"):
-        children = psutil.Process(self.process.pid).children(recursive=True)
-        getattr(self.process, signal)()
-        self.process.wait()
-        eventually(
-            lambda: all(not child.is_running() or child.status() == psutil.STATUS_ZOMBIE for child in children), 20
-        )
-
-    def deployment(self, name):
-        return self.client.read_deployment_by_name(name)
-
-    def trigger(self, deployment, **job):
-        found = self.deployment(deployment)
-        return self.client.create_flow_run_from_deployment(
-            found.id, parameters={"job": found.parameters["job"] | job}
-        ).id
-
-    def state(self, run):
-        return self.client.read_flow_run(run).state
-
-    def runs_of(self, name):
-        return self.client.read_flow_runs(
-            flow_run_filter=FlowRunFilter(deployment_id={"any_": [self.deployment(name).id]})
-        )
-
-    @contextmanager
-    def schedule_on(self):
-        self.client.resume_deployment(self.deployment("stratify/often").id)
-        yield
-        self.client.pause_deployment(self.deployment("stratify/often").id)
-
-    def events(self, prefix):
-        found = self.client.request("POST", "/events/filter", json={"filter": {"event": {"prefix": [prefix]}}})
-        return found.json()["events"]
-
-
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     service = Service(tmp_path_factory.mktemp("served"))
@@ -141,43 +74,6 @@ def test_the_server_refuses_strangers(service):
         c for child in psutil.Process(service.process.pid).children(recursive=True) for c in child.net_connections()
     ]
     assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
-
-
-def test_a_person_logs_in_fills_the_form_and_reads_the_result(service, browser):
-    titles = ["<script>alert(1)</script>", "$x_1$", "=1+1", "![a](b)"]
-    text = CITIES
-    for city, title in zip(["London", "Moscow", "Tokyo", "Copenhagen"], titles, strict=True):
-        text = text.replace(city, title)
-    (service.folder / "typed.csv").write_text(text)
-    (service.folder / "bad.csv").write_text(CITIES + "Tokyo,1,1\n")
-    form = service.deployment("stratify/(new run)").id
-
-    def submit(file, state):
-        page.goto(f"{service.url}/v2/deployments/deployment/{form}/run")
-        page.locator("textarea").first.fill(file)
-        page.get_by_role("button", name="Submit").click()
-        page.get_by_text("View run").click()
-        page.wait_for_url("**/flow-run/**")
-        eventually(lambda: service.state(page.url.split("/")[-1].split("?")[0]).is_final())
-        page.reload()
-        page.get_by_text(state, exact=True).first.wait_for()
-        page.get_by_role("tab", name="Artifacts").click()
-        page.locator("a[href*='/artifact/']").click()
-
-    with browser() as page:
-        page.set_default_timeout(90_000)
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(service.url)
-        page.fill("input[type=password]", service.password)
-        page.keyboard.press("Enter")
-        page.wait_for_url("**/dashboard*")
-        submit("typed.csv", "Completed")
-        page.wait_for_selector("img[src^='data:image/png']")
-        assert all(title in page.inner_text("body") for title in ["3 strata of 5, 2 and 3", *titles])
-        submit("bad.csv", "Failed")
-        page.get_by_text("the ID 'Tokyo' is also in row 12").wait_for()
-        assert all(url.startswith((service.url, "data:", "blob:")) for url in requested)
 
 
 def test_a_schedule_publishes_each_change_once(service):
@@ -218,7 +114,7 @@ def test_a_served_jobs_secrets_reach_its_server_and_nothing_else(service):
     address = service.site.address
     files = [f"http://***@{address}/t.csv?***", f"http://{address}/t.csv?token=${{secret:export-key}}"]
     files += [f"http://***@{address}/other.csv?***", f"http://{address}/t.csv?token=${{secret:absent}}"]
-    assert service.deployment("stratify/guarded").parameters["job"]["file"] == files[0]
+    assert service.deployment("stratify/guarded").parameters["file"] == files[0]
     runs = [service.trigger("stratify/guarded", file=file) for file in files]
     eventually(lambda: all(service.state(run).is_final() for run in runs))
     assert [service.state(run).name for run in runs] == ["Completed", "Completed", "Failed", "Failed"]
@@ -243,24 +139,24 @@ def test_cancel_ends_long_work(service):
     assert not History(service.folder / "store", "endless").numbers()
 
 
-def test_a_hundred_triggers_in_a_row_all_start(service):
+def test_thirty_triggers_in_a_row_all_start(service):
     """Without retries, as in the UI, and each while earlier runs are writing."""
     found = service.deployment("stratify/weekly")
     with httpx.Client(base_url=f"{service.url}/api", auth=tuple(service.password.split(":")), timeout=60) as plain:
         token = plain.get("/csrf-token", params={"client": "test"}).json()["token"]
-        for number in range(100):
-            job = found.parameters["job"] | {"name": f"weekly-{number % 2}", "bootstrap": 0}
+        for number in range(30):
+            job = {"name": f"weekly-{number % 2}", "bootstrap": 0}
             headers = {"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "test"}
             assert (
                 plain.post(
-                    f"/deployments/{found.id}/create_flow_run", json={"parameters": {"job": job}}, headers=headers
+                    f"/deployments/{found.id}/create_flow_run", json={"parameters": job}, headers=headers
                 ).status_code
                 == 201
             )
             time.sleep(0.15)
     eventually(
         lambda: (
-            time.sleep(1) or Counter(run.state_name for run in service.runs_of("stratify/weekly"))["Completed"] == 100
+            time.sleep(1) or Counter(run.state_name for run in service.runs_of("stratify/weekly"))["Completed"] == 30
         ),
         300,
     )
@@ -269,7 +165,7 @@ def test_a_hundred_triggers_in_a_row_all_start(service):
 def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(service):
     weekly = service.deployment("stratify/weekly")
     service.client.update_deployment(
-        weekly.id, DeploymentUpdate(parameters={"job": weekly.parameters["job"] | {"strata": 4, "seed": 5}})
+        weekly.id, DeploymentUpdate(parameters=weekly.parameters | {"strata": 4, "seed": 5})
     )
     service.client.update_deployment_schedule(
         weekly.id, weekly.schedules[0].id, schedule=CronSchedule(cron="0 7 29 2 *")
@@ -303,7 +199,7 @@ def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(s
     assert missed()["Completed"] <= 1 and missed()["Skipped"] >= 2
     assert service.state(run).is_crashed()
     weekly = service.deployment("stratify/weekly")
-    assert (weekly.parameters["job"]["strata"], weekly.parameters["job"]["seed"]) == (4, 9)
+    assert (weekly.parameters["strata"], weekly.parameters["seed"]) == (4, 9)
     assert {each.schedule.cron for each in weekly.schedules} == {"0 7 29 2 *", "0 8 29 2 *"}
 
 

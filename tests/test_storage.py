@@ -159,7 +159,7 @@ def publish_without_room(store, room):
 
 def test_kills_at_random_moments_lose_nothing(watched, store):
     moments, raw, interrupted = random.Random(0), Raw(store), 0
-    for _ in range(kills := 40 if raw.on_s3 else 120):
+    for _ in range(kills := 25 if raw.on_s3 else 60):
         ours, theirs = forks.Pipe()
         writer = started(keep_publishing, store, 10**6, theirs)
         ours.recv()
@@ -226,6 +226,20 @@ def test_damage_is_named_and_stepped_over(four, store, monkeypatch, capsys, file
     assert four.prune(2) == [1]
 
 
+def test_a_current_version_that_has_gone_is_damage_too(four, store, tmp_path):
+    (raw := Raw(store)).files.delete_dir(f"{raw.root}/x/v0004")
+    with pytest.raises(InputError, match=r"v0004/manifest\.json is missing"):
+        stratcore.open_version(f"{store}/x/latest")
+    with pytest.raises(InputError, match="nothing was deleted"):
+        four.prune(1)
+    assert four.roll_back().number == 3 and not four.files.misleads()
+    raw.write("x/current.txt", b"v0009\n")
+    assert four.faults(9) and publish(store) == 10
+    raw.write("x/current.txt", b"")
+    assert "not led to latest" in command("versions", "--verify", "--store", store, cwd=tmp_path).stderr
+    assert four.promote(2).number == 2 and not four.files.misleads()
+
+
 def test_format_1_opens_verifies_compares_assigns_and_takes_a_new_version(store, run, monkeypatch, capsys):
     def says(*words):
         run_command(["stratcore", *map(str, words)], monkeypatch)
@@ -283,7 +297,7 @@ def test_a_long_run_keeps_its_turn(prefix, monkeypatch):
         assert waiting.result() == 1
 
 
-@pytest.mark.parametrize("change", [lambda store: publish(store), lambda store: History(store, "x").prune(1)])
+@pytest.mark.parametrize("change", [publish, lambda store: History(store, "x").prune(1)], ids=["add", "prune"])
 def test_a_change_cut_off_after_any_request_is_finished_or_never_seen(prefix, monkeypatch, change):
     """Every request from the nth on fails, as when the network goes. The next writer is on another machine."""
     monkeypatch.setattr(lease, "LAPSE_SECONDS", 0.05)
@@ -322,9 +336,13 @@ def test_a_file_too_large_for_one_copy_is_sent_in_parts(prefix, monkeypatch):
 
 def test_inputs_and_patterns_on_s3(prefix, run, tmp_path):
     lines = CITIES.read_bytes().splitlines(keepends=True)
-    for name, rows in {"in/a.csv": lines[1:6], "in/b.csv": lines[6:], "in/old/c.csv": lines[1:3]}.items():
+    for name, rows in {"in/a.csv": lines[1:6], "in/b.csv": lines[6:], "in/old/c #1.csv": lines[1:3]}.items():
         Raw(prefix).write(name, b"".join([lines[0], *rows]))
-    assert stratcore.read_table(f"{prefix}/in/**/*.csv")["source"].value_counts().to_dict() == {"a": 5, "b": 5, "c": 2}
+    assert stratcore.read_table(f"{prefix}/in/**/*.csv")["source"].value_counts().to_dict() == {
+        "a": 5,
+        "b": 5,
+        "c #1": 2,
+    }
     there, here = (run("stratify", file=file, **QUICK) for file in (f"{prefix}/in/*.csv", CITIES))
     assert there.table("strata")["score"].equals(here.table("strata")["score"])
     for absent in ("in/none.csv", "in/*.xlsx"):

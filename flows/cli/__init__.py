@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from stratcore.errors import InputError, suggestion
+from stratcore.errors import InputError, explained, suggestion
 from stratcore.flows.cli.arguments import parser
 from stratcore.flows.cli.terminal import progress, say
 from stratcore.flows.jobs import JOBS, Job, Outcome, job_for
@@ -69,6 +69,12 @@ def _serve(jobs: str | None, store: str, port: int, limit: int, work_pool: str |
     serve(Path(jobs) if jobs else None, store, port, max(1, limit), work_pool)
 
 
+def _pages(jobs: str | None, store: str, port: int) -> None:
+    from stratcore.flows.serving.service import serve_pages
+
+    serve_pages(Path(jobs) if jobs else None, store, port)
+
+
 def _rerun(version: str, name: str, store: str) -> list[Outcome | InputError]:
     from stratcore.results.changes import differing_tables
     from stratcore.results.kind import kind_with_model
@@ -95,7 +101,7 @@ def _command(name: str) -> Callable[..., Any]:
         from stratcore.flows.cli import store_commands
 
         return getattr(store_commands, name)
-    commands: dict[str, Callable[..., Any]] = {"run": _run, "serve": _serve, "rerun": _rerun}
+    commands: dict[str, Callable[..., Any]] = {"run": _run, "serve": _serve, "pages": _pages, "rerun": _rerun}
     return commands[name]
 
 
@@ -111,12 +117,8 @@ def main() -> None:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
-    except (InputError, OSError) as error:
-        advice = ". Check the store's permissions and free space. Its versions are as they were."
-        say(str(error) + advice * bool(getattr(error, "errno", 0)), sys.stderr)
-        sys.exit(1)
-    except MemoryError:
-        say("Memory ran out, so nothing was published. Use fewer rows or columns, or a larger machine.", sys.stderr)
+    except (InputError, OSError, MemoryError) as error:
+        say(explained(error), sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

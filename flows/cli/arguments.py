@@ -13,6 +13,7 @@ _EXAMPLES = {
     "assign": "assign new_cities.csv --model cities",
     "run": "run data/jobs.toml",
     "serve": "serve data/jobs.toml",
+    "pages": "pages data/jobs.toml",
     "rerun": "rerun store/cities/v0001",
     "versions": "versions cities --verify",
     "diff": "diff cities v0001 v0002",
@@ -100,6 +101,12 @@ def parser(wanted: list[str]) -> argparse.ArgumentParser:
     serve.add_argument("--limit", type=int, default=2, help="Most runs at once. Default: 2.")
     about = "Register for this pool's workers on your own server, and exit."
     serve.add_argument("--work-pool", default=None, metavar="NAME", help=about)
+    pages = command(
+        "pages", "Serve the results pages alone, beside a team's Prefect server.", "[JOBS.toml]", logs=False
+    )
+    pages.add_argument("jobs", nargs="?", default=None, metavar="JOBS.toml")
+    pages.add_argument("--port", type=int, default=4201, help="Port of the pages, on loopback. Default: 4201.")
+    pages.add_argument("--store", default="", metavar="DIR", help="Show this store, in place of the jobs'.")
     rerun = command("rerun", "Run a stored version again from its stored input, and compare the tables.", "VERSION")
     rerun.add_argument("version", metavar="VERSION", help="A path such as store/cities/v0001.")
     rerun.add_argument("--name", default="", help="Name to publish under. Default: the version's, with -rerun.")

@@ -1,12 +1,14 @@
-"""`stratcore versions` and `stratcore diff`. They need no Prefect server."""
+"""`stratcore versions` and `stratcore diff`. They need no Prefect server, and start none."""
 
 import re
+import sys
 from pathlib import Path
 
 from stratcore.addresses import is_address
 from stratcore.errors import InputError, counted
 from stratcore.flows.cli.terminal import say
-from stratcore.store.names import MANIFEST, version_name
+from stratcore.flows.serving.events import tell_any_server
+from stratcore.store.names import MANIFEST, NAME, version_name
 from stratcore.store.storage import storage_at
 from stratcore.store.versions import DamagedError, History, find_version, open_version
 
@@ -18,7 +20,10 @@ def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, 
     if (promote or rollback or prune is not None) and not name:
         raise InputError("Say which name to change, as in: stratcore versions NAME --rollback")
     if promote or rollback:
-        say(f"latest is now {(histories[0].promote(promote) if promote else histories[0].roll_back()).path.name}.")
+        version = histories[0].promote(promote) if promote else histories[0].roll_back()
+        say(f"latest is now {version.path.name}.")
+        if problem := tell_any_server("promoted" if promote else "rolled-back", version):
+            say(problem, sys.stderr)
     if prune is not None:
         say(f"Deleted {', '.join(map(version_name, histories[0].prune(prune))) or 'nothing'}.")
 
@@ -34,8 +39,12 @@ def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, 
                 about = f"its manifest is damaged  {mark}"
             say(f"{history.name}  {version_name(number)}  {about}".rstrip())
             faults += history.faults(number) if verify else []
+    faults += [f"{counted(len(faults), 'file')} failed. Restore from a backup."] if faults else []
+    for history in histories if verify else []:
+        if history.files.misleads():
+            faults.append(f"{history.path}: readers are not led to latest. Set it again with --promote.")
     if faults:
-        raise InputError("\n".join([*faults, f"{counted(len(faults), 'file')} failed. Restore from a backup."]))
+        raise InputError("\n".join(faults))
     if verify:
         say("Every checksum matches.")
 
@@ -47,10 +56,13 @@ def diff(versions: list[str], store: str, output: str) -> None:
     from stratcore.results.changes import changes_between
     from stratcore.results.kind import kind_with_model
 
+    if is_address(output):
+        raise InputError("output: name a folder on this machine.")
     if len(versions) > 3:
         raise InputError("Give a name and up to two versions, or two paths.")
     is_path = [MANIFEST in storage_at(each).list() for each in versions]
-    if len(versions) == 2 and (all(is_path) or not re.fullmatch(r"latest|v?\d+", versions[1])):
+    is_name = NAME.fullmatch(versions[-1]) and History(store, versions[-1]).numbers()
+    if len(versions) == 2 and (all(is_path) or is_name or not re.fullmatch(r"latest|v?\d+", versions[1])):
         old, new = (
             open_version(v) if path else find_version(store, v) for v, path in zip(versions, is_path, strict=True)
         )
@@ -61,8 +73,6 @@ def diff(versions: list[str], store: str, output: str) -> None:
     tables = changes_between(old, new)
     say(f"From {old.manifest['name']} {old.path.name} to {new.manifest['name']} {new.path.name}\n")
     say(blocks_as_plain_text(kind_with_model(new).movement(tables)))
-    if is_address(output):
-        raise InputError("output: name a folder on this machine.")
     if output:
         Path(output).mkdir(parents=True, exist_ok=True)
         if (Path(output) / MANIFEST).exists():

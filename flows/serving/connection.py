@@ -1,18 +1,19 @@
 """Runs jobs once, on the configured Prefect server or on the embedded one."""
 
 import os
-import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from stratcore.addresses import without_secrets
 from stratcore.errors import InputError
 from stratcore.flows.jobs import Job, Outcome
+from stratcore.flows.parameters import parameters_of, unmasked
 from stratcore.flows.serving import embedded
 from stratcore.flows.serving.internals import send_records
 from stratcore.flows.serving.paging import PAGE
@@ -20,19 +21,16 @@ from stratcore.flows.serving.paging import PAGE
 _GONE = "stratcore serve was stopped during this run, and took its Prefect server along. The store is whole. Run again."
 
 
-def _make_proxies_usable() -> None:
-    """httpx refuses to start with any other SOCKS scheme, even for an address that takes no proxy."""
-    for key, value in os.environ.items():
-        if key.lower() in ("all_proxy", "http_proxy", "https_proxy"):
-            os.environ[key] = re.sub("^socks(4a?)?://", "socks5://", value)
-
-
 @contextmanager
 def connected(
-    port: int = 0, with_ui: bool = False, meanwhile: Callable[[], None] = lambda: None
+    port: int = 0, stores: Sequence[str] = (), meanwhile: Callable[[], None] = lambda: None
 ) -> Iterator[embedded.Server | None]:
-    """Point Prefect at a server. Yields the embedded one, or None if the user has their own."""
-    _make_proxies_usable()
+    """Point Prefect at a server. Yields the embedded one, or None if the user has their own.
+
+    With `stores`, the embedded one has its UI, and the pages that show them.
+    """
+    embedded.make_proxies_harmless()
+    with_ui = bool(stores)
     with ExitStack() as stack:
         # Started before Prefect loads, which is the only way to learn of a server set in a profile.
         early, server = stack.enter_context(ExitStack()), None
@@ -54,9 +52,8 @@ def connected(
                     "Start it, or unset PREFECT_API_URL to use an embedded one."
                 )
         elif not FlowRunContext.get():  # inside the user's own flow, ours belongs to its server
-            server = server or stack.enter_context(embedded.started(port, with_ui))
-            updates = {getattr(settings, key): value for key, value in server.client_settings.items()}
-            stack.enter_context(settings.temporary_settings(updates, restore_defaults={settings.PREFECT_API_KEY}))
+            server = server or stack.enter_context(embedded.started(port, stores))
+            stack.enter_context(server.as_prefects())
             server.wait_until_ready()
             stack.callback(lambda: send_records(0 if server and server.has_gone() else 30))
         if server or with_ui:
@@ -111,6 +108,15 @@ def _watching(server: embedded.Server | None, give_up: Callable[[str], None] | N
         done.set()
 
 
+def _run(job: Job) -> Outcome | InputError:
+    unmasked.set(job.unmasked())
+    state = job.prefect_flow().with_options(flow_run_name=job.published_as)(**parameters_of(job), return_state=True)
+    try:
+        return cast(Outcome, state.result())
+    except InputError as error:
+        return error
+
+
 def run_jobs(
     jobs: list[Job],
     show: Callable[[str], None] = lambda _: None,
@@ -128,10 +134,7 @@ def run_jobs(
         token = watcher.set(listener)
         try:
             for job in jobs:
-                try:
-                    yield job.prefect_flow().with_options(flow_run_name=job.published_as)(job)
-                except InputError as error:
-                    yield error
+                yield copy_context().run(_run, job)
         finally:
             watcher.reset(token)
             if server and server.process:

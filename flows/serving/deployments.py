@@ -1,42 +1,25 @@
 """Registers jobs as Prefect deployments, keeping what was edited in the UI."""
 
-import hashlib
-import json
+from collections.abc import Container
 from datetime import timedelta
 from typing import Any, cast
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
-from prefect.client.schemas.filters import FlowFilter
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.exceptions import ObjectNotFound
 from prefect.variables import Variable
 
 from stratcore.errors import InputError
 from stratcore.flows.jobs import JOBS, Job
-from stratcore.flows.serving.internals import parameter_schema
+from stratcore.flows.names import FORM, deployments_of_our_flows, our_deployments
+from stratcore.flows.parameters import digest, form_schema, parameters_of
+from stratcore.flows.serving import links
 from stratcore.flows.serving.job_files import Entry, Timing
-from stratcore.flows.serving.paging import every
+from stratcore.flows.serving.migration import flatten
 
-FORM = "(new run)"
-"""The name of each flow's own deployment. No job can have it."""
 _FROM_FILE = "job-file"
-
-
-def form_schema(job: type[Job]) -> dict[str, Any]:
-    """The job's fields in the order that people need them."""
-    schema = parameter_schema(job.prefect_flow())
-    fields = schema["definitions"][job.__name__]["properties"]
-    for position, key in enumerate(job.in_form_order()):
-        fields[key] = fields.pop(key) | {"position": position, "description": job.help_for(key)}
-        for choice in fields[key].get("anyOf", []):
-            choice["title"] = choice.get("const", "a number")
-        if isinstance(values := fields[key].get("additionalProperties"), dict):
-            example = '["a", "b"]' if values.get("type") == "array" else "0.5"
-            fields[key]["description"] += f' Write it like {{"column": {example}}}.'
-    schema["definitions"][job.__name__]["required"] = [key for key in ("file", "model") if key in fields]
-    return schema
 
 
 def _schedule(timing: Timing) -> CronSchedule | IntervalSchedule | None:
@@ -44,10 +27,6 @@ def _schedule(timing: Timing) -> CronSchedule | IntervalSchedule | None:
         return CronSchedule(cron=timing.cron, timezone=timing.timezone)
     interval = timedelta(seconds=timing.interval)
     return IntervalSchedule(interval=interval, timezone=timing.timezone) if interval else None
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def _registered(identifier: UUID) -> dict[str, Any]:
@@ -59,26 +38,46 @@ def _remember(identifier: UUID, registered: dict[str, Any]) -> None:
     Variable.set(f"stratcore-{identifier}", registered, tags=["stratcore"], overwrite=True)
 
 
+def _edits(stored: dict[str, Any], job: Job, digests: dict[str, str], before: dict[str, Any]) -> dict[str, Any]:
+    """What was set in the UI, less each key that the file has set, changed or dropped since."""
+    earlier, in_file = before.get("job", {}), job.model_fields_set | set(before.get("given", []))
+    edited = {key: value for key, value in stored.items() if key in digests and digest(value) != earlier.get(key)}
+    return {key: value for key, value in edited.items() if key not in in_file or digests[key] == earlier.get(key)}
+
+
+def _description(job: Job) -> str:
+    front = links.front_page()
+    return str(job.__doc__) + (f"\n\n[Upload a file, or see the results]({front}/)" if front else "")
+
+
 def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, work_pool: str | None) -> UUID:
-    """A key that changed in the file since it was last registered wins. Any other keeps its edits."""
-    flow, parameters = entry.job.prefect_flow(), entry.job.model_dump(mode="json")
+    """A job's `name` stays empty, so that a duplicate of its deployment cannot publish in its place."""
+    flow, parameters = entry.job.prefect_flow(), parameters_of(entry.job) | {"name": ""}
+    digests = {key: digest(value) for key, value in parameters.items()}
     try:
         existing = client.read_deployment_by_name(f"{flow.name}/{name}")
     except ObjectNotFound:
         existing = None
     before = _registered(existing.id) if existing else {}
-    digests = {key: _digest(value) for key, value in parameters.items()}
-    edited = existing.parameters.get("job", {}) if existing else {}
-    same_in_file = [key for key in digests if before.get("job", {}).get(key) == digests[key]]
-    parameters |= {key: edited[key] for key in same_in_file if key in edited}
+    stored: dict[str, Any] = {}
+    if existing and isinstance(existing.parameters.get("job"), dict):
+        stored, before = flatten(client, existing, entry.job, before)
+    elif existing:  # the form drops a field that was emptied
+        emptied = {
+            key: value for key, value in parameters_of(type(entry.job)()).items() if key in before.get("job", {})
+        }
+        stored = emptied | existing.parameters
 
     settings: dict[str, Any] = {
-        "parameters": {"job": parameters},
-        "description": flow.description,
+        "parameters": parameters | _edits(stored, entry.job, digests, before),
+        "description": _description(entry.job),
         "entrypoint": entry.job.entrypoint,
         "parameter_openapi_schema": form_schema(type(entry.job)),
         "work_pool_name": work_pool,
     }
+    if work_pool and (front := links.front_page()):
+        variables = existing.job_variables or {} if existing else {}
+        settings["job_variables"] = variables | {"env": variables.get("env", {}) | {links.SETTING: front}}
     identifier = existing.id if existing else client.create_deployment(client.create_flow(flow), name, **settings)
     if existing:
         client.update_deployment(identifier, DeploymentUpdate(**settings))
@@ -91,7 +90,8 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
         if schedule := _schedule(Timing(**entry.timing)):
             new = DeploymentScheduleCreate(schedule=schedule, slug=_FROM_FILE)
             client.create_deployment_schedules(identifier, [new])
-    _remember(identifier, {"job": digests, "timing": entry.timing, "origin": _digest(origin)})
+    given = sorted(entry.job.model_fields_set)
+    _remember(identifier, {"job": digests, "given": given, "timing": entry.timing, "origin": digest(origin)})
     return identifier
 
 
@@ -114,10 +114,15 @@ def register_all(
     jobs = {_register(client, entry.job.name, entry, origin, work_pool): entry.job for entry in entries}
     for form in (job(store=store) for job in JOBS.values()):
         jobs[_register(client, FORM, Entry(form, {}), "", work_pool)] = form
-    ours = FlowFilter.model_validate({"name": {"any_": list(JOBS)}})
-    for other in every(client.read_deployments, flow_filter=ours):
+    for other in deployments_of_our_flows(client):
         dropped = other.id not in jobs and not other.paused
-        if dropped and (before := _registered(other.id)).get("origin") == _digest(origin):
+        if dropped and (before := _registered(other.id)).get("origin") == digest(origin):
             client.pause_deployment(other.id)
             _remember(other.id, before | {"retired": True})
     return jobs
+
+
+def duplicates(client: SyncPrefectClient, registered: Container[UUID]) -> list[UUID]:
+    """The deployments that were made in the UI, as copies of ours."""
+    others = [each.id for each in our_deployments(client) if each.id not in registered and not each.work_pool_name]
+    return [identifier for identifier in others if not _registered(identifier)]

@@ -1,14 +1,15 @@
-"""Starts and finds the embedded Prefect server. It imports no Prefect, so that both can start at once."""
+"""Starts and finds the embedded Prefect server. It loads no Prefect to do so, so that both can start at once."""
 
 import json
 import math
 import os
+import re
 import secrets
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,10 +24,13 @@ DAMAGED_DATABASE = 3
 """The server's exit code when its database is."""
 
 
+def _home_path() -> Path:
+    return Path(os.environ.get("STRATCORE_HOME") or "~/.stratcore").expanduser().absolute()
+
+
 def home() -> Path:
     """Holds the embedded server's history, password and log."""
-    path = Path(os.environ.get("STRATCORE_HOME") or "~/.stratcore").expanduser().absolute()
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (path := _home_path()).mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
 
 
@@ -37,6 +41,13 @@ def password() -> str:
             path.touch(mode=0o600)
             path.write_text(f"stratcore:{secrets.token_urlsafe(24)}\n")
     return path.read_text().strip()
+
+
+def is_password(text: str) -> bool:
+    """Without making one, where the user has a server of their own."""
+    with suppress(OSError):
+        return (_home_path() / "password").read_text().strip() == text
+    return False
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,14 @@ class Server:
     def client_settings(self) -> dict[str, str]:
         settings = {"PREFECT_API_URL": f"{self.url}/api", "PREFECT_API_AUTH_STRING": password()}
         # Prefect would try each request to a stopped server for a minute.
-        return settings | ({"PREFECT_CLIENT_MAX_RETRIES": "1"} if self.joined else {})
+        return settings | ({"PREFECT_CLIENT_MAX_RETRIES": "0"} if self.joined else {})
+
+    def as_prefects(self) -> AbstractContextManager[object]:
+        """Within this, Prefect's clients talk to this server."""
+        from prefect import settings
+
+        updates = {getattr(settings, key): value for key, value in self.client_settings.items()}
+        return settings.temporary_settings(updates, restore_defaults={settings.PREFECT_API_KEY})
 
     def has_gone(self) -> bool:
         return bool(self.joined) and not is_alive(self.joined)
@@ -96,6 +114,7 @@ def _environment(port: int, with_ui: bool) -> dict[str, str]:
         "SERVER_UI_STATIC_DIRECTORY": home() / "ui",
         "SERVER_UI_SHOW_PROMOTIONAL_CONTENT": False,
         "SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": 0.5,
+        "SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": 3,  # or a schedule added in the UI shows no runs for a minute
         "SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": 2,
         "SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
         "SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": f"P{math.ceil(days)}D",
@@ -109,18 +128,33 @@ def _environment(port: int, with_ui: bool) -> dict[str, str]:
 def serving() -> Server | None:
     """The server of a running `stratcore serve`."""
     with suppress(FileNotFoundError, ValueError):
-        record = json.loads((home() / "serving.json").read_text())
+        record = json.loads((_home_path() / "serving.json").read_text())
         if is_alive(record["process"]):
             return Server(record["port"], joined=record["process"])
     return None
 
 
-@contextmanager
-def started(port: int = 0, with_ui: bool = False) -> Iterator[Server]:
-    """A server on loopback that ends with the block, or with this process."""
-    for key in ("NO_PROXY", "no_proxy"):  # a proxy must never see the password
+def make_proxies_harmless() -> None:
+    """None may see the password. httpx will not start beside any SOCKS scheme but socks5, even for loopback."""
+    for key, value in os.environ.items():
+        if key.lower() in ("all_proxy", "http_proxy", "https_proxy"):
+            os.environ[key] = re.sub("^socks(4a?)?://", "socks5://", value)
+    for key in ("NO_PROXY", "no_proxy"):
         hosts = os.environ.get(key, os.environ.get(key.swapcase(), "")).split(",")
         os.environ[key] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1"])))
+
+
+def listening(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port), backlog=512)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Port {port} cannot be used ({error}). Choose another with --port.") from None
+
+
+@contextmanager
+def started(port: int = 0, stores: Sequence[str] = ()) -> Iterator[Server]:
+    """A server on loopback that ends with the block, or with this process. With `stores` to show, it has the UI."""
+    with_ui = bool(stores)
     if server := serving():
         if with_ui:
             raise InputError(
@@ -128,14 +162,10 @@ def started(port: int = 0, with_ui: bool = False) -> Iterator[Server]:
             )
         yield server
         return
-    try:
-        listener = socket.create_server(("127.0.0.1", port), backlog=512)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Port {port} cannot be used ({error}). Choose another with --port.") from None
+    listener = listening(port)
     with listener, (home() / "server.log").open("ab") as log:
         port = listener.getsockname()[1]
-        mode = "ui" if with_ui else "api"
-        command = [sys.executable, "-P", "-m", "stratcore.flows.serving.server", str(listener.fileno()), mode]
+        command = [sys.executable, "-P", "-m", "stratcore.flows.serving.server", str(listener.fileno()), *stores]
         process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

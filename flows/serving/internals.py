@@ -41,15 +41,11 @@ def server_application(database_url: str, with_ui: bool) -> Any:
     return create_app(ephemeral=not with_ui, final=True)
 
 
-def parameter_schema(flow: Any) -> dict[str, Any]:
-    return dict(flow.parameters.model_dump_for_openapi())
-
-
-def run_here(flow: Any, flow_run: Any, parameters: dict[str, Any]) -> None:
+def run_here(flow: Any, flow_run: Any) -> None:
     """Carry out a run that the server already holds."""
     from prefect.flow_engine import run_flow
 
-    run_flow(flow, flow_run, parameters, return_type="state")
+    run_flow(flow, flow_run, return_type="state")
 
 
 def send_records(seconds: float = 30) -> None:

@@ -29,8 +29,7 @@ def claim_current_run() -> None:
         get_client(sync_client=True).update_flow_run(run.id, infrastructure_pid=owner_mark())
 
 
-def end_run(client: SyncPrefectClient, run_id: object, state: State[None]) -> None:
-    """Give a run whose process is gone, and its unfinished tasks, a final state."""
+def end_tasks(client: SyncPrefectClient, run_id: object, state: State[None]) -> None:
     of_run = FlowRunFilter.model_validate({"id": {"any_": [run_id]}})
     for task_run in every(
         client.read_task_runs,
@@ -38,6 +37,11 @@ def end_run(client: SyncPrefectClient, run_id: object, state: State[None]) -> No
         task_run_filter=TaskRunFilter.model_validate({"state": _UNFINISHED}),
     ):
         client.set_task_run_state(task_run.id, state.fresh_copy(), force=True)
+
+
+def end_run(client: SyncPrefectClient, run_id: object, state: State[None]) -> None:
+    """Give a run whose process is gone, and its unfinished tasks, a final state."""
+    end_tasks(client, run_id, state)
     client.set_flow_run_state(str(run_id), state, force=True)
 
 

@@ -27,19 +27,21 @@ from prefect.states import Cancelled, Crashed, Pending, State
 
 from stratcore.addresses import masked
 from stratcore.errors import InputError
-from stratcore.flows.jobs import JOBS, Job
+from stratcore.flows.jobs import JOBS, MAIN_INPUTS, Job
+from stratcore.flows.parameters import unmasked
+from stratcore.flows.serving.deployments import duplicates
 from stratcore.flows.serving.embedded import home
 from stratcore.flows.serving.internals import run_here, send_records
-from stratcore.flows.serving.ownership import end_run, owner_mark
+from stratcore.flows.serving.ownership import end_run, end_tasks, owner_mark
 from stratcore.flows.serving.paging import PAGE, every
 from stratcore.processes import exit_after
 
 POLL_SECONDS = 0.3  # a click on Run then feels immediate
+_COPIES_SECONDS = 3  # between looks for deployments that were duplicated in the UI
 _log = logging.getLogger("prefect.runner")
 
 
-def _execute(run_id: UUID, unmasked: dict[str, str]) -> None:
-    """`unmasked` are the job file's addresses, which come from the runner because Prefect was not given them whole."""
+def _execute(run_id: UUID, addresses: dict[str, str]) -> None:
     os.setsid()  # Ctrl-C is for the runner, which then records how this run ended
     parent = multiprocessing.parent_process()
     assert parent is not None
@@ -47,9 +49,8 @@ def _execute(run_id: UUID, unmasked: dict[str, str]) -> None:
     with get_client(sync_client=True) as client:
         run = client.read_flow_run(run_id)
         flow = JOBS[client.read_flow(run.flow_id).name].prefect_flow()
-    if isinstance(job := run.parameters.get("job"), dict):
-        job = job | {key: address for key, address in unmasked.items() if job.get(key) == masked(address)}
-    run_here(flow, run, {"job": job})
+    unmasked.set(addresses)
+    run_here(flow, run)
     send_records()
 
 
@@ -71,6 +72,8 @@ class Runner:
         self.active: dict[UUID, _Active] = {}
         self.forks = multiprocessing.get_context("forkserver")
         self.stopping = False
+        self.copies: list[UUID] = []
+        self.copies_sought = 0.0
 
     def wait_until_warm(self) -> None:
         process = self.forks.Process()
@@ -103,15 +106,17 @@ class Runner:
         states = {run.id: run.state for run in every(self.client.read_flow_runs, flow_run_filter=asked)}
         for run_id, active in list(self.active.items()):
             state = states.get(run_id)
-            if state is None or state.is_cancelling() or state.is_cancelled():
+            if state is None or state.type.value in ("CANCELLING", "CANCELLED", "PAUSED", "SCHEDULED"):
                 # A draft is safe to abandon at any moment, so there is nothing to wait for.
                 active.process.kill()
                 active.process.join()
-                if state:
+                if state and (state.is_paused() or state.is_scheduled()):  # resuming starts it again
+                    end_tasks(self.client, run_id, Cancelled())
+                elif state:
                     end_run(self.client, run_id, Cancelled())
             elif run_id not in ended:
                 continue
-            elif not state.is_final() and not state.is_scheduled():
+            elif not state.is_final():
                 code = active.process.exitcode
                 message = f"The run's process ended with code {code}. -9 often means that memory ran out."
                 end_run(self.client, run_id, Crashed(message=message))
@@ -119,7 +124,9 @@ class Runner:
 
     def _due(self) -> Sequence[FlowRun]:
         """Polling also marks the deployments as ready, but gives only one page."""
-        now, ours = datetime.now(UTC), list(self.deployments)
+        if time.monotonic() - self.copies_sought > _COPIES_SECONDS:
+            self.copies, self.copies_sought = duplicates(self.client, self.deployments), time.monotonic()
+        now, ours = datetime.now(UTC), [*self.deployments, *self.copies]
         due: Sequence[Any] = self.client.get_scheduled_flow_runs_for_deployments(ours, scheduled_before=now)
         if len(due) >= PAGE:
             asked = {"deployment_id": {"any_": ours}, "next_scheduled_start_time": {"before_": now}}
@@ -139,14 +146,21 @@ class Runner:
             elif len(self.active) < self.limit:
                 self._start(run)
 
+    def _addresses(self, run: FlowRun) -> dict[str, str]:
+        """A duplicate takes those of the jobs, where only one has an address that looks like its own."""
+        if job := self.deployments.get(cast(UUID, run.deployment_id)):
+            return job.unmasked()
+        known = {item for job in self.deployments.values() for item in job.unmasked().items()}
+        fitting = [(key, whole) for key, whole in known if run.parameters.get(key) == masked(whole)]
+        return dict(fitting) if len(dict(fitting)) == len(fitting) else {}
+
     def _start(self, run: FlowRun) -> None:
-        job = run.parameters.get("job")
-        name = str([job.get(key) for key in ("store", "name", "file", "response")] if isinstance(job, dict) else run.id)
+        given = run.parameters.get
+        name = str([given("store"), given("name") or [run.deployment_id, *map(given, MAIN_INPUTS)]])
         if run.id in self.active or any(active.name == name for active in self.active.values()):
             return  # it would only wait for the name's lock, and take a place meanwhile
         self.client.update_flow_run(run.id, infrastructure_pid=owner_mark())
         if self.client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
-            unmasked = self.deployments[cast(UUID, run.deployment_id)].unmasked()
-            process = self.forks.Process(target=_execute, args=(run.id, unmasked))
+            process = self.forks.Process(target=_execute, args=(run.id, self._addresses(run)))
             process.start()
             self.active[run.id] = _Active(process, name)

@@ -58,14 +58,18 @@ def _migrate() -> None:
             done.write_text(release)
 
 
-def main(descriptor: str, mode: str) -> None:
+def main(descriptor: str, *stores: str) -> None:
     # SQLite's log keeps every committed write, so there is nothing to save on the way out.
     exit_after(lambda: os.read(0, 1))
     gc.disable()
     import uvicorn
 
     _migrate()
-    app = internals.server_application(os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"], mode == "ui")
+    app = internals.server_application(os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"], bool(stores))
+    if stores:
+        from stratcore.flows.serving.pages.app import beside
+
+        app = beside(app, stores)
     gc.freeze()
     gc.enable()
     config = uvicorn.Config(only_from_own_pages(app), log_level="warning", timeout_keep_alive=60)

@@ -5,7 +5,6 @@ import operator
 import re
 import textwrap
 
-from stratcore.addresses import Place
 from stratcore.reports.blocks import Block, Report, Table
 
 _WIDTH = 110
@@ -54,17 +53,25 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"&#{ord(found[0])};", text)
 
 
-def as_markdown(report: Report, path: Place) -> str:
+def blocks_as_markdown(blocks: list[Block]) -> str:
+    parts = []
+    for block in blocks:
+        if isinstance(block, str):
+            parts.append(escape_markdown(block))
+        elif isinstance(block, list):
+            parts.append("\n".join(f"- {escape_markdown(item)}" for item in block))
+        elif isinstance(block, Table) and block.rows:
+            cells = [map(str, block.frame.columns), *block.rows]
+            header, *rows = (f"| {' | '.join(map(escape_markdown, row))} |" for row in cells)
+            parts += ["\n".join([header, "|" + "---|" * len(block.frame.columns), *rows]), block.omitted]
+    return "\n\n".join(filter(None, parts))
+
+
+def as_markdown(report: Report) -> str:
     from stratcore.reports.figures import export
 
     parts = [f"# {escape_markdown(report.title)}", " ".join(map(escape_markdown, report.finding))]
     if report.picture:
         image = base64.b64encode(export(report.picture.figure, "png", dpi=90)).decode()
         parts.append(f"![{report.picture.name}](data:image/png;base64,{image})")
-    for table in report.overview:
-        if isinstance(table, Table) and table.rows:
-            cells = [map(str, table.frame.columns), *table.rows]
-            header, *rows = (f"| {' | '.join(map(escape_markdown, row))} |" for row in cells)
-            parts += ["\n".join([header, "|" + "---|" * len(table.frame.columns), *rows]), table.omitted]
-    parts.append("\n".join(f"- {escape_markdown(caution)}" for caution in _cautions(report)))
-    return "\n\n".join(filter(None, [*parts, f"Full report: {escape_markdown(str(path / 'report.html'))}"]))
+    return "\n\n".join([*parts, blocks_as_markdown([*report.overview, _cautions(report)])])

@@ -79,7 +79,7 @@ def _compare(draft: Draft, drafted: Version, old: Version) -> float | None:
 
 
 def publish(draft: Draft, manifest: dict[str, Any]) -> tuple[Version, Report, float | None]:
-    """Returns the version, its report, and its drift where there was one to compare it with."""
+    """Compare the draft with latest, write its report, and make it a version. Returns it, that report and its drift."""
     drafted, drift = draft.as_version({"name": draft.history.name, "version": draft.number, **manifest}), None
     if latest := draft.history.latest_number():
         if faults := draft.history.faults(latest):

@@ -13,6 +13,15 @@ from stratcore.tables.options import LOCATIONS
 _MOST_LISTED = 60  # notes or files: the version has them all
 
 
+def why_held(version: Version) -> str:
+    """Empty if it was not."""
+    if not version.manifest["held"]:
+        return ""
+    drift = version.table("drift") if KINDS[version.kind].change_tables else []
+    moved = [movement_sentence(drift)] if len(drift) else []
+    return " ".join([*moved, version.manifest.get("held_because", "")]).strip() or "It was held for review."
+
+
 def report_on(version: Version) -> Report:
     kind, manifest = KINDS[version.kind], version.manifest
     report = kind.report(version)

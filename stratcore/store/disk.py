@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from filelock import FileLock
 
-from stratcore.store.names import LATEST, LOCK, RECORD
+from stratcore.store.names import LATEST, LOCK, RECORD, is_version
 
 _NEXT_LATEST = ".next-latest"
 
@@ -41,15 +41,22 @@ class Disk:
         """A store of format 1 has only the link."""
         for read in (lambda: (self.path / RECORD).read_text("ascii").strip(), lambda: os.readlink(self.path / LATEST)):
             with suppress(OSError, ValueError):
-                if (folder := Path(read()).name) in self.list():
+                if is_version(folder := Path(read()).name):
                     return folder
         return None
 
+    def misleads(self) -> bool:
+        """A copy may lack the link or the record. Those that it has must agree, unless they are being changed."""
+        record, link = self.path / RECORD, self.path / LATEST
+        named = {record.read_text("ascii", "replace").strip()} if record.exists() else set()
+        named |= {link.readlink().name} if link.is_symlink() else set()
+        return bool(named - {self.current()}) and not (self.path / _NEXT_LATEST).is_symlink()
+
     @contextmanager
-    def staging(self) -> Iterator[Path]:
+    def staging(self, patience: float) -> Iterator[Path]:
         """A writer first finishes or clears what a killed one left."""
         self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path / LOCK):
+        with FileLock(self.path / LOCK, patience):
             self._finish_link()
             for leftover in self.path.glob(".draft-*"):
                 shutil.rmtree(leftover, ignore_errors=True)
@@ -92,8 +99,8 @@ class Disk:
         link.unlink(missing_ok=True)
 
     def replace(self, staged: Path, file: str) -> None:
-        (self.path / file).parent.mkdir(exist_ok=True)
-        staged.replace(self.path / file)
+        (target := self.path / file).parent.mkdir(parents=True, exist_ok=True)
+        Path(shutil.move(staged, target.with_name(f".{uuid.uuid4().hex}"))).replace(target)
 
     def delete(self, folder: str) -> None:
         shutil.rmtree((self.path / folder).rename(self.path / f".draft-deleted-{folder}"))

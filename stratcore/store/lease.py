@@ -63,7 +63,7 @@ class Lease:
             return True
         return holder["host"] == self._holder["host"] and not is_alive(holder["process"])
 
-    def _acquire(self) -> None:
+    def _acquire(self, patience: float) -> None:
         """Only this machine's clock is read, so clocks need not agree."""
         started = since = time.monotonic()
         while True:
@@ -73,6 +73,8 @@ class Lease:
             if self._is_free(record.get("holder")) or time.monotonic() - since > LAPSE_SECONDS:
                 with suppress(FileExistsError):
                     return self._write(self._holder)
+            if time.monotonic() - started > patience:
+                raise TimeoutError
             time.sleep(random.uniform(0.5, 1) * min(2, 0.05 + (time.monotonic() - started) / 10))
 
     def _check_server(self) -> None:
@@ -95,8 +97,8 @@ class Lease:
             self._write(self._holder)
 
     @contextmanager
-    def held(self) -> Iterator["Lease"]:
-        self._acquire()
+    def held(self, patience: float) -> Iterator["Lease"]:
+        self._acquire(patience)
         self._check_server()
         done = threading.Event()
 

@@ -16,6 +16,11 @@ def is_version(folder: str) -> bool:
     return bool(re.fullmatch(r"v\d{4,}", folder))
 
 
+def name_from(text: str) -> str:
+    """Its words, with room left for an ending. It may be empty."""
+    return "-".join(re.findall(r"[\w-]+", text)).lstrip("-")[:60]
+
+
 def check_name(name: str) -> str:
     if not NAME.fullmatch(name):
         raise InputError(

@@ -14,7 +14,7 @@ from typing import BinaryIO, cast
 import psutil
 
 from stratcore.addresses import Address, split_s3
-from stratcore.buckets import keys_under, reaching
+from stratcore.buckets import BucketError, keys_under, reaching
 from stratcore.processes import identity, is_alive
 from stratcore.store.lease import Lease, read_lease, read_small, swap
 from stratcore.store.names import LATEST, LOCK, MANIFEST, RECORD, is_version
@@ -63,16 +63,19 @@ class Bucket:
 
     def current(self) -> str | None:
         folder = read_small(self.bucket, self._key(RECORD))[0].decode("ascii", "replace").strip()
-        return folder if is_version(folder) and keys_under(self.bucket, self._key(folder)) else None
+        return folder if is_version(folder) else None
+
+    def misleads(self) -> bool:
+        return not self.current()
 
     @contextmanager
-    def staging(self) -> Iterator[Path]:
+    def staging(self, patience: float) -> Iterator[Path]:
         """A writer first finishes or clears what a killed one left, there and on this machine."""
         for leftover in Path(tempfile.gettempdir()).glob(f"{_LOCAL_DRAFT}*:*+*"):
             if not is_alive(leftover.name.split("+")[1]):
                 shutil.rmtree(leftover, ignore_errors=True)
         with (
-            Lease(self.bucket, self._key(LOCK)).held() as self._lease,
+            Lease(self.bucket, self._key(LOCK)).held(patience) as self._lease,
             tempfile.TemporaryDirectory(prefix=f"{_LOCAL_DRAFT}{identity(psutil.Process())}+") as staged,
         ):
             self._finish_change()
@@ -88,7 +91,10 @@ class Bucket:
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
             [*pool.map(self._upload, files, [f"{draft}/{file.relative_to(staged).as_posix()}" for file in files])]
         self._lease.renew({"folder": folder, "draft": draft, "as_current": as_current})
-        self._finish_change()
+        try:
+            self._finish_change()
+        except BucketError as error:
+            raise BucketError(f"{error}\n{folder} is committed, and appears when this name is next written.") from None
 
     def _copy(self, draft: str, folder: str, name: str, size: int) -> None:
         source, target = self._key(f"{draft}/{name}"), self._key(f"{folder}/{name}")
@@ -110,7 +116,9 @@ class Bucket:
                 if last is not None:  # else someone has deleted the draft, and what arrived shows as damaged
                     self._copy(draft, folder, MANIFEST, last)
                     if change["as_current"]:
-                        self.make_current(folder)
+                        self._record(folder)
+            elif change.get("as_current"):
+                self._record(folder)
             else:
                 self._clear(folder)
             self._lease.renew({})
@@ -124,6 +132,12 @@ class Bucket:
                 objects.delete([self._key(f"{folder}/{name}") for name in names if name != MANIFEST])
 
     def make_current(self, folder: str) -> None:
+        if self.current() != folder:
+            self._lease.renew({"folder": folder, "as_current": True})
+            self._finish_change()
+        self._clear(LATEST)  # a copy from a disk brings one, which would go stale unseen
+
+    def _record(self, folder: str) -> None:
         recorded, tag = read_small(self.bucket, self._key(RECORD))
         if recorded != (wanted := f"{folder}\n".encode()):
             self._lease.renew()
@@ -132,7 +146,6 @@ class Bucket:
             except FileExistsError:  # perhaps by this very write, sent twice
                 if self.current() != folder:
                     raise
-        self._clear(LATEST)  # a copy from a disk brings one, which would go stale unseen
 
     def replace(self, staged: Path, file: str) -> None:
         self._upload(staged, file)

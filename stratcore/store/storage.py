@@ -25,10 +25,13 @@ class Storage(Protocol):
         """Raises FileNotFoundError."""
 
     def current(self) -> str | None:
-        """The folder that is recorded as `latest`."""
+        """The folder that is recorded as `latest`, even if it has gone."""
 
-    def staging(self) -> AbstractContextManager[Path]:
-        """Become the one writer, and get an empty local folder that no reader sees."""
+    def misleads(self) -> bool:
+        """Whether a reader without stratcore would be led to another version, or to none, by what is recorded."""
+
+    def staging(self, patience: float) -> AbstractContextManager[Path]:
+        """Become the one writer, and get an empty local folder that no reader sees. Raises TimeoutError."""
 
     def add(self, staged: Path, folder: str, as_current: bool) -> None:
         """Make a staged folder appear whole, under a name that is free."""
@@ -36,7 +39,8 @@ class Storage(Protocol):
     def make_current(self, folder: str) -> None:
         """Swap the record, and restore whatever else shows it to readers."""
 
-    def replace(self, staged: Path, file: str) -> None: ...
+    def replace(self, staged: Path, file: str) -> None:
+        """Put one file there, whole. It needs no turn."""
 
     def delete(self, folder: str) -> None:
         """No reader may see half of it."""

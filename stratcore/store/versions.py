@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -114,14 +115,14 @@ class Version:
         return faults
 
 
-def _version_in(files: Storage) -> Version:
+def _version_in(files: Storage, is_known: bool = False) -> Version:
     try:
         with files.open(MANIFEST) as file:
             manifest = json.load(file)
         if (found := int(manifest["format"])) <= FORMAT and not manifest.keys() >= _NEEDED:
             raise KeyError
     except (FileNotFoundError, NotADirectoryError):
-        if is_version(files.path.name) and files.list():
+        if is_known or (is_version(files.path.name) and files.list()):
             raise DamagedError(f"{files.path / MANIFEST} is missing. {_REMEDY}") from None
         raise InputError(f"{files.path} is not a stored version. Name one like STORE/NAME/latest or v0001.") from None
     except (ValueError, KeyError, TypeError):
@@ -148,7 +149,7 @@ def open_version(path: Location) -> Version:
     """Open STORE/NAME/v0001, or the version that STORE/NAME or STORE/NAME/latest now names."""
     parent, last = os.path.split(os.fspath(path).rstrip("/"))
     named = storage_at(parent if last == LATEST else path)
-    return _version_in(named.at(folder) if (folder := _latest_folder(named)) else storage_at(path))
+    return _version_in(named.at(folder), True) if (folder := _latest_folder(named)) else _version_in(storage_at(path))
 
 
 def find_version(store: Location, name: Location) -> Version:
@@ -162,7 +163,9 @@ def find_version(store: Location, name: Location) -> Version:
 class History:
     """The versions published under one name."""
 
-    def __init__(self, store: Location, name: str) -> None:
+    def __init__(self, store: Location, name: str, patience: float = math.inf) -> None:
+        """A writer waits `patience` seconds for its turn."""
+        self.patience = patience
         self.name, self.files = check_name(name), storage_at(store).at(name)
         self.path = self.files.path
 
@@ -181,7 +184,8 @@ class History:
         return history
 
     def numbers(self) -> list[int]:
-        return sorted(int(name[1:]) for name in self.files.list() if is_version(name))
+        """With that of `latest`, even if its folder has gone."""
+        return sorted({int(name[1:]) for name in [*self.files.list(), self.files.current() or ""] if is_version(name)})
 
     def open(self, which: int | str) -> Version:
         """`which` is a number, v0003 or latest."""
@@ -194,7 +198,7 @@ class History:
             raise InputError(
                 f"{self.name} has no version {which!r}. It has {listed(map(version_name, self.numbers()[::-1]))}."
             )
-        version = _version_in(self.files.at(version_name(int(number))))
+        version = _version_in(self.files.at(version_name(int(number))), is_known=True)
         if version.number != int(number):
             raise DamagedError(f"{version.path / MANIFEST} is another version's. {_REMEDY}")
         return version
@@ -222,7 +226,7 @@ class History:
     def writing(self) -> Iterator[Path]:
         """Be the name's one writer, with a local folder to stage a version in. `latest` is first restored."""
         self.newest()  # refuses a newer format before anything is touched
-        with self.files.staging() as staged:
+        with self.files.staging(self.patience) as staged:
             if folder := _latest_folder(self.files):
                 self.files.make_current(folder)
             yield staged

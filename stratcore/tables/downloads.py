@@ -1,7 +1,9 @@
 """Fetches an address whole and in time, or says why not."""
 
+import logging
 import tempfile
 import time
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import IO, TYPE_CHECKING
@@ -20,6 +22,9 @@ _SILENCE_SECONDS = 60
 _MOST_WAITS = 3
 _MOST_IN_MEMORY = 1 << 26  # bytes, until the download is known to be within the limit
 
+_is_ours = ContextVar("is_ours", default=False)
+logging.getLogger("httpx").addFilter(lambda _: not _is_ours.get())  # it logs each request's whole address
+
 
 def _asked_wait(response: "httpx.Response") -> float | None:
     """Retry-After is seconds or a date."""
@@ -33,7 +38,7 @@ def _asked_wait(response: "httpx.Response") -> float | None:
 async def _receive(response: "httpx.Response", name: str, body: IO[bytes]) -> None:
     if response.status_code == 206:
         raise TransientError(f"{name} sent only a part of the file, which was not asked for.")
-    if (coding := response.headers.get("Content-Encoding", "").lower()) not in ("", "identity", "gzip", "x-gzip"):
+    if (coding := response.headers.get("Content-Encoding", "").lower()) in ("br", "deflate", "zstd"):
         raise InputError(f"{name} came packed as {coding!r}, which was not asked for. Download it by hand.")
     check_size(name, int(response.headers.get("Content-Length", 0)))
     async for chunk in response.aiter_raw():  # httpx would unpack a gzip stream that was cut off, and say nothing
@@ -45,6 +50,7 @@ async def _get(url: str, name: str, body: IO[bytes], seconds: float) -> "httpx.H
     import anyio
     import httpx
 
+    _is_ours.set(True)
     try:
         client = httpx.AsyncClient(follow_redirects=True, timeout=_SILENCE_SECONDS, headers={"Accept-Encoding": "gzip"})
     except ValueError:
@@ -109,15 +115,14 @@ def download(address: str) -> tuple[bytes, bool, bool]:
     seconds, packed, marked = number_from_environment(_DEADLINE, 600), False, True
     with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as body:
         try:
-            if scheme_of(address) == "s3":
-                _from_s3(address, name, body, seconds)
+            if scheme_of(url) == "s3":
+                _from_s3(url, name, body, seconds)
             elif scheme_of(url) in ("http", "https"):
                 headers = _from_web(url, name, body, seconds)
                 packed = "gzip" in headers.get("Content-Encoding", "").lower()
                 marked = packed or "Content-Length" in headers or "Transfer-Encoding" in headers
             else:
-                wanted = "https://, http:// or s3://" if scheme_of(address) else "https:// or http://"
-                raise InputError(f"{name} cannot be read. An address must start with {wanted}.")
+                raise InputError(f"{name} cannot be read. An address must start with https://, http:// or s3://.")
         except TimeoutError:
             raise InputError(
                 f"{name} did not arrive within {seconds:g} s. On a slow line, raise {_DEADLINE}."

@@ -10,7 +10,7 @@ MOST_CELLS = 500_000_000
 MOST_COLUMNS = 100_000
 MOST_FILES = 10_000
 MOST_CELL_BYTES = 1_000_000  # the addresses of a paper with thousands of authors fit
-_TEXT = (pa.string(), pa.large_string(), pa.binary())
+_TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), pa.string_view())
 _FEW_CELLS, _CELLS_PER_VALUE = 10_000_000, 100
 
 
@@ -29,7 +29,7 @@ def check_cells(name: str, columns: list[pa.ChunkedArray], rows: range | list[in
     for number, column in enumerate(columns, start=1):
         coded = pa.types.is_dictionary(column.type)
         if column.nbytes > MOST_CELL_BYTES and (column.type.value_type if coded else column.type) in _TEXT:
-            lengths = pc.binary_length(column.cast(pa.large_binary()) if coded else column)
+            lengths = pc.binary_length(column if column.type == pa.string() else column.cast(pa.large_binary()))
             at = pc.index(pc.greater(lengths, MOST_CELL_BYTES), True).as_py()
             if at >= 0:
                 raise InputError(

@@ -21,6 +21,7 @@ from stratcore.errors import InputError, listed
 from stratcore.options import Location
 from stratcore.tables.grid import decoded
 from stratcore.tables.ids import loosely
+from stratcore.tables.limits import check_cells
 from stratcore.tables.numbers import NUMBER_LIKE, CellError, Convention, parse_numbers
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.reading import parse
@@ -63,6 +64,7 @@ def _phylip(source: Source, text: str, encoding: str) -> Matrix:
     lengths = shapes[len(tokens) - n]
     starts = np.cumsum(lengths + 1) - lengths - 1
     cells = pa.chunked_array([pa.array(tokens, pa.string())])
+    check_cells(source.name, [cells.take(starts)], range(2, n + 2))
     is_name = np.zeros(len(tokens), bool)
     is_name[starts] = True
     try:

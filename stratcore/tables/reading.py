@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -76,6 +77,11 @@ def _check_parquet(file: pq.ParquetFile, source: Source) -> None:
         raise InputError(f"{source.name} has more than {MOST_CELLS:,} cells. Keep only the columns you need.")
     check_size(source.name, packed := sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups)))
     texts = [each.path for each in file.schema if each.physical_type == "BYTE_ARRAY" and each.path == each.name]
+    for group, j in product(
+        map(about.row_group, range(about.num_row_groups)), range(about.num_columns) if texts else []
+    ):
+        if (chunk := group.column(j)).path_in_schema in texts and any("DELTA" in each for each in chunk.encodings):
+            texts.remove(chunk.path_in_schema)  # Arrow cannot read these as a dictionary
     if texts and packed * about.num_rows > MOST_BYTES:
         coded = pq.ParquetFile(pa.BufferReader(source.data), metadata=about, read_dictionary=texts).read(texts)
         check_size(source.name, sum(_text_bytes(each) for each in coded.columns if pa.types.is_dictionary(each.type)))
@@ -85,6 +91,8 @@ def _from_parquet(source: Source, options: ReadOptions) -> Table:
     try:
         _check_parquet(file := pq.ParquetFile(pa.BufferReader(source.data)), source)
         data = file.read()
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source.name} is damaged, cut off or not Parquet ({error}). Export it again.") from None
     if not data.num_rows or not data.num_columns:
@@ -92,8 +100,9 @@ def _from_parquet(source: Source, options: ReadOptions) -> Table:
     check_cells(source.name, data.columns, range(1, data.num_rows + 1))
     # pandas stores its index last, and it is the likeliest ID.
     index = json.loads((data.schema.metadata or {}).get(b"pandas", b"{}")).get("index_columns", [])
-    order = sorted(range(data.num_columns), key=lambda j: data.column_names[j] not in index)
-    headers = ["" if data.column_names[j].startswith("__index_level") else data.column_names[j] for j in order]
+    names = data.column_names
+    order = sorted(range(len(names)), key=lambda j: names[j] not in index)
+    headers = ["" if names[j].startswith("__index_level") else names[j] for j in order]
     cells, rows = [data.column(j) for j in order], np.arange(1, data.num_rows + 1)
     return Table(source.name, headers, cells, rows, {"format": "parquet"}, _MARKS[options.decimal])
 

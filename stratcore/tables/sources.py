@@ -62,7 +62,8 @@ def locate(where: Location) -> list[str]:
         return [location]
     found = sorted(_on_s3(location) if is_address(location) else _on_disk(location))
     if not found:
-        raise InputError(f"{location}: there is no such file. Check the path.")
+        shown = re.sub(r"\?\w+=.*", "?***", location)  # an address that lacks its scheme may have a key
+        raise InputError(f"{shown}: there is no such file. Check the path.")
     if len(found) > MOST_FILES:
         raise InputError(f"{location} matches {len(found):,} files, and the limit is {MOST_FILES:,}.")
     return found

@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import math
 import re
 import zipfile
 import zlib
@@ -16,7 +15,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from stratcore.errors import InputError, counted, listed, suggestion
 from stratcore.tables.grid import Grid, grid_of
-from stratcore.tables.limits import MOST_CELLS, check_size, is_hollow
+from stratcore.tables.limits import MOST_CELLS, check_size
 from stratcore.tables.numbers import NUMBER_LIKE, marks_shown
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.sources import Source
@@ -25,7 +24,7 @@ _MOST_CELLS = MOST_CELLS // 5
 _SMALL = 2_000_000  # cells, which take little memory however few are filled
 _STRAY = 10  # times the cells of the rows and columns that are in use
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)><(?!/)')
-_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+_ROW, _LETTERS = re.compile(rb'row [^<>]*?\br="(\d{1,7})"'), re.compile(rb' r="([A-Z]{1,3})\d')
 _PIECE = 1 << 22  # bytes
 
 
@@ -41,35 +40,48 @@ def _check_spread(filled: Iterable[tuple[int, int]], where: str) -> None:
         columns.add(column)
         count += 1
     span = count and (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
-    if span > _MOST_CELLS or is_hollow(span, count) or span > max(_SMALL, _STRAY * len(rows) * len(columns)):
+    if span > _MOST_CELLS or span > max(_SMALL, _STRAY * len(rows) * len(columns)):
         raise InputError(
             f"{where} reaches to row {max(rows):,} and column {max(columns):,}, with {counted(count, 'cell')} filled. "
-            "Delete any stray cell far from the table, or save the table as CSV."
+            "Delete any stray cell far from the table, choose another --sheet, or save the table as CSV."
         )
 
 
-def _filled_in_xml(sheet: IO[bytes]) -> Iterator[tuple[int, int]]:
+def _in_whole_rows(sheet: IO[bytes]) -> Iterator[bytes]:
+    sheet.seek(0)
     rest = b""
     while piece := sheet.read(_PIECE):
         whole, end, rest = (rest[-_PIECE:] + piece).rpartition(b"row>")
-        yield from ((int(row), _column_number(letters)) for letters, row in _FILLED_CELL.findall(whole + end))
+        yield whole + end
+
+
+def _span_at_most(sheet: IO[bytes]) -> int:
+    """Quick, since it counts cells that have only a format too. The sheet's declared size is often stale."""
+    last_row, columns = 0, {b"A"}
+    for rows in _in_whole_rows(sheet):
+        last_row = max([last_row, *map(int, _ROW.findall(rows))])
+        columns.update(_LETTERS.findall(rows))
+    return last_row * max(map(_column_number, columns))
+
+
+def _filled_in_xml(sheet: IO[bytes]) -> Iterator[tuple[int, int]]:
+    for rows in _in_whole_rows(sheet):
+        yield from ((int(row), _column_number(letters)) for letters, row in _FILLED_CELL.findall(rows))
 
 
 def _check_xlsx(source: Source, names: list[str]) -> None:
     """Before calamine opens a sheet, since it ends the process if the rectangle does not fit in memory."""
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
+        entries = {entry.filename.lower().replace("\\", "/"): entry for entry in archive.infolist()}
+        if "xl/workbook.xml" not in entries:
             return
-        targets = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        targets = ElementTree.fromstring(archive.read(entries["xl/_rels/workbook.xml.rels"]))
         files = {each.get("Id"): each.get("Target", "").lstrip("/").removeprefix("xl/") for each in targets}
-        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        for sheet in ElementTree.fromstring(archive.read(entries["xl/workbook.xml"])).iterfind(".//{*}sheet"):
             if (name := sheet.get("name")) in names:
                 link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
-                with archive.open(entry := archive.getinfo(f"xl/{files[link]}")) as xml:
-                    declared = _DIMENSION.search(xml.read(_PIECE >> 8))
-                    span = int(declared[2]) * _column_number(declared[1]) if declared else math.inf
-                    if span > min(_MOST_CELLS, max(_SMALL, entry.file_size // _STRAY)):
-                        xml.seek(0)
+                with archive.open(entry := entries[f"xl/{files[link]}".lower()]) as xml:
+                    if _span_at_most(xml) > min(_MOST_CELLS, max(_SMALL, entry.file_size // _STRAY)):
                         _check_spread(_filled_in_xml(xml), f"{source.name}, sheet {name!r}")
 
 

@@ -127,7 +127,9 @@ def _movement(tables: Tables) -> list[Block]:
     rose, fell = ((changes["change"] == change).sum() for change in ("rose", "fell"))
     distance = "".join(f" The Kemeny-Snell distance is {value:.4f}." for value in drift["distance"].dropna())
     best = changes[["previous_stratum", "stratum"]].min(axis=1)
-    moves = changes.assign(object=names_of(changes)).loc[best.sort_values(kind="stable").index]
+    steps = (changes["stratum"] - changes["previous_stratum"]).abs()  # none for those that arrived or left
+    moves = changes.assign(object=names_of(changes), steps=steps, best=best)
+    moves = moves.sort_values(["steps", "best"], ascending=[False, True], kind="stable")
     shifts = weights.sort_values("shift", key=abs, ascending=False, kind="stable")
     shifts = shifts.assign(before=fixed(shifts["previous_weight"]), now=fixed(shifts["weight"]))
     return [

@@ -161,7 +161,9 @@ def _movement(tables: Tables) -> list[Block]:
     indices = tables[DRIFT]["agreement"].dropna()
     agreement = [f"The leaves agree with an adjusted Rand index of {index:.3f}." for index in indices]
     rules = Table(titled(tables[RULE_CHANGES], "change", "rule"))
-    return [*moves_and_causes(tables[DRIFT], tables[LEAF_CHANGES]), *agreement, rules]
+    moves = tables[LEAF_CHANGES].sort_values("change", key=lambda change: change != "moved", kind="stable")
+    cases = Table(titled(moves, ("id", "Case"), "change", ("previous_leaf", "From"), ("leaf", "To"), "cause"), most=20)
+    return [*moves_and_causes(tables[DRIFT], tables[LEAF_CHANGES]), *agreement, cases, rules]
 
 
 KINDS.add(

@@ -1,0 +1,80 @@
+"""A job as Prefect's parameters, and as its form.
+
+They are flat, because Prefect merges a schedule's or a run's parameters into a deployment's at the top level only.
+"""
+
+import csv
+import hashlib
+import io
+import json
+import re
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from stratcore.addresses import masked
+from stratcore.flows.jobs import Job
+
+SCHEMA_TITLE = "stratcore"
+"""Marks our deployments, and the copies that the UI makes of them."""
+_NAME = "Name to publish under. Empty: the deployment's, or for a new run the input file's."
+
+unmasked: ContextVar[dict[str, str]] = ContextVar("unmasked")
+"""The addresses that Prefect was not given whole, for the run that starts next in this process."""
+
+
+def _as_line(levels: list[str]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(levels)
+    return line.getvalue()
+
+
+def as_parameters(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The form can edit a mapping only as JSON, so each becomes a list of rows."""
+
+    def rows(mapping: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{"column": key, "value": _as_line(v) if isinstance(v, list) else v} for key, v in mapping.items()]
+
+    return {key: rows(value) if isinstance(value, dict) else value for key, value in options.items()}
+
+
+def parameters_of(job: Job) -> dict[str, Any]:
+    """With no secret in them."""
+    return as_parameters(job.model_dump(mode="json"))
+
+
+def digest(value: object) -> str:
+    """Short, since Prefect limits the variable in which a job's are kept."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def as_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Less what the form sends for a row that was added and left empty."""
+    options = {key: value for key, value in parameters.items() if value is not None}
+    for key, value in options.items():
+        if isinstance(value, list):
+            options[key] = [item for item in value if item not in (None, "", {})]
+    return options | {key: whole for key, whole in unmasked.get({}).items() if options.get(key) == masked(whole)}
+
+
+def form_schema(job: type[Job]) -> dict[str, Any]:
+    """The job's fields in the order that people need them, under the names that job files and messages use."""
+    declared, fields = job.model_json_schema()["properties"], {}
+    for position, key in enumerate(job.in_form_order()):
+        about = _NAME if key == "name" else job.help_for(key)
+        fields[key] = field = declared[key] | {"title": key, "position": position, "description": about}
+        for choice in field.get("anyOf", []):
+            choice["title"] = choice.get("const", "a number")
+        if value := field.pop("additionalProperties", None):
+            value = {"type": "string", "title": "values"} if value["type"] == "array" else {"title": "value"} | value
+            row = {"column": {"type": "string", "title": "column", "position": 0}, "value": value | {"position": 1}}
+            field |= {"type": "array", "default": [], "items": {"type": "object", "properties": row}}
+    return {"title": SCHEMA_TITLE, "type": "object", "properties": fields, "additionalProperties": False}
+
+
+def in_the_forms_words(text: str, job: type[Job]) -> str:
+    """Messages name the command's flags."""
+
+    def field(flag: re.Match[str]) -> str:
+        return f"the field {key}" if (key := flag[1].replace("-", "_")) in job.model_fields else flag[0]
+
+    return re.sub(r"(?<![\w-])--([a-z]+(?:-[a-z]+)*)", field, text)

@@ -1,0 +1,1 @@
+"""The results pages: versions, reports, downloads, review and uploads."""

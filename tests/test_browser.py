@@ -1,0 +1,345 @@
+"""A user's whole job, by real clicks in Chromium. The API is only read, to wait and to check."""
+
+import io
+import re
+import shutil
+import subprocess
+import tarfile
+from contextlib import contextmanager
+
+import pandas as pd
+import pytest
+from conftest import ROOT, command, require
+from playwright.sync_api import expect
+from prefect.client.schemas.filters import LogFilter
+from service import Service, eventually
+from web import reply, web_server
+
+from stratcore.store.versions import History
+
+RELEASE = "0a9d2a0"
+CITIES = (ROOT / "data/cities.csv").read_text()
+OPTIONS = {"method": "linstrat", "normalize": "none", "strata": 4, "max_weight": {"food": 0.5}, "sensitivity": False}
+JOBS = """
+[[job]]
+name = "cities"
+flow = "stratify"
+file = "cities.csv"
+bootstrap = 0
+max_drift = 0.05
+
+[[job]]
+name = "timed"
+flow = "stratify"
+file = "timed.csv"
+method = "linstrat"
+normalize = "none"
+strata = 4
+max_weight = { food = 0.5 }
+sensitivity = false
+bootstrap = 0
+"""
+
+
+class Person:
+    def __init__(self, service, page):
+        self.service, self.page = service, page
+        page.set_default_timeout(30_000)
+        self.requested = []
+        page.on("request", lambda request: self.requested.append(request.url))
+        page.goto(service.url)
+        page.fill("input[type=password]", service.password)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/dashboard*")
+
+    def open(self, deployment, part=""):
+        self.page.goto(f"{self.service.url}/v2/deployments/deployment/{self.service.deployment(deployment).id}{part}")
+
+    def click(self, name, role="button", within=None):
+        (within or self.page).get_by_role(role, name=name, exact=True).first.click()
+
+    def field(self, key):
+        return self.page.get_by_label(re.compile(f"^{key}( \\(Optional\\))?$", re.I)).last
+
+    def add_row(self, key, *texts):
+        """To a list, or to a mapping's rows."""
+        label = self.page.get_by_text(f"{key} (Optional)", exact=True)
+        box = label.locator("xpath=ancestor::*[.//button[normalize-space()='Add item']][1]")
+        self.click("Add item", within=box)
+        for k, text in enumerate(texts):
+            box.locator("textarea, input").nth(k - len(texts)).fill(text)
+
+    def choose(self, key, value):
+        self.click(f"Select {key}")
+        self.click(value, "option")
+
+    def submit(self, **fields):
+        """Ends on the page of the run, and returns it."""
+        for key, value in fields.items():
+            self.field(key).fill(str(value))
+        self.click("Submit")
+        self.page.get_by_text("View run").click()
+        self.page.wait_for_url("**/flow-run/**")
+        return re.search(r"flow-run/([\w-]+)", self.page.url)[1]
+
+    def wait_for(self, run):
+        eventually(lambda: self.service.state(run).is_final())
+        return self.service.client.read_flow_run(run)
+
+    def run(self, deployment, **fields):
+        self.open(deployment, "/run")
+        return self.wait_for(self.submit(**fields))
+
+    def read_artifact(self):
+        self.page.reload()
+        self.click("Artifacts", "tab")
+        self.page.locator("a[href*='/artifact']").first.click()
+
+    def save_schedule(self, **fields):
+        dialog = self.page.get_by_role("dialog")
+        dialog.get_by_role("textbox", name="Value", exact=True).fill("2")
+        dialog.get_by_role("combobox", name="Interval").click()
+        self.click("Seconds", "option")
+        for key, value in fields.items():
+            self.field(key).fill(str(value))
+        self.click("Save", within=dialog)
+        dialog.wait_for(state="detached")
+
+    def toggle_schedule(self):
+        with self.page.expect_response(lambda response: response.request.method == "PATCH"):
+            self.page.get_by_role("complementary").get_by_role("switch").first.click()
+
+
+@contextmanager
+def at_the_screen(service, browser):
+    with browser() as page:
+        person = Person(service, page)
+        yield person
+        assert all(url.startswith((service.url, "data:", "blob:")) for url in person.requested)
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, browser):
+    """Someone has used the last release: they edited a job, and saved a schedule in the dialog. Then they upgrade."""
+    service = Service(folder := tmp_path_factory.mktemp("browsed"))
+    for name, text in {"jobs.toml": JOBS, "cities.csv": CITIES, "timed.csv": CITIES}.items():
+        (folder / name).write_text(text)
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    require(not archive.returncode, f"the commit {RELEASE}")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder / "release", filter="data")
+    service.start(PYTHONPATH=str(folder / "release"), NUMBA_DISABLE_JIT="1")
+    try:
+        with at_the_screen(service, browser) as person:
+            person.open("stratify/timed", "/edit")
+            person.field("max drift").fill("0.9")
+            person.click("Save")
+            eventually(lambda: service.deployment("stratify/timed").parameters["job"]["max_drift"] == 0.9)
+            person.open("stratify/timed")
+            person.click("Schedule")
+            person.page.get_by_role("dialog").get_by_role("switch", name="Active").click()
+            person.save_schedule(file="timed.csv", seed=7)
+        assert service.deployment("stratify/timed").schedules[0].parameters["job"]["seed"] == 7
+        service.stop()
+        service.start()
+        yield service
+    finally:
+        service.stop()
+
+
+@pytest.fixture(scope="module")
+def person(service, browser):
+    with at_the_screen(service, browser) as person:
+        yield person
+
+
+def history(service, name):
+    return History(service.folder / "store", name)
+
+
+def test_schedules_keep_every_option_across_the_upgrade_an_edit_and_a_restart(service, person):
+    timed = history(service, "timed")
+
+    def next_version_has(**changed):
+        """The schedule is resumed until it has published, and paused again."""
+        before, wanted = len(timed.numbers()), OPTIONS | {"max_drift": 0.9} | changed
+        person.open("stratify/timed")
+        person.toggle_schedule()
+        eventually(lambda: len(timed.numbers()) > before)
+        person.toggle_schedule()
+        eventually(lambda: all(run.state.is_final() for run in service.runs_of("stratify/timed")))
+        return {key: timed.latest().manifest["options"][key] for key in wanted} == wanted
+
+    assert next_version_has(seed=7)
+    person.click("Open menu", within=person.page.get_by_role("complementary"))
+    person.click("Edit", "menuitem")
+    person.save_schedule(min_rows=5)
+    service.stop()
+    service.start()
+    assert next_version_has(seed=7, min_rows=5)
+
+    person.click("Schedule")
+    person.save_schedule()
+    eventually(lambda: len(timed.numbers()) == 3)
+    for switch in person.page.get_by_role("complementary").get_by_role("switch", checked=True).all():
+        switch.click()
+    eventually(lambda: not any(each.active for each in service.deployment("stratify/timed").schedules))
+    assert {key: timed.open(3).manifest["options"][key] for key in [*OPTIONS, "seed"]} == OPTIONS | {"seed": 0}
+    assert not [run for run in service.runs_of("stratify/timed") if run.state.is_failed()]
+
+
+def test_a_file_goes_in_and_a_report_and_a_table_come_out(service, person, tmp_path):
+    titles, text, page = ["<script>alert(1)</script>", "$x_1$", "=1+1", "![a](b)"], CITIES, person.page
+    for city, title in zip(["London", "Moscow", "Tokyo", "Copenhagen"], titles, strict=True):
+        text = text.replace(city, title)
+    (tmp_path / "my cities.csv").write_text(text)
+    person.open("stratify/(new run)", "?tab=Description")
+    person.click("Upload a file, or see the results", "link")
+    page.get_by_label("Files").set_input_files(tmp_path / "my cities.csv")
+    person.click("Upload")
+    person.click("Open the form")
+    person.add_row("max_weight", "food", "0.4")
+    run = person.wait_for(person.submit())
+    assert (run.name, run.state_name) == ("my-cities v0001", "Completed")
+
+    person.read_artifact()
+    page.wait_for_selector("img[src^='data:image/png']")
+    assert all(title in page.inner_text("body") for title in titles)
+    person.click("Open the report and the tables", "link")
+    with page.expect_download() as download:
+        person.click("strata as CSV", "link")
+    strata = pd.read_csv(download.value.path(), index_col="id")["stratum"]
+    stored = history(service, "my-cities").latest()
+    assert strata.tolist() == stored.table("strata")["stratum"].tolist() and "'=1+1" in strata.index
+    assert stored.table("weights")["weight"].tolist() == pytest.approx([0.6, 0.4])
+    with page.expect_download() as download:
+        person.click("strata as Parquet", "link")
+    assert download.value.path().read_bytes() == (stored.path / "strata.parquet").read_bytes()
+    person.click("Read the full report", "link")
+    page.get_by_role("searchbox").fill("script")
+    expect(page.locator("#found tr")).to_have_count(1)
+    assert page.evaluate("window.origin") == "null"
+
+
+def test_a_held_version_is_seen_reviewed_promoted_and_rolled_back(service, person):
+    cities, page = history(service, "cities"), person.page
+    person.run("stratify/cities")
+    (service.folder / "cities.csv").write_text(CITIES.replace("Sydney,0.4967,0.5318", "Sydney,0.99,0.99"))
+    assert "past the limit" in person.run("stratify/cities").state.message and cities.latest().number == 1
+
+    page.goto(f"{service.url}/v2/runs")
+    page.get_by_text("Held", exact=True).first.wait_for()
+    person.click("cities v0002", "link")
+    page.wait_for_url("**/flow-run/**")
+    person.read_artifact()
+    page.get_by_role("cell", name="Sydney", exact=True).first.wait_for()
+    person.click("Review it, and promote it if it is right", "link")
+    expect(page.get_by_role("row").nth(1)).to_contain_text("Sydney")
+    person.click("Promote v0002")
+    expect(page.get_by_role("row", name="v0002")).to_contain_text("current")
+    assert cities.latest().number == 2
+    person.click("Roll back to v0001")
+    expect(page.get_by_role("row", name="v0001")).to_contain_text("current")
+
+    assert not command("versions", "cities", "--promote", "2", cwd=service.folder, env=service.variables).stderr
+
+    def moves():
+        events = service.events("stratcore.version.promoted") + service.events("stratcore.version.rolled-back")
+        return [
+            (each["event"][18:], each["payload"]["version"]) for each in sorted(events, key=lambda e: e["occurred"])
+        ]
+
+    eventually(lambda: moves() == [("promoted", 2), ("rolled-back", 1), ("promoted", 2)], 30)
+    assert len([each for each in service.client.read_artifacts() if each.key == "cities"]) == 2
+
+
+def test_a_trial_and_a_duplicate_leave_the_jobs_latest_alone(service, person):
+    before = history(service, "cities").numbers()
+    assert person.run("stratify/(new run)", file="cities.csv", seed=1).name == "cities-trial v0001"
+    person.open("stratify/cities", "/duplicate")
+    person.page.get_by_label("Name", exact=True).fill("another try")
+    person.field("seed").fill("2")
+    person.click("Save")
+    person.page.get_by_text("Deployment created").wait_for()
+    assert person.run("stratify/another try").name == "another try v0001"
+    assert history(service, "cities").numbers() == before
+
+
+def test_every_flows_form_runs(service, person):
+    for name in ("mite_species.csv", "mite_environment.csv"):
+        shutil.copy(ROOT / "data" / name, service.folder)
+    mite, runs = {"response": "mite_species.csv", "predictors": "mite_environment.csv", "folds": 3}, []
+    person.open("tree/(new run)", "/run")
+    person.add_row("ordered", "Shrub", "None, Few, Many")
+    runs.append(person.submit(**mite))
+    for flow, fields in [("compare-tree", mite), ("compare", {"file": "timed.csv"})]:
+        person.open(f"{flow}/(new run)", "/run")
+        runs.append(person.submit(**fields))
+    person.wait_for(runs[0])
+    person.open("assign/(new run)", "/run")
+    runs.append(person.submit(file="mite_environment.csv", model="mite_species"))
+    assert [person.wait_for(run).state_name for run in runs] == ["Completed"] * 4
+    shrubs = history(service, "mite_species").latest().table("predictors")["Shrub"]
+    assert shrubs.cat.categories.tolist() == ["None", "Few", "Many"]
+
+
+def test_a_paused_run_resumes(service, person):
+    def from_the_menu(action):
+        person.page.reload()
+        person.click("Open menu")
+        person.click(action, "menuitem")
+        person.page.locator("[role=dialog], [role=alertdialog]").get_by_role("button", name=action).click()
+
+    with (waiting := history(service, "slow")).writing():  # the run must wait for its turn, for as long as we need
+        person.open("experiment/(new run)", "/run")
+        person.choose("methods", "borda")
+        person.page.keyboard.press("Escape")
+        run = person.submit(name="slow", draws=2)
+        eventually(lambda: service.state(run).is_running())
+        from_the_menu("Pause")
+        eventually(lambda: service.state(run).is_paused())
+        person.page.wait_for_timeout(1_500)
+    assert service.state(run).is_paused() and not waiting.numbers()
+    from_the_menu("Resume")
+    assert person.wait_for(run).state_name == "Completed" and waiting.numbers() == [1]
+
+
+def test_each_kind_of_mistake_shows_its_cause_on_the_runs_page(service, person):
+    (service.folder / "twice.csv").write_text(CITIES + "Tokyo,1,1\n")
+    (service.folder / "comma.csv").write_text("id\tx\ty\na\t1,234\t1\nb\t2,345\t2\nc\t3,456\t4\n")
+    for fields, cause in [
+        ({}, "file: name the table to read."),
+        ({"file": "timed.csv", "name": "../x"}, "name: the name '../x' cannot be a folder"),
+        ({"file": "timed.csv", "max_strata": 5}, "max_strata: it "),
+        ({"file": "absent.csv"}, "absent.csv: there is no such file"),
+        ({"file": "comma.csv"}, "the field decimal"),
+        ({"file": "twice.csv"}, "the ID 'Tokyo' is also in row 12"),
+        ({"file": "timed.csv", "store": "timed.csv/store"}, "Check the store's permissions"),
+    ]:
+        run = person.run("stratify/(new run)", **fields)
+        eventually(lambda run=run: any(log.flow_run_id == run.id and log.level == 40 for log in logs(service, run)))
+        person.page.reload()
+        expect(person.page.get_by_role("log").get_by_role("listitem").filter(has_text="ERROR")).to_contain_text(cause)
+        assert run.state.is_failed() and not re.search(
+            "Traceback|Error|--[a-z]", person.page.get_by_role("log").inner_text()
+        )
+    person.read_artifact()
+    person.page.get_by_text(cause).first.wait_for()
+
+
+def test_another_sites_page_cannot_use_the_login(service, person):
+    """Cookies ignore ports, so a page on another port is the hardest case."""
+    page, cities = person.page, history(service, "cities")
+    page.goto(f"{service.url}/results/")
+    address = service.url + page.get_by_role("link", name="cities", exact=True).get_attribute("href")
+    html = f"<form method=post action='{address}/v0001/promote'><button>Win</button></form>"
+    with web_server(lambda request: reply(request, html.encode(), headers={"Content-Type": "text/html"})) as site:
+        page.goto(f"http://{site.address}/")
+        person.click("Win")
+        page.get_by_text("answers only its own pages").wait_for()
+    person.requested[:] = [url for url in person.requested if site.address not in url]
+    assert cities.latest().number == 2
+
+
+def logs(service, run):
+    return service.client.read_logs(LogFilter(flow_run_id={"any_": [run.id]}))
