@@ -26,7 +26,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmarks: install .peers/r .peers/python
+benchmarks: .venv/installed-dev .peers/r .peers/python .peers/s3
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 study: install

@@ -11,6 +11,7 @@ MODULES = {
     "bench_measures": ["communities", "sequences"],
     "bench_strata": ["default", "linstrat", "linstrat_million"],
     "bench_flows": ["command", "deployment", "ingest", "first_run", "report", "tree_on_disk"],
+    "bench_store": ["on_s3", "csv_download"],
     "bench_scaling": ["library", "interfaces"],
 }
 HOMES = {name: module for module, names in MODULES.items() for name in names}

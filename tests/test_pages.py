@@ -9,6 +9,7 @@ import subprocess
 
 import httpx
 import pandas as pd
+import pyarrow as pa
 import pytest
 from conftest import ROOT, STRATCORE
 from s3_server import free_ports
@@ -99,8 +100,8 @@ def test_every_table_of_format_1_downloads(site, name):
 
 def test_only_formulas_are_changed_in_a_csv():
     formulas, plain = ["=1+1", "+a", "-2+3", "@x", " =1", "\t1", "\r1"], ["-5", "a=b", "007", "-0.5"]
-    changed = _inert(pd.Series([*formulas, *plain, None]))
-    assert changed[:-1].tolist() == [f"'{text}" for text in formulas] + plain and pd.isna(changed.iloc[-1])
+    changed = _inert(pa.array([*formulas, *plain, None])).to_pylist()
+    assert changed == [*(f"'{text}" for text in formulas), *plain, None]
 
 
 def test_an_uploads_name_chooses_no_path_and_replaces_nothing(site):

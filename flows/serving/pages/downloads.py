@@ -1,17 +1,20 @@
 """A version's files as responses."""
 
+import codecs
+import io
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 from urllib.parse import quote
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from stratcore.store.names import MANIFEST
 from stratcore.store.versions import Version
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MATRICES = ("distances.parquet", "costs.parquet")
 """A row of these is a list as long as the table, which no spreadsheet's cell holds."""
@@ -20,36 +23,34 @@ _REPORT_POLICY = (
     "sandbox allow-scripts allow-modals allow-downloads; frame-ancestors 'none'; "
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 )
-_FORMULA = r"[\s\x00-\x1f]*[=+\-@＝＋－＠]|[\t\r]"
-_NUMBER = r"[+-]?\d+(\.\d+)?"
+_FORMULA = r"^([\pZ\x00-\x1f]*[=+\-@＝＋－＠]|[\t\r])"
+_NUMBER = r"^[+-]?\d+(\.\d+)?$"
 _PIECE, _CELLS_AT_ONCE = 1 << 20, 1_000_000
 
 
-def _inert(cells: "pd.Series") -> "pd.Series":
+def _inert(cells: pa.Array) -> pa.Array:
     """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
-    text = cells.astype("str")
-    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER), "'" + text)
+    if pa.types.is_primitive(cells.type):
+        return cells
+    if pa.types.is_list(cells.type):
+        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), "; ")
+    text = cells.cast(pa.string())
+    risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def _as_csv(file: BinaryIO) -> Iterator[bytes]:
-    import pandas as pd
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+    def lines(columns: list[pa.Array], with_names: bool) -> bytes:
+        table = pa.table(list(map(_inert, columns)), names)
+        pyarrow.csv.write_csv(table, text := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=with_names))
+        return text.getvalue()
 
     with file:
-        table = pq.ParquetFile(file)
-        names = _inert(pd.Series(table.schema_arrow.names))
-        yield pd.DataFrame(columns=names).to_csv(index=False).encode("utf-8-sig")  # the mark tells Excel it is UTF-8
-        for batch in table.iter_batches(max(1, _CELLS_AT_ONCE // len(names))):
-            frame = batch.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-            for field in batch.schema:
-                if pa.types.is_list(field.type):
-                    frame[field.name] = [
-                        items and "; ".join(map(str, items)) for items in batch[field.name].to_pylist()
-                    ]
-                if not pa.types.is_primitive(field.type):
-                    frame[field.name] = _inert(frame[field.name])
-            yield frame.to_csv(index=False, header=False).encode()
+        stored = pq.ParquetFile(file)
+        names = _inert(pa.array(stored.schema_arrow.names)).to_pylist()
+        yield codecs.BOM_UTF8 + lines([pa.array([], pa.string())] * len(names), True)  # Excel needs the mark
+        for batch in stored.iter_batches(max(1, _CELLS_AT_ONCE // len(names))):
+            yield lines(batch.columns, False)
 
 
 def _as_stored(file: BinaryIO) -> Iterator[bytes]:
