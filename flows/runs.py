@@ -26,7 +26,7 @@ from stratcore.results.publishing import describe
 from stratcore.results.reporting import why_held
 from stratcore.store.drafts import Draft, drafting
 from stratcore.store.inputs import read_inputs
-from stratcore.store.provenance import fingerprint
+from stratcore.store.provenance import fingerprint, still_stands
 from stratcore.store.versions import History, open_version
 from stratcore.tables.ingested import Facts, Ingested
 from stratcore.tasks.ingest import ingest
@@ -58,9 +58,8 @@ class Run:
 
     def unchanged(self, facts: Facts) -> State[Outcome] | None:
         newest = self.draft.history.newest()
-        if not newest or newest.manifest["fingerprint"] != fingerprint(facts.inputs, self.job.deciding()):
-            return None
-        return None if newest.faults() else announcing.unchanged(newest)  # it must be there to be unchanged
+        is_same = newest and still_stands(newest, facts.inputs, self.job.deciding())
+        return announcing.unchanged(newest) if newest and is_same else None
 
     def publish(self, output: Callable[[], Output], facts: Facts) -> State[Outcome]:
         evaluate(output, facts.notes, self.draft)

@@ -14,6 +14,7 @@ from stratcore import InputError, flows
 from stratcore.errors import TransientError
 from stratcore.flows.jobs import job_for
 from stratcore.flows.reading import read_ahead, read_input
+from stratcore.store.provenance import fingerprint
 from stratcore.store.versions import History
 from stratcore.tables.matrices import read_matrix
 from stratcore.tables.options import ReadOptions
@@ -80,12 +81,26 @@ def test_a_changed_byte_that_still_reads_is_damage(run):
             stratcore.open_version(path).table(table)
 
 
-def test_unchanged_names_a_version_that_is_there(prefect_server, tmp_path):
-    flows.stratify(ROOT / "data/cities.csv", store=tmp_path / "old", **QUICK)
+def test_unchanged_is_not_reported_after_a_rename_that_the_version_would_belie(prefect_server, tmp_path):
+    def status(folder, name):
+        return flows.stratify(tmp_path / folder / "t.csv", store=tmp_path / folder / "store", name=name, **QUICK).status
+
+    (tmp_path / "old").mkdir()
+    shutil.copy(ROOT / "data/cities.csv", tmp_path / "old/t.csv")
+    assert [status("old", "a"), status("old", "a")] == ["published", "unchanged"]
     (tmp_path / "old").rename(tmp_path / "new")
-    moved = flows.stratify(ROOT / "data/cities.csv", store=tmp_path / "new", **QUICK)
-    assert (moved.status, moved.path) == ("unchanged", tmp_path / "new/cities/v0001")
-    assert flows.stratify(ROOT / "data/cities.csv", store=tmp_path / "old", **QUICK).status == "published"
+    assert [status("new", "a"), status("new", "a")] == ["published", "unchanged"]
+    (tmp_path / "new/store/a").rename(tmp_path / "new/store/b")
+    assert status("new", "b") == "published"
+
+
+def test_folders_that_name_groups_count_as_input():
+    def of(*files):
+        return fingerprint([{"file": file} for file in files], {})
+
+    assert (
+        of("x/2020/t.csv", "x/2021/t.csv") == of("y/2020/t.csv", "y/2021/t.csv") != of("x/2020/t.csv", "x/2022/t.csv")
+    )
 
 
 def test_an_npy_rewritten_during_the_run_is_stored_as_it_was_hashed(cities, tmp_path):

@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import stratcore
+from stratcore.addresses import is_address
+from stratcore.store.versions import Version
+from stratcore.tables.sources import short_names
 
 _COMPUTING = ("stratcore", "numpy", "numba", "scipy", "pandas", "pyarrow", "moocore", "scikit-learn")
 
@@ -30,7 +33,17 @@ def code_checksum() -> str:
 
 
 def fingerprint(inputs: list[dict[str, Any]], options: dict[str, Any]) -> str:
-    """Equal for two runs that must give the same tables. A file's folder plays no part."""
-    read = [entry | {"file": Path(entry["file"]).name} for entry in inputs]
+    """Equal for two runs that must give the same tables. Folders count only where they name a pattern's groups."""
+    names = short_names(list(dict.fromkeys(entry["file"] for entry in inputs)))
+    read = [names, [entry | {"file": Path(entry["file"]).name} for entry in inputs]]
     made_from = [read, options, code_checksum(), [package_versions()[name] for name in _COMPUTING]]
     return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
+
+
+def still_stands(version: Version, inputs: list[dict[str, Any]], options: dict[str, Any]) -> bool:
+    """Whether a new run would only repeat it. After a rename, it would also mend the name or path that it records."""
+    manifest = version.manifest
+    if manifest["fingerprint"] != fingerprint(inputs, options) or manifest["name"] != version.path.parent.name:
+        return False
+    moved = {entry["file"] for entry in manifest["inputs"]} - {entry["file"] for entry in inputs}
+    return all(is_address(file) or Path(file).exists() for file in moved) and not version.faults()

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
-from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,7 @@ from stratcore.tables.layout import find_layout
 from stratcore.tables.limits import MOST_BYTES, MOST_CELLS, MOST_COLUMNS, check_cells, check_size, is_hollow
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.roles import find_id, typed_column
-from stratcore.tables.sources import Source, fetch, locate
+from stratcore.tables.sources import Source, fetch, locate, short_names
 from stratcore.tables.table import Table
 from stratcore.tables.workbooks import workbook_grid
 
@@ -159,13 +158,7 @@ def open_tables(location: Location, options: ReadOptions, ragged: bool = False) 
 
 
 def source_labels(tables: list[Table]) -> list[str]:
-    """The files' names less their endings, with as many folders as tell them apart."""
-    paths = [PurePosixPath(table.source.removesuffix(".gz")) for table in tables]
-    for depth in range(1, max(len(path.parts) for path in paths) + 1):
-        labels = ["/".join((*path.parts[-depth:-1], path.stem)) for path in paths]
-        if len(set(labels)) == len(labels):
-            return labels
-    return [table.source for table in tables]
+    return short_names([table.source for table in tables])
 
 
 def typed_frame(location: Location, id: str, options: ReadOptions) -> pd.DataFrame:

@@ -145,3 +145,13 @@ def fetch(location: str) -> Source:
             more.write(piece)
             check_size(name, size + more.tell())
         return Source(name, body + more.getvalue())
+
+
+def short_names(files: list[str]) -> list[str]:
+    """The files' names less their endings, with as many folders as tell them apart."""
+    paths = [PurePosixPath(file.removesuffix(".gz")) for file in files]
+    for depth in range(1, max((len(path.parts) for path in paths), default=0) + 1):
+        labels = ["/".join((*path.parts[-depth:-1], path.stem)) for path in paths]
+        if len(set(labels)) == len(labels):
+            return labels
+    return files
