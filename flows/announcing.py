@@ -15,8 +15,7 @@ from stratcore.flows.serving.events import emit
 from stratcore.flows.serving.links import page_of
 from stratcore.reports.blocks import Report
 from stratcore.reports.text import as_markdown, blocks_as_markdown, escape_markdown
-from stratcore.results.changes import movement_section
-from stratcore.results.kind import KINDS
+from stratcore.results.reporting import what_changed
 from stratcore.store.versions import Version
 
 
@@ -34,7 +33,8 @@ def rename_run(title: str) -> None:
 
 def _link(version: Version, words: str) -> str:
     page = page_of(version.path)
-    return f"**[{words}]({page})**" if page else f"Report: {escape_markdown(str(version.path / 'report.html'))}"
+    where = f"Stored in {escape_markdown(str(version.path))}"
+    return f"**[{words}]({page})**\n\n{where}" if page else where
 
 
 def stored(version: Version, report: Report, drift: float | None, reason: str) -> State[Outcome]:
@@ -42,7 +42,7 @@ def stored(version: Version, report: Report, drift: float | None, reason: str) -
     name, title = version.path.parent.name, f"{version.path.parent.name} {version.path.name}"
     emit("held" if reason else "published", version, flow_run.id, drift=drift)
     rename_run(title)
-    moves = blocks_as_markdown(movement_section(version)[1]) if KINDS[version.kind].change_tables else ""
+    moves = blocks_as_markdown(what_changed(version))
     moves = moves and f"## What changed\n\n{moves}"
     if not reason:
         parts = [_link(version, "Open the report and the tables"), as_markdown(report), moves]
@@ -53,8 +53,9 @@ def stored(version: Version, report: Report, drift: float | None, reason: str) -
     return Completed(name="Held", message=reason, data=Outcome(version.path, "held"))
 
 
-def unchanged(version: Version) -> State[Outcome]:
+def unchanged(version: Version, latest: int | None) -> State[Outcome]:
     message = f"Input, options and code are unchanged since {version.path.name}, so no new version was published."
+    message += "" if version.number == latest else " That version is not the current one: it was held or rolled back."
     get_run_logger().info(message)
     rename_run(f"{version.path.parent.name} {version.path.name} unchanged")
     _artifact(version.path.parent.name, f"{message}\n\n{_link(version, 'Open that version')}", "Unchanged")

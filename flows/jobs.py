@@ -194,7 +194,7 @@ class AssignJob(Job, TableSource):
         from stratcore.store.versions import find_version
 
         if not self.model:
-            raise InputError("model: name the stored version to use, as in --model NAME or --model NAME/v0002.")
+            raise InputError("model: name the stored version to use, as NAME or NAME/v0002.")
         return find_version(self.store, self.model)
 
 

@@ -8,6 +8,7 @@ from prefect.client.schemas.responses import DeploymentResponse
 from stratcore.flows.jobs import JOBS, Job
 from stratcore.flows.parameters import SCHEMA_TITLE
 from stratcore.flows.serving.paging import every
+from stratcore.flows.serving.records import registered
 from stratcore.store.names import NAME, name_from
 
 FORM = "(new run)"
@@ -29,10 +30,10 @@ def _own_name(deployment: DeploymentResponse) -> str:
 
 
 def name_in_deployment(job: Job, deployment_id: object) -> str:
-    """A job has its deployment's name, so a duplicate has another. A trial never has a job's."""
+    """A job has its deployment's name, and so does a duplicate. Neither that nor a trial may have a job's."""
     jobs = [each for each in deployments_of_our_flows(get_client(sync_client=True)) if each.name != FORM]
     own = next((each for each in jobs if each.id == deployment_id), None)
-    if own and _own_name(own) == own.name:
+    if own and registered(own.id):
         return own.name
     others = [each for each in jobs if each is not own]
     taken = {str(each.parameters.get("name") or each.name).casefold() for each in others}

@@ -12,15 +12,14 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from stratcore.addresses import masked
 from stratcore.flows.jobs import Job
 
 SCHEMA_TITLE = "stratcore"
 """Marks our deployments, and the copies that the UI makes of them."""
 _NAME = "Name to publish under. Empty: the deployment's, or for a new run the input file's."
 
-unmasked: ContextVar[dict[str, str]] = ContextVar("unmasked")
-"""The addresses that Prefect was not given whole, for the run that starts next in this process."""
+source_jobs: ContextVar[list[Job]] = ContextVar("source_jobs")
+"""The jobs that the next run's parameters may have been made from. They have each secret, and each value exactly."""
 
 
 def _as_line(levels: list[str]) -> str:
@@ -48,12 +47,16 @@ def digest(value: object) -> str:
 
 
 def as_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Less what the form sends for a row that was added and left empty."""
+    """Less what the form sends for an empty row. A parameter made from a source job gets its exact value."""
     options = {key: value for key, value in parameters.items() if value is not None}
+    sources = [(parameters_of(job), dict(job)) for job in source_jobs.get([])]
     for key, value in options.items():
-        if isinstance(value, list):
+        fitting = [exact[key] for given, exact in sources if key in given and given[key] == value]
+        if fitting and all(each == fitting[0] for each in fitting):
+            options[key] = fitting[0]
+        elif isinstance(value, list):
             options[key] = [item for item in value if item not in (None, "", {})]
-    return options | {key: whole for key, whole in unmasked.get({}).items() if options.get(key) == masked(whole)}
+    return options
 
 
 def form_schema(job: type[Job]) -> dict[str, Any]:

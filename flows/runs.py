@@ -7,7 +7,7 @@ from functools import update_wrapper
 from inspect import Parameter, Signature
 from typing import Any
 
-from prefect import Flow, flow
+from prefect import Flow, flow, get_client
 from prefect.blocks.system import Secret
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
@@ -59,7 +59,7 @@ class Run:
     def unchanged(self, facts: Facts) -> State[Outcome] | None:
         newest = self.draft.history.newest()
         is_same = newest and still_stands(newest, facts.inputs, self.job.deciding())
-        return announcing.unchanged(newest) if newest and is_same else None
+        return announcing.unchanged(newest, self.draft.history.latest_number()) if newest and is_same else None
 
     def publish(self, output: Callable[[], Output], facts: Facts) -> State[Outcome]:
         evaluate(output, facts.notes, self.draft)
@@ -92,11 +92,17 @@ def _carry_out(kind: type[Job], stages: Stages, parameters: dict[str, Any]) -> S
     claim_current_run()
     finished.set([])
     secret_blocks.set(_secret)
+    if deployment and context and context.flow_run and context.flow_run.auto_scheduled:
+        # The schedule's dialog shows a list that was touched and emptied just as one that was left alone.
+        configured = get_client(sync_client=True).read_deployment(deployment).parameters
+        parameters |= {key: value for key, value in configured.items() if parameters.get(key) == []}
     options = as_options(parameters)
     name = kind.flow
     try:
         # Named first, so that a wrong option is refused in its job's history.
-        naming = [key for key in ("name", *MAIN_INPUTS) if key in kind.model_fields and options.get(key)]
+        naming = [
+            key for key in ("name", *MAIN_INPUTS) if key in kind.model_fields and str(options.get(key, "")).strip()
+        ]
         named = kind.checked(**{key: options[key] for key in naming[:1]})
         name = name_in_deployment(named, deployment) if deployment and not named.name else named.published_as
         job = kind.runnable(options)

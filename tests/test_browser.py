@@ -7,6 +7,7 @@ import subprocess
 import tarfile
 from contextlib import contextmanager
 
+import httpx
 import pandas as pd
 import pytest
 from conftest import ROOT, command, require
@@ -179,6 +180,12 @@ def test_schedules_keep_every_option_across_the_upgrade_an_edit_and_a_restart(se
     assert next_version_has(seed=7, min_rows=5)
 
     person.click("Schedule")
+    person.add_row("max_weight")
+    page = person.page
+    page.get_by_role("button", name="Drag to reorder").locator("..").get_by_role(
+        "button", name="Open menu"
+    ).last.click()
+    person.click("Delete", "menuitem")
     person.save_schedule()
     eventually(lambda: len(timed.numbers()) == 3)
     for switch in person.page.get_by_role("complementary").get_by_role("switch", checked=True).all():
@@ -206,6 +213,7 @@ def test_a_file_goes_in_and_a_report_and_a_table_come_out(service, person, tmp_p
     page.wait_for_selector("img[src^='data:image/png']")
     assert all(title in page.inner_text("body") for title in titles)
     person.click("Open the report and the tables", "link")
+    page.get_by_role("heading", name="my-cities v0001").wait_for()
     with page.expect_download() as download:
         person.click("strata as CSV", "link")
     strata = pd.read_csv(download.value.path(), index_col="id")["stratum"]
@@ -234,6 +242,7 @@ def test_a_held_version_is_seen_reviewed_promoted_and_rolled_back(service, perso
     person.read_artifact()
     page.get_by_role("cell", name="Sydney", exact=True).first.wait_for()
     person.click("Review it, and promote it if it is right", "link")
+    page.get_by_text("The input is 'cities.csv', and differs from v0001's").wait_for()
     expect(page.get_by_role("row").nth(1)).to_contain_text("Sydney")
     person.click("Promote v0002")
     expect(page.get_by_role("row", name="v0002")).to_contain_text("current")
@@ -255,13 +264,19 @@ def test_a_held_version_is_seen_reviewed_promoted_and_rolled_back(service, perso
 
 def test_a_trial_and_a_duplicate_leave_the_jobs_latest_alone(service, person):
     before = history(service, "cities").numbers()
-    assert person.run("stratify/(new run)", file="cities.csv", seed=1).name == "cities-trial v0001"
+    assert person.run("stratify/(new run)", file="cities.csv", name="\n", seed=1).name == "cities-trial v0001"
     person.open("stratify/cities", "/duplicate")
     person.page.get_by_label("Name", exact=True).fill("another try")
     person.field("seed").fill("2")
     person.click("Save")
     person.page.get_by_text("Deployment created").wait_for()
     assert person.run("stratify/another try").name == "another try v0001"
+    person.open("compare/(new run)", "/duplicate")
+    person.page.get_by_label("Name", exact=True).fill("timed")
+    person.click("Save")
+    person.page.get_by_text("Deployment created").last.wait_for()
+    eventually(lambda: "timed" in [each.name for each in service.client.read_deployments() if not each.entrypoint])
+    assert person.run("compare/timed").name == "timed-trial refused"
     assert history(service, "cities").numbers() == before
 
 
@@ -339,6 +354,11 @@ def test_another_sites_page_cannot_use_the_login(service, person):
         page.get_by_text("answers only its own pages").wait_for()
     person.requested[:] = [url for url in person.requested if site.address not in url]
     assert cities.latest().number == 2
+
+    form = f"/results/run?form={service.deployment('stratify/(new run)').id}&file={service.folder / 'jobs.toml'}"
+    assert page.goto(service.url + form).status == 404
+    for path in (form, "/results/", address.removeprefix(service.url) + "/v0001/strata.csv"):
+        assert httpx.get(service.url + path).status_code == 401
 
 
 def logs(service, run):

@@ -1,19 +1,29 @@
-"""The embedded server's database: its damage, its age and its size."""
+"""The embedded server's database: its damage, its age, its size, and the parameters that it holds."""
 
+import json
+import os
 import sqlite3
 from contextlib import closing
+from contextvars import copy_context
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from conftest import ROOT, command
+from hypothesis import given
+from hypothesis import strategies as st
 from prefect import flow, get_client
 from prefect.client.schemas.filters import FlowFilter
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Completed, Running, Scheduled
 from service import eventually
 
+from stratcore.flows.jobs import job_for
+from stratcore.flows.parameters import as_options, digest, parameters_of, source_jobs
 from stratcore.flows.serving import embedded, ownership
+from stratcore.flows.serving.deployments import register_all
+from stratcore.flows.serving.job_files import Entry
 from stratcore.flows.serving.paging import every
+from stratcore.flows.serving.records import remember
 from stratcore.flows.serving.runner import Runner
 
 
@@ -64,3 +74,41 @@ def test_no_query_stops_at_the_first_page(prefect_server):
     ownership.end_abandoned_runs(client)
     ended = every(client.read_flow_runs, flow_filter=FlowFilter(name={"any_": ["many"]}))
     assert [run.state_name for run in ended] == ["Crashed"] * 205
+
+
+def test_a_nested_deployment_is_flattened_with_its_edits_schedules_and_waiting_runs(prefect_server, tmp_path):
+    """As release 0.1.0 left them. Its default method was another, which is no change of the job file."""
+    client = get_client(sync_client=True)
+    job = job_for("stratify", {"name": "nested", "file": str(tmp_path / "t.csv"), "strata": 4})
+    then = job.model_dump(mode="json") | {"method": "linstrat", "strata": 5}
+    edits = {"method": "mixture", "max_weight": {"a": 0.7}, "strata": 6}
+    old = client.create_deployment(client.create_flow(job.prefect_flow()), "nested", parameters={"job": then | edits})
+    remember(old, {"job": {key: digest(value) for key, value in then.items()}, "timing": {}})
+    for hour, saved in enumerate(
+        [{"file": os.path.relpath(job.file), "min_weight": {"a": 0.1}}, {"file": "other.csv"}]
+    ):
+        schedule = {"schedule": {"cron": f"0 {hour} 29 2 *"}, "parameters": {"job": saved}}
+        client.request("POST", f"/deployments/{old}/schedules", json=[schedule])
+    later = Scheduled(scheduled_time=datetime.now(UTC) + timedelta(days=1))
+    run = client.create_flow_run_from_deployment(old, parameters={"job": then | edits | {"seed": 3}}, state=later)
+
+    for _ in range(2):
+        register_all(client, [Entry(job, {})], "jobs.toml", str(tmp_path), None)
+        found = client.read_deployment(old)
+        rows = [{"column": "a", "value": 0.7}]
+        assert found.parameters == parameters_of(job) | {"name": "", "method": "mixture", "max_weight": rows}
+        assert [each.parameters for each in sorted(found.schedules, key=lambda each: each.schedule.cron)] == [
+            {"min_weight": [{"column": "a", "value": 0.1}]},
+            {"file": "other.csv", "name": "other"},
+        ]
+    assert client.read_flow_run(run.id).parameters.items() >= {"seed": 3, "method": "mixture"}.items()
+
+
+@given(st.dictionaries(st.text(max_size=3), st.lists(st.text(max_size=3), max_size=3), max_size=2))
+def test_a_jobs_values_survive_prefects_parameters(allowed):
+    def through_parameters(job):
+        source_jobs.set([job])
+        return job_for("stratify", as_options(json.loads(json.dumps(parameters_of(job)))))
+
+    job = job_for("stratify", {"file": "https://ann:hush@host/t.csv", "allowed": allowed})
+    assert dict(copy_context().run(through_parameters, job)) == dict(job)

@@ -1,6 +1,7 @@
 """Ordinary accidents neither replace `latest` nor lose a good version."""
 
 import hashlib
+import io
 import shutil
 
 import numpy as np
@@ -14,6 +15,8 @@ from stratcore import InputError, flows
 from stratcore.errors import TransientError
 from stratcore.flows.jobs import job_for
 from stratcore.flows.reading import read_ahead, read_input
+from stratcore.flows.serving.pages.uploads import keep, newest
+from stratcore.results.reporting import what_changed
 from stratcore.store.provenance import fingerprint
 from stratcore.store.versions import History
 from stratcore.tables.matrices import read_matrix
@@ -92,6 +95,13 @@ def test_unchanged_is_not_reported_after_a_rename_that_the_version_would_belie(p
     assert [status("new", "a"), status("new", "a")] == ["published", "unchanged"]
     (tmp_path / "new/store/a").rename(tmp_path / "new/store/b")
     assert status("new", "b") == "published"
+
+
+def test_a_jobs_own_file_does_not_undo_an_upload(run, tmp_path):
+    keep(str(tmp_path / "store"), "new.csv", io.BytesIO("".join(JOURNALS[:-5]).encode()))
+    run("stratify", file=newest(str(tmp_path / "store"))[0].path, name="j", **QUICK)
+    again = run("stratify", file=ROOT / "data/economics_journals.csv", name="j", seed=1, **QUICK)
+    assert "uploaded file" in again.manifest["held_because"] and "seed went from 0 to 1" in what_changed(again)[0]
 
 
 def test_folders_that_name_groups_count_as_input():

@@ -13,7 +13,7 @@ from typing import Any, cast
 from stratcore.addresses import without_secrets
 from stratcore.errors import InputError
 from stratcore.flows.jobs import Job, Outcome
-from stratcore.flows.parameters import parameters_of, unmasked
+from stratcore.flows.parameters import parameters_of, source_jobs
 from stratcore.flows.serving import embedded
 from stratcore.flows.serving.internals import send_records
 from stratcore.flows.serving.paging import PAGE
@@ -109,7 +109,7 @@ def _watching(server: embedded.Server | None, give_up: Callable[[str], None] | N
 
 
 def _run(job: Job) -> Outcome | InputError:
-    unmasked.set(job.unmasked())
+    source_jobs.set([job])
     state = job.prefect_flow().with_options(flow_run_name=job.published_as)(**parameters_of(job), return_state=True)
     try:
         return cast(Outcome, state.result())

@@ -2,14 +2,13 @@
 
 from collections.abc import Container
 from datetime import timedelta
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.exceptions import ObjectNotFound
-from prefect.variables import Variable
 
 from stratcore.errors import InputError
 from stratcore.flows.jobs import JOBS, Job
@@ -18,6 +17,7 @@ from stratcore.flows.parameters import digest, form_schema, parameters_of
 from stratcore.flows.serving import links
 from stratcore.flows.serving.job_files import Entry, Timing
 from stratcore.flows.serving.migration import flatten
+from stratcore.flows.serving.records import registered, remember
 
 _FROM_FILE = "job-file"
 
@@ -27,15 +27,6 @@ def _schedule(timing: Timing) -> CronSchedule | IntervalSchedule | None:
         return CronSchedule(cron=timing.cron, timezone=timing.timezone)
     interval = timedelta(seconds=timing.interval)
     return IntervalSchedule(interval=interval, timezone=timing.timezone) if interval else None
-
-
-def _registered(identifier: UUID) -> dict[str, Any]:
-    """What the job file said last time. It is kept on the server, in a variable, as short digests."""
-    return cast(dict[str, Any], Variable.get(f"stratcore-{identifier}", default={}))
-
-
-def _remember(identifier: UUID, registered: dict[str, Any]) -> None:
-    Variable.set(f"stratcore-{identifier}", registered, tags=["stratcore"], overwrite=True)
 
 
 def _edits(stored: dict[str, Any], job: Job, digests: dict[str, str], before: dict[str, Any]) -> dict[str, Any]:
@@ -58,7 +49,7 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
         existing = client.read_deployment_by_name(f"{flow.name}/{name}")
     except ObjectNotFound:
         existing = None
-    before = _registered(existing.id) if existing else {}
+    before = registered(existing.id) if existing else {}
     stored: dict[str, Any] = {}
     if existing and isinstance(existing.parameters.get("job"), dict):
         stored, before = flatten(client, existing, entry.job, before)
@@ -91,7 +82,7 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
             new = DeploymentScheduleCreate(schedule=schedule, slug=_FROM_FILE)
             client.create_deployment_schedules(identifier, [new])
     given = sorted(entry.job.model_fields_set)
-    _remember(identifier, {"job": digests, "given": given, "timing": entry.timing, "origin": digest(origin)})
+    remember(identifier, {"job": digests, "given": given, "timing": entry.timing, "origin": digest(origin)})
     return identifier
 
 
@@ -116,13 +107,13 @@ def register_all(
         jobs[_register(client, FORM, Entry(form, {}), "", work_pool)] = form
     for other in deployments_of_our_flows(client):
         dropped = other.id not in jobs and not other.paused
-        if dropped and (before := _registered(other.id)).get("origin") == digest(origin):
+        if dropped and (before := registered(other.id)).get("origin") == digest(origin):
             client.pause_deployment(other.id)
-            _remember(other.id, before | {"retired": True})
+            remember(other.id, before | {"retired": True})
     return jobs
 
 
-def duplicates(client: SyncPrefectClient, registered: Container[UUID]) -> list[UUID]:
+def duplicates(client: SyncPrefectClient, served: Container[UUID]) -> list[UUID]:
     """The deployments that were made in the UI, as copies of ours."""
-    others = [each.id for each in our_deployments(client) if each.id not in registered and not each.work_pool_name]
-    return [identifier for identifier in others if not _registered(identifier)]
+    others = [each.id for each in our_deployments(client) if each.id not in served and not each.work_pool_name]
+    return [identifier for identifier in others if not registered(identifier)]

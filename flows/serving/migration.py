@@ -1,5 +1,6 @@
 """Carries over what users saved in Prefect with release 0.1.0, which nested all options in one parameter, `job`."""
 
+import os
 from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient
@@ -7,9 +8,10 @@ from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.responses import DeploymentResponse
 
-from stratcore.flows.jobs import Job
+from stratcore.flows.jobs import MAIN_INPUTS, Job
 from stratcore.flows.parameters import as_parameters, digest, parameters_of
 from stratcore.flows.serving.paging import every
+from stratcore.tables.options import INPUTS
 
 
 def flatten(
@@ -24,7 +26,13 @@ def flatten(
     def differences(options: dict[str, Any]) -> dict[str, Any]:
         """What merely repeats the deployment must go on following it."""
         own = {key: value for key, value in options.items() if key in nested and value != nested[key]}
-        return as_parameters({key: value for key, value in own.items() if key in type(job).model_fields})
+        own = {key: value for key, value in own.items() if key in type(job).model_fields}
+        for key in own.keys() & set(INPUTS):  # the dialog made people type the job's file again
+            if os.path.abspath(own[key]) == nested[key]:
+                del own[key]
+        if (main := next((key for key in MAIN_INPUTS if key in own), None)) and not options.get("name"):
+            own["name"] = type(job).among({main: own[main]}).published_as  # another file went under its own name
+        return as_parameters(own)
 
     # Prefect would check the new parameters against the old form.
     client.update_deployment(deployment.id, DeploymentUpdate(parameter_openapi_schema={}))

@@ -25,10 +25,9 @@ from prefect.client.schemas.responses import SetStateStatus
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed, Pending, State
 
-from stratcore.addresses import masked
 from stratcore.errors import InputError
 from stratcore.flows.jobs import JOBS, MAIN_INPUTS, Job
-from stratcore.flows.parameters import unmasked
+from stratcore.flows.parameters import source_jobs
 from stratcore.flows.serving.deployments import duplicates
 from stratcore.flows.serving.embedded import home
 from stratcore.flows.serving.internals import run_here, send_records
@@ -41,7 +40,7 @@ _COPIES_SECONDS = 3  # between looks for deployments that were duplicated in the
 _log = logging.getLogger("prefect.runner")
 
 
-def _execute(run_id: UUID, addresses: dict[str, str]) -> None:
+def _execute(run_id: UUID, jobs: list[Job]) -> None:
     os.setsid()  # Ctrl-C is for the runner, which then records how this run ended
     parent = multiprocessing.parent_process()
     assert parent is not None
@@ -49,7 +48,7 @@ def _execute(run_id: UUID, addresses: dict[str, str]) -> None:
     with get_client(sync_client=True) as client:
         run = client.read_flow_run(run_id)
         flow = JOBS[client.read_flow(run.flow_id).name].prefect_flow()
-    unmasked.set(addresses)
+    source_jobs.set(jobs)
     run_here(flow, run)
     send_records()
 
@@ -146,14 +145,6 @@ class Runner:
             elif len(self.active) < self.limit:
                 self._start(run)
 
-    def _addresses(self, run: FlowRun) -> dict[str, str]:
-        """A duplicate takes those of the jobs, where only one has an address that looks like its own."""
-        if job := self.deployments.get(cast(UUID, run.deployment_id)):
-            return job.unmasked()
-        known = {item for job in self.deployments.values() for item in job.unmasked().items()}
-        fitting = [(key, whole) for key, whole in known if run.parameters.get(key) == masked(whole)]
-        return dict(fitting) if len(dict(fitting)) == len(fitting) else {}
-
     def _start(self, run: FlowRun) -> None:
         given = run.parameters.get
         name = str([given("store"), given("name") or [run.deployment_id, *map(given, MAIN_INPUTS)]])
@@ -161,6 +152,8 @@ class Runner:
             return  # it would only wait for the name's lock, and take a place meanwhile
         self.client.update_flow_run(run.id, infrastructure_pid=owner_mark())
         if self.client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
-            process = self.forks.Process(target=_execute, args=(run.id, self._addresses(run)))
+            own = self.deployments.get(cast(UUID, run.deployment_id))
+            jobs = [own] if own else list(self.deployments.values())  # a duplicate may be of any
+            process = self.forks.Process(target=_execute, args=(run.id, jobs))
             process.start()
             self.active[run.id] = _Active(process, name)

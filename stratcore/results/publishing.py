@@ -12,6 +12,7 @@ from stratcore.results.kind import KINDS, Output, kind_with_model
 from stratcore.results.reporting import write_report
 from stratcore.results.schemas import DRIFT, NOTES, VALIDATION
 from stratcore.store.drafts import Draft
+from stratcore.store.names import UPLOADS
 from stratcore.store.provenance import code_checksum, package_versions
 from stratcore.store.versions import Version
 from stratcore.tables.ingested import OPEN_END, Facts
@@ -56,6 +57,10 @@ def _has_open_end(version: Version) -> bool:
     return any(OPEN_END in entry for entry in version.manifest["inputs"])
 
 
+def _is_from_an_upload(version: Version) -> bool:
+    return any(f"/{UPLOADS}/" in entry["file"] for entry in version.manifest["inputs"])
+
+
 def _reason_to_hold(old: Version, new: Version, drift: float | None) -> str:
     if old.kind != new.kind:
         return f"latest is a result of {old.kind}, and this is one of {new.kind}; --name gives it a name of its own."
@@ -63,6 +68,8 @@ def _reason_to_hold(old: Version, new: Version, drift: float | None) -> str:
         return f"{left:.0%} of latest's objects have left, so the input may be cut off or another table."
     if _has_open_end(new) and not _has_open_end(old):  # else that is only how its server ends a file
         return "An input came with no length and ends within a line, unlike latest's, so it may be cut off."
+    if _is_from_an_upload(old) and not _is_from_an_upload(new):  # or a schedule would undo the upload
+        return "latest was made from an uploaded file, and this run read the job's own, which may be older."
     if drift is not None and drift > (limit := new.manifest["options"]["max_drift"]):
         return f"That is past the limit of {limit:.1%}."
     return "" if drift is None else kind_with_model(new).doubt(old, new)

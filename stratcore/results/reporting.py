@@ -1,13 +1,15 @@
 """A version's report, built from its stored tables alone."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
+from stratcore.errors import InputError, listed
 from stratcore.reports.blocks import Block, Report, Section, Table, titled
-from stratcore.results.changes import movement_sentence
+from stratcore.results.changes import movement_section, movement_sentence
 from stratcore.results.kind import KINDS
 from stratcore.store.names import version_name
-from stratcore.store.versions import Version
+from stratcore.store.versions import Version, open_version
 from stratcore.tables.options import LOCATIONS
 
 _MOST_LISTED = 60  # notes or files: the version has them all
@@ -20,6 +22,28 @@ def why_held(version: Version) -> str:
     drift = version.table("drift") if KINDS[version.kind].change_tables else []
     moved = [movement_sentence(drift)] if len(drift) else []
     return " ".join([*moved, version.manifest.get("held_because", "")]).strip() or "It was held for review."
+
+
+def input_names(version: Version) -> str:
+    return listed(dict.fromkeys(Path(entry["file"]).name for entry in version.manifest["inputs"]), 3)
+
+
+def what_changed(version: Version) -> list[Block]:
+    """For a reviewer: the input and options beside those of the version that it was compared with, then the moves."""
+    if not (KINDS[version.kind].change_tables and len(drift := version.table("drift"))):
+        return []
+    causes = []
+    with suppress(InputError):  # it may have been pruned
+        old = open_version(version.path.parent / version_name(int(drift["previous_version"].iloc[0])))
+        hashes = [[entry["sha256"] for entry in each.manifest["inputs"]] for each in (old, version)]
+        other = f"The input is {input_names(version)}, and differs from {old.path.name}'s, {input_names(old)}."
+        causes.append("The input is the same." if hashes[0] == hashes[1] else other)
+        before, now = old.manifest["options"], version.manifest["options"]
+        for key in sorted(before.keys() & now.keys() - set(LOCATIONS)):
+            if before[key] != now[key]:
+                shown = [json.dumps(each[key], ensure_ascii=False) for each in (before, now)]
+                causes.append(f"The option {key} went from {shown[0]} to {shown[1]}.")
+    return [*filter(None, [" ".join(causes)]), *movement_section(version)[1]]
 
 
 def report_on(version: Version) -> Report:

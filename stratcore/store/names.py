@@ -6,6 +6,7 @@ from stratcore.errors import InputError
 
 NAME = re.compile(r"\w([\w .-]{0,78}[\w-])?")
 LATEST, RECORD, MANIFEST, LOCK = "latest", "current.txt", "manifest.json", ".lock"
+UPLOADS = ".uploads"  # no name can start with a dot
 
 
 def version_name(number: int) -> str:

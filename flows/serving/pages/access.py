@@ -59,6 +59,8 @@ class Access:
         """`ask` shows the form for the password."""
         if not self._is_own(request):
             return PlainTextResponse("This server answers only its own pages.", 403)
+        if "transfer-encoding" in request.headers:  # it would outrank the length by which a body is judged
+            return PlainTextResponse("Send a Content-Length.", 411)
         is_login = request.scope["path"] == f"{request.scope.get('root_path', '')}/login"
         response = await answer(request) if is_login or self._is_known(request) else ask(request)
         response.headers.setdefault("Content-Security-Policy", _OWN_POLICY)

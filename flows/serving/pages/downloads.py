@@ -24,6 +24,7 @@ _REPORT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 )
 _FORMULA = r"^([\pZ\x00-\x1f]*[=+\-@＝＋－＠]|[\t\r])"
+_AFTER_A_SEPARATOR = r"([;\t\r\n] *)([=+\-@])"  # which some locales split at, whatever the quotes
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 _PIECE, _CELLS_AT_ONCE = 1 << 20, 1_000_000
 
@@ -35,6 +36,7 @@ def _inert(cells: pa.Array) -> pa.Array:
     if pa.types.is_list(cells.type):
         cells = pc.binary_join(cells.cast(pa.list_(pa.string())), "; ")
     text = cells.cast(pa.string())
+    text = pc.replace_substring_regex(text, _AFTER_A_SEPARATOR, r"\1'\2")
     risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
     return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from stratcore.addresses import Place
+from stratcore.store.names import UPLOADS
 from stratcore.store.storage import storage_at
 
 MOST_BYTES = 1_000_000_000
-_FOLDER = ".uploads"  # no name can start with a dot
 _MOST_LISTED, _MOST_NAME_BYTES = 30, 150
 _KEY = re.compile(r"(\d{8}T\d{6})\d{6}-[0-9a-f]{8}")
 
@@ -35,11 +35,11 @@ def keep(store: str, name: str, content: BinaryIO) -> None:
     with tempfile.TemporaryDirectory(prefix="stratcore-") as folder:
         with (staged := Path(folder) / "upload").open("wb") as file:
             shutil.copyfileobj(content, file)
-        storage_at(store).at(_FOLDER).replace(staged, f"{key}/{_safe_name(name)}")
+        storage_at(store).at(UPLOADS).replace(staged, f"{key}/{_safe_name(name)}")
 
 
 def newest(store: str) -> list[Upload]:
-    folder = storage_at(store).at(_FOLDER)
+    folder = storage_at(store).at(UPLOADS)
     keys = [found for key in reversed(folder.list()) if (found := _KEY.fullmatch(key))][:_MOST_LISTED]
     return [
         Upload(folder.path / key[0] / name, datetime.fromisoformat(key[1]))

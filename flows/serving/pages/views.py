@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -42,6 +44,7 @@ class Row:
     status: str
     created: str = ""
     kind: str = ""
+    source: str = ""
 
 
 def _row(history: History, number: int, latest: int | None) -> Row:
@@ -50,7 +53,9 @@ def _row(history: History, number: int, latest: int | None) -> Row:
     except InputError:
         return Row(version_name(number), "damaged, and current" if number == latest else "damaged")
     status = "current" if number == latest else "held" if manifest["held"] else ""
-    return Row(version_name(number), status, manifest["created"][:16].replace("T", " "), manifest["kind"])
+    files = list(dict.fromkeys(PurePath(entry["file"]).name for entry in manifest["inputs"]))
+    source = ", ".join(files[:2]) + f" and {len(files) - 2:,} more" * (len(files) > 2)
+    return Row(version_name(number), status, manifest["created"][:16].replace("T", " "), manifest["kind"], source)
 
 
 def _listing(history: History, most: int | None = None) -> dict[str, Any]:
@@ -94,7 +99,9 @@ class Views:
     def _history(self, request: Request) -> History:
         store, name = self.stores.get(request.path_params["store"]), request.path_params["name"]
         if not store:
-            raise HTTPException(404, "That store is not among those of the served jobs, so it is not shown here.")
+            raise HTTPException(
+                404, "Only the served jobs' stores are shown here. Run again, and leave the field store as it is."
+            )
         if not (NAME.fullmatch(name) and (history := History(store, name, _PATIENCE_SECONDS)).numbers()):
             raise HTTPException(404, "The store has no such name.")
         return history
@@ -122,13 +129,18 @@ class Views:
         )
 
     def version(self, request: Request) -> Response:
-        from stratcore.results.changes import movement_section
+        from stratcore.flows.jobs import JOBS
+        from stratcore.flows.parameters import in_the_forms_words
         from stratcore.results.kind import KINDS
-        from stratcore.results.reporting import why_held
+        from stratcore.results.reporting import what_changed, why_held
 
         history, version = self._version(request)
         kind, row = KINDS[version.kind], _row(history, version.number, history.latest_number())
-        about = {f"{schema.name}.parquet": schema.about for schema in (*kind.tables, *kind.change_tables)}
+        worded = partial(in_the_forms_words, job=JOBS[version.kind])
+        about = {
+            f"{schema.name}.parquet": worded(schema.about).replace("`", "")
+            for schema in (*kind.tables, *kind.change_tables)
+        }
         tables = [name for name in dict.fromkeys([*about, *version.file_names]) if name in version.file_names]
         return page(
             request,
@@ -136,9 +148,9 @@ class Views:
             name=history.name,
             address=_address(history),
             row=row,
-            finding=kind.report(version).finding,
-            reason=why_held(version) if row.status == "held" else "",
-            moves=movement_section(version)[1] if kind.change_tables else [],
+            finding=worded(" ".join(kind.report(version).finding)),
+            reason=worded(why_held(version)) if row.status == "held" else "",
+            moves=what_changed(version),
             tables=[
                 (name[:-8], about.get(name, ""), name not in MATRICES) for name in tables if name[-8:] == ".parquet"
             ],
@@ -150,13 +162,13 @@ class Views:
     def make_current(self, request: Request) -> Response:
         """The address names the version, so a second click or a stale page cannot go back twice."""
         history, version = self._version(request)
-        untold, before = "", history.latest_number() or 0
-        if before != version.number:
+        untold = ""
+        if history.latest_number() != version.number:
             try:
                 history.promote(version.number)
             except TimeoutError:
                 raise HTTPException(409, f"A run is writing {history.name}. Try again when it has ended.") from None
-            untold = tell_any_server("promoted" if version.number > before else "rolled-back", version)
+            untold = tell_any_server("rolled-back" if "back" in request.query_params else "promoted", version)
         return RedirectResponse(
             f"{request.scope.get('root_path', '')}/{_address(history)}{'?untold' * bool(untold)}", 303
         )
