@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 _HOME = tempfile.TemporaryDirectory(prefix="stratcore-tests-")
 os.environ |= {"DO_NOT_TRACK": "1", "STRATCORE_HOME": f"{_HOME.name}/embedded", "PREFECT_HOME": f"{_HOME.name}/client"}
 
+gc.set_threshold(200_000)  # as the command does: the imports make millions of lasting objects
 ROOT = Path(__file__).parent.parent
 STRATCORE = str(Path(sys.executable).parent / "stratcore")
 INDICATORS = ["SJR", "H index", "Cites / Doc. (2years)"]

@@ -211,7 +211,8 @@ def test_a_file_goes_in_and_a_report_and_a_table_come_out(service, person, tmp_p
 
     person.read_artifact()
     page.wait_for_selector("img[src^='data:image/png']")
-    assert all(title in page.inner_text("body") for title in titles)
+    for title in titles:
+        expect(page.locator("body")).to_contain_text(title)
     person.click("Open the report and the tables", "link")
     page.get_by_role("heading", name="my-cities v0001").wait_for()
     with page.expect_download() as download:
@@ -266,16 +267,17 @@ def test_a_trial_and_a_duplicate_leave_the_jobs_latest_alone(service, person):
     before = history(service, "cities").numbers()
     assert person.run("stratify/(new run)", file="cities.csv", name="\n", seed=1).name == "cities-trial v0001"
     person.open("stratify/cities", "/duplicate")
+    expect(person.page.get_by_label("Name", exact=True)).to_have_value("cities")
     person.page.get_by_label("Name", exact=True).fill("another try")
     person.field("seed").fill("2")
     person.click("Save")
     person.page.get_by_text("Deployment created").wait_for()
     assert person.run("stratify/another try").name == "another try v0001"
     person.open("compare/(new run)", "/duplicate")
+    expect(person.page.get_by_label("Name", exact=True)).to_have_value("(new run)")
     person.page.get_by_label("Name", exact=True).fill("timed")
     person.click("Save")
-    person.page.get_by_text("Deployment created").last.wait_for()
-    eventually(lambda: "timed" in [each.name for each in service.client.read_deployments() if not each.entrypoint])
+    person.page.wait_for_url(lambda url: "duplicate" not in url)
     assert person.run("compare/timed").name == "timed-trial refused"
     assert history(service, "cities").numbers() == before
 

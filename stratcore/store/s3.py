@@ -66,7 +66,7 @@ class Bucket:
         return folder if is_version(folder) else None
 
     def misleads(self) -> bool:
-        return not self.current()
+        return bool(read_small(self.bucket, self._key(RECORD))[1]) and not self.current()
 
     @contextmanager
     def staging(self, patience: float) -> Iterator[Path]:
