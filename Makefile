@@ -2,15 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test test-lowest lint benchmarks study constraints
+.PHONY: demo install test test-all test-lowest lint benchmarks study constraints
 
 demo: install
 	$(BIN)/stratcore run data/jobs.toml
 
 install: .venv/installed
 
-test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -q
+test: SELECTED := -m "not slow"
+test test-all: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -q $(SELECTED)
 	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --numprocesses 2 -m twin -q
 
 # Every declared dependency at its lower bound.

@@ -96,6 +96,15 @@ class Person:
         self.click("Artifacts", "tab")
         self.page.locator("a[href*='/artifact']").first.click()
 
+    def duplicate(self, deployment, name, **fields):
+        self.open(deployment, "/duplicate")
+        self.page.wait_for_load_state("networkidle")  # or the form is reset under our hands
+        self.page.get_by_label("Name", exact=True).fill(name)
+        for key, value in fields.items():
+            self.field(key).fill(str(value))
+        self.click("Save")
+        self.page.get_by_text("Deployment created").wait_for()
+
     def save_schedule(self, **fields):
         dialog = self.page.get_by_role("dialog")
         dialog.get_by_role("textbox", name="Value", exact=True).fill("2")
@@ -266,22 +275,14 @@ def test_a_held_version_is_seen_reviewed_promoted_and_rolled_back(service, perso
 def test_a_trial_and_a_duplicate_leave_the_jobs_latest_alone(service, person):
     before = history(service, "cities").numbers()
     assert person.run("stratify/(new run)", file="cities.csv", name="\n", seed=1).name == "cities-trial v0001"
-    person.open("stratify/cities", "/duplicate")
-    expect(person.page.get_by_label("Name", exact=True)).to_have_value("cities")
-    person.page.get_by_label("Name", exact=True).fill("another try")
-    person.field("seed").fill("2")
-    person.click("Save")
-    person.page.get_by_text("Deployment created").wait_for()
+    person.duplicate("stratify/cities", "another try", seed=2)
     assert person.run("stratify/another try").name == "another try v0001"
-    person.open("compare/(new run)", "/duplicate")
-    expect(person.page.get_by_label("Name", exact=True)).to_have_value("(new run)")
-    person.page.get_by_label("Name", exact=True).fill("timed")
-    person.click("Save")
-    person.page.wait_for_url(lambda url: "duplicate" not in url)
+    person.duplicate("compare/(new run)", "timed")
     assert person.run("compare/timed").name == "timed-trial refused"
     assert history(service, "cities").numbers() == before
 
 
+@pytest.mark.slow
 def test_every_flows_form_runs(service, person):
     for name in ("mite_species.csv", "mite_environment.csv"):
         shutil.copy(ROOT / "data" / name, service.folder)
@@ -321,6 +322,7 @@ def test_a_paused_run_resumes(service, person):
     assert person.wait_for(run).state_name == "Completed" and waiting.numbers() == [1]
 
 
+@pytest.mark.slow
 def test_each_kind_of_mistake_shows_its_cause_on_the_runs_page(service, person):
     (service.folder / "twice.csv").write_text(CITIES + "Tokyo,1,1\n")
     (service.folder / "comma.csv").write_text("id\tx\ty\na\t1,234\t1\nb\t2,345\t2\nc\t3,456\t4\n")

@@ -58,6 +58,7 @@ def test_a_commands_server_clears_runs_after_90_days(prefect_server):
     assert not is_gone(runs[89])
 
 
+@pytest.mark.slow
 def test_no_query_stops_at_the_first_page(prefect_server):
     client, many = get_client(sync_client=True), flow(name="many")(lambda: None)
     deployment = client.create_deployment(client.create_flow(many), "many")

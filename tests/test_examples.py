@@ -91,6 +91,7 @@ def test_the_reported_agreement_is_that_of_held_out_examples():
     assert two.agreement["concordance"][0] == pytest.approx(auc)
 
 
+@pytest.mark.slow
 def test_grades_that_are_noise_do_no_better_than_chance_when_held_out():
     def concordance(seed):
         random = np.random.default_rng(seed)

@@ -106,6 +106,7 @@ def test_both_flows_run_beside_the_users_own_modules(site, env, tmp_path):
     assert list((site / "stratcore/trees/__pycache__").glob("*.nbi"))
 
 
+@pytest.mark.slow
 def test_one_file_adds_a_method_or_a_measure_everywhere(site, env, tmp_path):
     (site / "stratcore/strata/methods/weakest.py").write_text(METHOD)
     (site / "stratcore/dissimilarities/measures/chebyshev.py").write_text(MEASURE)

@@ -51,6 +51,7 @@ def test_users_text_shows_as_typed(run, browser, cities, tmp_path, capsys):
     assert all(title in printed for title in TITLES) and "\x1b" not in printed
 
 
+@pytest.mark.slow
 def test_no_label_overlaps_or_is_cut_off(shared, run, browser):
     data, quick = shared / "data", {"bootstrap": 10, "sensitivity": False}
     versions = [

@@ -139,6 +139,7 @@ def test_cancel_ends_long_work(service):
     assert not History(service.folder / "store", "endless").numbers()
 
 
+@pytest.mark.slow
 def test_thirty_triggers_in_a_row_all_start(service):
     """Without retries, as in the UI, and each while earlier runs are writing."""
     found = service.deployment("stratify/weekly")
@@ -203,6 +204,7 @@ def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(s
     assert {each.schedule.cron for each in weekly.schedules} == {"0 7 29 2 *", "0 8 29 2 *"}
 
 
+@pytest.mark.slow
 def test_stopping_serve_ends_the_command_and_the_program_that_joined_it(service):
     before = {run.id for run in service.client.read_flow_runs(flow_run_filter=RUNNING)}
     program = "from stratcore import flows; flows.run('experiment', draws=300, methods=['linstrat'], name='b')"
