@@ -30,8 +30,8 @@ def check_cells(name: str, columns: list[pa.ChunkedArray], rows: range | list[in
         coded = pa.types.is_dictionary(column.type)
         if column.nbytes > MOST_CELL_BYTES and (column.type.value_type if coded else column.type) in _TEXT:
             lengths = pc.binary_length(column if column.type == pa.string() else column.cast(pa.large_binary()))
-            at = pc.index(pc.greater(lengths, MOST_CELL_BYTES), True).as_py()
-            if at >= 0:
+            if (pc.max(lengths).as_py() or 0) > MOST_CELL_BYTES:
+                at = pc.index(pc.greater(lengths, MOST_CELL_BYTES), True).as_py()
                 raise InputError(
                     f"{name}, column {number}, row {rows[at]}: the cell is longer than the limit of "
                     f"{MOST_CELL_BYTES / 1e6:g} MB. Shorten it, or close the quote that opens there."
