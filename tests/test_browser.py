@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import httpx
 import pandas as pd
 import pytest
-from conftest import ROOT, command, require
+from conftest import ROOT, command
 from playwright.sync_api import expect
 from prefect.client.schemas.filters import LogFilter
 from service import Service, eventually
@@ -128,17 +128,14 @@ def at_the_screen(service, browser):
         assert all(url.startswith((service.url, "data:", "blob:")) for url in person.requested)
 
 
-@pytest.fixture(scope="module")
-def service(tmp_path_factory, browser):
-    """Someone has used the last release: they edited a job, and saved a schedule in the dialog. Then they upgrade."""
-    service = Service(folder := tmp_path_factory.mktemp("browsed"))
-    for name, text in {"jobs.toml": JOBS, "cities.csv": CITIES, "timed.csv": CITIES}.items():
-        (folder / name).write_text(text)
+def use_the_last_release(service, browser):
+    """Someone edits a job and saves a schedule in the dialog. False in a copy that lacks the history."""
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    require(not archive.returncode, f"the commit {RELEASE}")
+    if archive.returncode:
+        return False
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder / "release", filter="data")
-    service.start(PYTHONPATH=str(folder / "release"), NUMBA_DISABLE_JIT="1")
+        files.extractall(service.folder / "release", filter="data")
+    service.start(PYTHONPATH=str(service.folder / "release"), NUMBA_DISABLE_JIT="1")
     try:
         with at_the_screen(service, browser) as person:
             person.open("stratify/timed", "/edit")
@@ -150,11 +147,20 @@ def service(tmp_path_factory, browser):
             person.page.get_by_role("dialog").get_by_role("switch", name="Active").click()
             person.save_schedule(file="timed.csv", seed=7)
         assert service.deployment("stratify/timed").schedules[0].parameters["job"]["seed"] == 7
-        service.stop()
-        service.start()
-        yield service
     finally:
         service.stop()
+    return True
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, browser):
+    service = Service(folder := tmp_path_factory.mktemp("browsed"))
+    for name, text in {"jobs.toml": JOBS, "cities.csv": CITIES, "timed.csv": CITIES}.items():
+        (folder / name).write_text(text)
+    service.was_upgraded = use_the_last_release(service, browser)
+    service.start()
+    yield service
+    service.stop()
 
 
 @pytest.fixture(scope="module")
@@ -168,6 +174,8 @@ def history(service, name):
 
 
 def test_schedules_keep_every_option_across_the_upgrade_an_edit_and_a_restart(service, person):
+    if not service.was_upgraded:
+        pytest.skip(f"the commit {RELEASE} is absent")
     timed = history(service, "timed")
 
     def next_version_has(**changed):
