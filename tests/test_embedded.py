@@ -113,3 +113,10 @@ def test_a_jobs_values_survive_prefects_parameters(allowed):
 
     job = job_for("stratify", {"file": "https://ann:hush@host/t.csv", "allowed": allowed})
     assert dict(copy_context().run(through_parameters, job)) == dict(job)
+
+
+def test_a_job_takes_no_options_from_a_duplicate_that_had_its_name(prefect_server, tmp_path):
+    client, job = get_client(sync_client=True), job_for("stratify", {"name": "was a copy", "file": "t.csv"})
+    copy = client.create_deployment(client.create_flow(job.prefect_flow()), job.name, parameters={"strata": 5})
+    register_all(client, [Entry(job, {})], "other.toml", str(tmp_path), None)
+    assert client.read_deployment(copy).parameters == parameters_of(job) | {"name": ""}

@@ -53,7 +53,7 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
     stored: dict[str, Any] = {}
     if existing and isinstance(existing.parameters.get("job"), dict):
         stored, before = flatten(client, existing, entry.job, before)
-    elif existing:  # the form drops a field that was emptied
+    elif existing and before:  # the form drops a field that was emptied
         emptied = {
             key: value for key, value in parameters_of(type(entry.job)()).items() if key in before.get("job", {})
         }
