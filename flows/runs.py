@@ -14,7 +14,7 @@ from prefect.runtime import flow_run
 from prefect.states import State
 
 from stratcore.addresses import secret_blocks
-from stratcore.errors import InputError, explained
+from stratcore.errors import FIXABLE, InputError, explained
 from stratcore.flows import announcing
 from stratcore.flows.jobs import MAIN_INPUTS, Job, Outcome
 from stratcore.flows.names import name_in_deployment
@@ -109,7 +109,7 @@ def _carry_out(kind: type[Job], stages: Stages, parameters: dict[str, Any]) -> S
         announcing.rename_run(name)
         with drafting(History(job.store, name)) as draft:
             return stages(Run(job.as_run(), draft, worded))
-    except (InputError, OSError, MemoryError) as error:
+    except FIXABLE as error:
         return announcing.refused(name, worded(explained(error)))
 
 

@@ -18,6 +18,10 @@ class NotHereError(InputError):
     """Work needs a file that only the machine that sent it has."""
 
 
+FIXABLE = (InputError, OSError, MemoryError)
+"""What is shown as one message, and never as a traceback."""
+
+
 def explained(error: InputError | OSError | MemoryError) -> str:
     """What the user can fix, with a remedy where the system's words have none."""
     if isinstance(error, MemoryError):

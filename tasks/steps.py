@@ -16,7 +16,7 @@ from prefect.runtime import task_run
 
 from stratcore.cluster import on_dask
 from stratcore.compute import FEWEST_BATCHES, MapWork
-from stratcore.errors import InputError, TransientError
+from stratcore.errors import FIXABLE, TransientError
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -63,7 +63,7 @@ def step(
             _refusing.remove(task_run.id)
         try:
             result = call()
-        except (InputError, OSError, MemoryError) as error:
+        except FIXABLE as error:
             if isinstance(error, TransientError):
                 get_run_logger().warning(f"Attempt {task_run.run_count} failed: {error}")
             _refusing.append(task_run.id)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from stratcore.errors import InputError, explained, suggestion
+from stratcore.errors import FIXABLE, InputError, explained, suggestion
 from stratcore.flows.cli.arguments import parser
 from stratcore.flows.cli.terminal import progress, say
 from stratcore.flows.jobs import JOBS, Job, Outcome, job_for
@@ -117,7 +117,7 @@ def main() -> None:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
-    except (InputError, OSError, MemoryError) as error:
+    except FIXABLE as error:
         say(explained(error), sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:

@@ -4,6 +4,7 @@ from stratcore.errors import counted
 from stratcore.reports.blocks import Report, Search, Table, names_of, titled
 from stratcore.results.kind import KINDS, Kind, Output, kind_with_model
 from stratcore.results.schemas import GROUP, ID, LABEL, LEAF, REASON, STRATUM
+from stratcore.store.names import MANIFEST
 from stratcore.store.schema import REAL, TEXT, Schema
 from stratcore.store.versions import Version, checksum
 from stratcore.tables.ingested import Ingested
@@ -27,7 +28,7 @@ ASSIGNMENTS = Schema(
 def read_new(source: TableSource, model: Version) -> Ingested:
     """Read the columns that the stored model needs. The model is an input too."""
     ingested, name = kind_with_model(model).read_new(source, model), f"{model.manifest['name']} {model.path.name}"
-    ingested.facts.inputs.append({"role": "model", "file": name, "sha256": checksum(model.files, "manifest.json")})
+    ingested.facts.inputs.append({"role": "model", "file": name, "sha256": checksum(model.files, MANIFEST)})
     return ingested
 
 

@@ -4,6 +4,8 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
+
 from stratcore.errors import InputError, listed
 from stratcore.reports.blocks import Block, Report, Section, Table, titled
 from stratcore.results.changes import movement_section, movement_sentence
@@ -15,12 +17,16 @@ from stratcore.tables.options import LOCATIONS
 _MOST_LISTED = 60  # notes or files: the version has them all
 
 
+def _drift(version: Version) -> pd.DataFrame:
+    """One row, or none if the version was not compared with another."""
+    return version.table("drift") if KINDS[version.kind].change_tables else pd.DataFrame()
+
+
 def why_held(version: Version) -> str:
     """Empty if it was not."""
     if not version.manifest["held"]:
         return ""
-    drift = version.table("drift") if KINDS[version.kind].change_tables else []
-    moved = [movement_sentence(drift)] if len(drift) else []
+    moved = [movement_sentence(drift)] if len(drift := _drift(version)) else []
     return " ".join([*moved, version.manifest.get("held_because", "")]).strip() or "It was held for review."
 
 
@@ -30,7 +36,7 @@ def input_names(version: Version) -> str:
 
 def what_changed(version: Version) -> list[Block]:
     """For a reviewer: the input and options beside those of the version that it was compared with, then the moves."""
-    if not (KINDS[version.kind].change_tables and len(drift := version.table("drift"))):
+    if not len(drift := _drift(version)):
         return []
     causes = []
     with suppress(InputError):  # it may have been pruned
@@ -51,7 +57,7 @@ def report_on(version: Version) -> Report:
     report = kind.report(version)
     if "name" in manifest:
         report.title = f"{report.title}: {manifest['name']}, {version_name(version.number)}"
-    if kind.change_tables and len(drift := version.table("drift")):
+    if len(drift := _drift(version)):
         report.finding.append(movement_sentence(drift))
     if manifest["held"]:
         promote = f"stratcore versions '{manifest['name']}' --promote {version_name(version.number)}"

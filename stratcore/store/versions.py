@@ -194,11 +194,16 @@ class History:
                 raise InputError(f"No version of {self.name} is latest. Choose one with --promote.")
             which = folder
         number = str(which).removeprefix("v")
-        if not number.isdecimal() or int(number) not in self.numbers():
+        try:
+            version = _version_in(self.files.at(version_name(int(number))), True) if number.isdecimal() else None
+        except DamagedError:  # only now is the listing needed, which on S3 reads every key of the name
+            if int(number) in self.numbers():
+                raise
+            version = None
+        if version is None:
             raise InputError(
                 f"{self.name} has no version {which!r}. It has {listed(map(version_name, self.numbers()[::-1]))}."
             )
-        version = _version_in(self.files.at(version_name(int(number))), is_known=True)
         if version.number != int(number):
             raise DamagedError(f"{version.path / MANIFEST} is another version's. {_REMEDY}")
         return version

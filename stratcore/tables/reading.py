@@ -4,7 +4,6 @@ import json
 import re
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -69,19 +68,22 @@ def _text_bytes(column: pa.ChunkedArray) -> int:
     return sum(pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in column.chunks)
 
 
+def _dictionary_columns(file: pq.ParquetFile) -> list[str]:
+    """The text columns that Arrow can read as dictionaries, which delta-encoded ones are not."""
+    about = file.metadata
+    chunks = (about.row_group(k).column(j) for k in range(about.num_row_groups) for j in range(about.num_columns))
+    delta = {chunk.path_in_schema for chunk in chunks if any("DELTA" in each for each in chunk.encodings)}
+    texts = [each.path for each in file.schema if each.physical_type == "BYTE_ARRAY" and each.path == each.name]
+    return [name for name in texts if name not in delta]
+
+
 def _check_parquet(file: pq.ParquetFile, source: Source) -> None:
     """A value is stored once however often it recurs, so a small file can hold a huge table."""
     about = file.metadata
     if about.num_rows * about.num_columns > MOST_CELLS:
         raise InputError(f"{source.name} has more than {MOST_CELLS:,} cells. Keep only the columns you need.")
     check_size(source.name, packed := sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups)))
-    texts = [each.path for each in file.schema if each.physical_type == "BYTE_ARRAY" and each.path == each.name]
-    for group, j in product(
-        map(about.row_group, range(about.num_row_groups)), range(about.num_columns) if texts else []
-    ):
-        if (chunk := group.column(j)).path_in_schema in texts and any("DELTA" in each for each in chunk.encodings):
-            texts.remove(chunk.path_in_schema)  # Arrow cannot read these as a dictionary
-    if texts and packed * about.num_rows > MOST_BYTES:
+    if packed * about.num_rows > MOST_BYTES and (texts := _dictionary_columns(file)):
         coded = pq.ParquetFile(pa.BufferReader(source.data), metadata=about, read_dictionary=texts).read(texts)
         check_size(source.name, sum(_text_bytes(each) for each in coded.columns if pa.types.is_dictionary(each.type)))
 
