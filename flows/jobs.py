@@ -37,6 +37,7 @@ class Outcome:
 
 
 class Job(Options):
+    purpose = "publishing and running"
     flow: ClassVar[str]
     kind: ClassVar[str]
     """Which kind of result the flow publishes."""
@@ -50,9 +51,16 @@ class Job(Options):
     @classmethod
     def in_form_order(cls) -> list[str]:
         """What most runs need comes first; how files are read and checked comes last."""
-        rare = [*reading.ReadOptions.model_fields, *reading.OwnRules.model_fields, *Recurring.model_fields]
-        others = sorted((key for key in cls.model_fields if key not in FIRST), key=rare.__contains__)
-        return [key for key in FIRST if key in cls.model_fields] + others
+        return [key for keys in cls.by_purpose().values() for key in keys]
+
+    @classmethod
+    def by_purpose(cls) -> dict[str, list[str]]:
+        groups = {"common options": [key for key in FIRST if key in cls.model_fields]}
+        last = [reading.TreeSource.purpose, reading.ReadOptions.purpose, reading.OwnRules.purpose, Job.purpose]
+        purposes = {key: cls.purpose_of(key) for key in cls.model_fields if key not in FIRST}
+        for key in sorted(purposes, key=lambda key: last.index(purposes[key]) if purposes[key] in last else -1):
+            groups.setdefault(purposes[key], []).append(key)
+        return groups
 
     @classmethod
     def runnable(cls, options: dict[str, Any]) -> Self:

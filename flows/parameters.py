@@ -3,15 +3,14 @@
 They are flat, because Prefect merges a schedule's or a run's parameters into a deployment's at the top level only.
 """
 
-import csv
 import hashlib
-import io
 import json
 import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
+from stratcore.errors import as_line
 from stratcore.flows.jobs import Job
 
 SCHEMA_TITLE = "stratcore"
@@ -22,16 +21,11 @@ source_jobs: ContextVar[list[Job]] = ContextVar("source_jobs")
 """The jobs that the next run's parameters may have been made from. They have each secret, and each value exactly."""
 
 
-def _as_line(levels: list[str]) -> str:
-    csv.writer(line := io.StringIO(), lineterminator="").writerow(levels)
-    return line.getvalue()
-
-
 def as_parameters(options: Mapping[str, Any]) -> dict[str, Any]:
     """The form can edit a mapping only as JSON, so each becomes a list of rows."""
 
     def rows(mapping: dict[str, Any]) -> list[dict[str, Any]]:
-        return [{"column": key, "value": _as_line(v) if isinstance(v, list) else v} for key, v in mapping.items()]
+        return [{"column": key, "value": as_line(v) if isinstance(v, list) else v} for key, v in mapping.items()]
 
     return {key: rows(value) if isinstance(value, dict) else value for key, value in options.items()}
 

@@ -14,8 +14,9 @@ from prefect.runtime import flow_run
 from prefect.states import State
 
 from stratcore.addresses import secret_blocks
-from stratcore.errors import FIXABLE, InputError, explained
+from stratcore.errors import FIXABLE, AmbiguousError, InputError, explained
 from stratcore.flows import announcing
+from stratcore.flows.commands import with_commands, with_fields
 from stratcore.flows.jobs import MAIN_INPUTS, Job, Outcome
 from stratcore.flows.names import name_in_deployment
 from stratcore.flows.parameters import as_options, in_the_forms_words, parameters_of
@@ -109,6 +110,8 @@ def _carry_out(kind: type[Job], stages: Stages, parameters: dict[str, Any]) -> S
         announcing.rename_run(name)
         with drafting(History(job.store, name)) as draft:
             return stages(Run(job.as_run(), draft, worded))
+    except AmbiguousError as error:
+        return announcing.refused(name, worded(with_fields(error)) if deployment else with_commands(error, job))
     except FIXABLE as error:
         return announcing.refused(name, worded(explained(error)))
 

@@ -1,7 +1,10 @@
 """The flows that stratify a table: by one method, or by several to compare."""
 
+from typing import Any
+
 from prefect.states import State
 
+from stratcore.errors import name_key
 from stratcore.flows.jobs import CompareJob, Outcome, StratifyJob
 from stratcore.flows.runs import Run, flow_for
 from stratcore.results.comparison import Comparison
@@ -13,6 +16,14 @@ from stratcore.tables.ingested import Ingested
 from stratcore.tasks import stages
 from stratcore.tasks.steps import workers
 from stratcore.tasks.validate import validate
+
+
+def _ingest(run: Run) -> tuple[Any, Ingested]:
+    """The job gains the directions of a recognised export."""
+    ingested, given = run.ingest(), set(map(name_key, run.job.minimize))
+    more = [name for name in ingested.facts.columns.get("minimize", []) if name_key(name) not in given]
+    run.job = run.job.using(minimize=[*run.job.minimize, *more])
+    return run.job, ingested
 
 
 def _validated(run: Run, ingested: Ingested) -> Criteria:
@@ -28,8 +39,7 @@ def _validated(run: Run, ingested: Ingested) -> Criteria:
 
 @flow_for(StratifyJob)
 def stratify(run: Run) -> State[Outcome]:
-    job = run.job
-    ingested = run.ingest()
+    job, ingested = _ingest(run)
     if ended := run.unchanged(ingested.facts):
         return ended
     normalized = stages.normalize(_validated(run, ingested), StrataOptions.among(dict(job)))
@@ -45,8 +55,7 @@ def stratify(run: Run) -> State[Outcome]:
 
 @flow_for(CompareJob)
 def compare(run: Run) -> State[Outcome]:
-    job = run.job
-    ingested = run.ingest()
+    job, ingested = _ingest(run)
     if ended := run.unchanged(ingested.facts):
         return ended
     compared = stages.compare(_validated(run, ingested), CompareOptions.among(dict(job)))

@@ -29,7 +29,7 @@ from stratcore.strata.criteria import Criteria, criteria_rules
 from stratcore.strata.experiment import run_settings
 from stratcore.strata.options import CompareOptions, ExperimentOptions, StrataOptions
 from stratcore.strata.synthetic import generate_strata as generate_strata
-from stratcore.tables.options import DecimalMark, ReadOptions
+from stratcore.tables.options import DateOrder, DecimalMark, ReadOptions
 from stratcore.tables.reading import typed_frame
 from stratcore.trees import pruning
 from stratcore.trees.baselines import score_baselines
@@ -110,10 +110,13 @@ def read_table(
     separator: str = "",
     encoding: str = "",
     header_row: int = 0,
+    na: str | Sequence[str] = (),
+    dates: DateOrder = "auto",
 ) -> pd.DataFrame:
     """Read a file, an address or a pattern as a typed frame, indexed by the column `id` or by the likeliest one.
 
-    Several files are stacked, with a column `source`. The other arguments override what is detected.
+    Several files are stacked, with a column `source`. `na` adds codes for a missing value. Dates stay text unless
+    `dates` gives their order. The other arguments override what is detected.
     """
     return typed_frame(location, id, ReadOptions.given(locals()))
 
@@ -193,7 +196,7 @@ def dissimilarity(
     metric: str = "braycurtis",
     *,
     transform: Transform = "none",
-    pseudocount: float = 1.0,
+    pseudocount: float | Literal["auto"] = "auto",
     indel: float = 1.0,
     substitution: float | Literal["transition-rates"] = 2.0,
     costs: pd.DataFrame | None = None,

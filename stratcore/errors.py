@@ -1,13 +1,55 @@
 """The error that users can fix, the phrases that messages share, and the matching of names as users type them."""
 
+import csv
+import io
 import re
+import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
     """Data or options that were refused. The message names the cause and the remedy."""
+
+
+Choice = tuple[str, dict[str, Any]]
+"""A reading in words, such as "To count the rows", and the options that choose it."""
+
+
+class AmbiguousError(InputError):
+    """Input that can be read in several ways. The likeliest choice comes first."""
+
+    def __init__(self, question: str, *choices: Choice) -> None:
+        super().__init__(question, *choices)
+        self.question, self.choices = question, choices
+
+    def offering(self, written: Callable[[dict[str, Any]], str]) -> str:
+        return "\n".join([self.question, *(f"{words}:\n  {written(options)}" for words, options in self.choices)])
+
+    def __str__(self) -> str:
+        return self.offering(as_flags)
+
+
+def as_flags(options: Mapping[str, Any]) -> str:
+    """Options as a shell takes them."""
+    words = []
+    for key, value in options.items():
+        flag = key.replace("_", "-")
+        if isinstance(value, dict):
+            value = [f"{name}={as_line(own) if isinstance(own, list) else own}" for name, own in value.items()]
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, bool):
+                words.append(f"--{flag}" if item else f"--no-{flag}")
+            else:
+                words += [f"--{flag}={item}"] if str(item).startswith("-") else [f"--{flag}", str(item)]
+    return shlex.join(words)
+
+
+def as_line(levels: list[str]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(levels)
+    return line.getvalue()
 
 
 class TransientError(InputError):

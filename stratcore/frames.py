@@ -1,10 +1,24 @@
 """The columns of users' data frames as numbers or as text."""
 
+import string
+
 import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats
 from stratcore.errors import InputError, listed
+
+_INSDC_REASONS = [
+    "control sample", "sample group", "synthetic construct", "lab stock", "third party data", "endangered species",
+    "data agreement established pre-2023", "human-identifiable", "not applicable", "not collected", "not provided",
+    "restricted access",
+]  # fmt: skip
+MISSING_CODES = [
+    *("missing", *_INSDC_REASONS[-4:], *(f"missing: {reason}" for reason in _INSDC_REASONS)),
+    *(f".{letter}" for letter in string.ascii_lowercase),
+    "#null!",
+]
+"""As sequence archives, Stata and SPSS write them, in lower case."""
 
 
 def check_unique(names: pd.Index, what: str) -> None:
@@ -25,6 +39,8 @@ def as_numbers(table: pd.DataFrame | pd.Series) -> Floats:
 
 def category_name(value: object) -> str:
     """A gap turns a column's whole numbers into floats, and 1.0 is still the category 1."""
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
     return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
 
 

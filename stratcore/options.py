@@ -3,7 +3,7 @@
 import csv
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -53,6 +53,8 @@ else:  # a form and a manifest want text
     Location = Annotated[str, BeforeValidator(_path_as_text)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Key = Annotated[str, BeforeValidator(lambda value: "+".join(map(str, value)) if isinstance(value, list) else value)]
+"""A column, or several that count as one."""
 Pairs = BeforeValidator(_pairs)
 Levels = Annotated[dict[str, Annotated[list[str], BeforeValidator(_comma_list)]], Pairs]
 Seed = Annotated[int, Field(ge=0, description="Seed of every random draw. The same seed repeats the result.")]
@@ -70,6 +72,13 @@ def number_from_environment(variable: str, default: float) -> float:
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    purpose: ClassVar[str] = ""
+    """The heading, in the help, of the options that a class declares itself."""
+
+    @classmethod
+    def purpose_of(cls, key: str) -> str:
+        owners = (owner for owner in reversed(cls.__mro__) if issubclass(owner, Options))
+        return next(owner for owner in owners if key in owner.model_fields).purpose
 
     def idle(self) -> dict[str, str]:
         """The options that cannot take effect beside the others, each with the reason."""

@@ -30,6 +30,8 @@ class Watcher:
     show: Callable[[str], None] = lambda _: None
     check: Callable[[], None] = lambda: None
     """Called between batches. It raises if the run must end."""
+    tell: Callable[[str], None] = lambda _: None
+    """Gets the line that says how the input was read."""
     task_runs: set[Any] = field(default_factory=set)
 
 

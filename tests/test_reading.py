@@ -124,7 +124,7 @@ def test_ranks_ids_and_years_are_never_criteria(read):
         {
             "name": list("abcdef"),
             "World Rank": [3, 9, 20, 21, 40, 77],
-            "n": [1, 2, 2, 4, 5, 6],
+            "n": [1, 2, 3, 4, 5, 6],
             "unitID": [11, 52, 73, 14, 95, 36],
         }
     )
@@ -141,7 +141,7 @@ def test_ranks_ids_and_years_are_never_criteria(read):
     ("content", "options", "message"),
     [
         ("id,x\na,1\n\nb,12 k\nc,3", {}, r"table.csv, column 'x', row 4: '12 k' is not a number"),
-        ('id,x\na,"1,234"\nb,"2,500"', {}, "--decimal point or --decimal comma"),
+        ('id,x\na,"1,234"\nb,"2,500"', {}, "(?s)--decimal point.*--decimal comma"),
         ("id;x\na;1.234\nb;2.500", {}, "--decimal"),
         ("id;x\na;1.5\nb;2,5\nc;3,5", {}, "row 2.*Use one mark"),
         ("id,x\na,25%\nb,0.3", {}, "row 3.*share or a percentage"),
@@ -185,7 +185,7 @@ def test_workbooks_keep_their_numbers_and_ask_for_a_sheet(tmp_path):
             book, sheet_name="2020", index=False
         )
         pd.DataFrame({"id": ["a", "b"], "real": [1, 2]}).to_excel(book, sheet_name="2021", index=False)
-    with pytest.raises(InputError, match=r"'2020', '2021'\. Choose one with --sheet"):
+    with pytest.raises(InputError, match="(?s)'2020', '2021'.*--sheet 2020"):
         stratcore.read_table(tmp_path / "t.xlsx")
     assert stratcore.read_table(tmp_path / "t.xlsx", sheet="2020").loc["a"].tolist() == [1.234, 1812]
 

@@ -86,7 +86,7 @@ def test_matrices_in_every_form(read, tmp_path, seed, n):
         assert read("distances", "", ids, distances=str(tmp_path / "d.npy"), matrix_ids=labels).equals(d)
     with pytest.raises(InputError, match="--matrix-ids"):
         read("distances", "", ids, distances=str(tmp_path / "d.npy"))
-    with pytest.raises(InputError, match="Give it as --distances"):
+    with pytest.raises(InputError, match="(?s)square matrix.*--distances"):
         read("response", d.to_csv(), ids)
 
 
@@ -121,7 +121,7 @@ def test_sequences_wide_long_and_as_spells(read, seed):
         ("response", "site,taxon,n\na,x,1\na,x,2\nb,x,1\nb,y,1", {}, "row 3.*earlier row"),
         ("response", "site,start,end,state\na,1,3,x\na,3,5,y\nb,1,2,x\nb,3,4,y", {"metric": "om"}, "row 3.*overlap"),
         ("response", "site,time,state\na,Jan,x\na,Feb,y\nb,Jan,x\nb,Feb,y", {"metric": "om"}, "no clear order"),
-        ("response", "site,u,v\na,1,2\nb,1,2\nc,+,3", {}, "column 'u', row 4"),
+        ("response", "site,u,v\na,1,2\nb,1,2\nc,1-2,3", {}, "column 'u', row 4"),
     ],
 )
 def test_refusals(read, role, content, options, message):

@@ -11,7 +11,7 @@ from typing import Any
 
 from stratcore.errors import FIXABLE, InputError, explained, suggestion
 from stratcore.flows.cli.arguments import parser
-from stratcore.flows.cli.terminal import progress, say
+from stratcore.flows.cli.terminal import clear_progress, progress, say
 from stratcore.flows.jobs import JOBS, Job, Outcome, job_for
 
 
@@ -24,15 +24,24 @@ def _give_up(message: str) -> None:
 def _run_all(jobs: list[Job], read_ahead: bool = False) -> list[Outcome | InputError]:
     from stratcore.flows.serving.connection import run_jobs
 
-    outcomes = []
+    outcomes: list[Outcome | InputError] = []
+    told = {""}
+
+    def tell(reading: str) -> None:
+        if reading not in told:
+            clear_progress()
+            say(reading)
+            told.add(reading)
+
     with progress() as show:
-        for number, outcome in enumerate(run_jobs(jobs, show, _give_up, read_ahead)):
+        for number, outcome in enumerate(run_jobs(jobs, show, _give_up, read_ahead, tell)):
             show("")
+            told.intersection_update({""})
             outcomes.append(outcome)
             if isinstance(outcome, InputError):
                 say(f"{jobs[number].published_as}: " * (len(jobs) > 1) + str(outcome), sys.stderr)
             else:
-                say("\n" * bool(number) + _summary(outcome))
+                say(_summary(outcome) + "\n" * (number + 1 < len(jobs)))
     return outcomes
 
 
@@ -97,6 +106,10 @@ def _rerun(version: str, name: str, store: str) -> list[Outcome | InputError]:
 def _command(name: str) -> Callable[..., Any]:
     if name in JOBS:
         return lambda **options: _run_all([job_for(name, options)], read_ahead=True)
+    if name == "inspect":
+        from stratcore.flows.cli.inspecting import inspect
+
+        return inspect
     if name in ("versions", "diff"):
         from stratcore.flows.cli import store_commands
 

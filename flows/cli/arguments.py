@@ -1,11 +1,15 @@
 """The command line's grammar. Flags are made from the job models."""
 
 import argparse
+from collections.abc import Container
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.flows.jobs import JOBS, Job
+from stratcore.tables.options import GroupedSource, OwnRules, TreeSource
 
 _EXAMPLES = {
+    "inspect": "inspect data/economics_journals.csv",
     "stratify": "stratify data/cities.csv --criteria housing --criteria food --normalize none",
     "tree": "tree --response data/mite_species.csv --predictors data/mite_environment.csv",
     "compare": "compare data/cities.csv",
@@ -25,22 +29,32 @@ _METAVARS = {
     ),
     **dict.fromkeys(["response", "distances", "predictors", "costs", "matrix_ids"], "FILE"),
     **dict.fromkeys(["ordered", "allowed", "examples"], "COL=A,B,C"),
+    **dict.fromkeys(["exclude", "keep"], "ID"),
+    "na": "CODE",
     "store": "DIR",
     "dask": "ADDRESS",
 }
+_READING = {*GroupedSource.model_fields, *TreeSource.model_fields} - {
+    *OwnRules.model_fields,
+    *MeasureOptions.model_fields,
+}
+_READING |= {"metric", "minimize", "examples"}
 
 
-def _add_flags(parser: argparse.ArgumentParser, *jobs: type[Job]) -> None:
-    """Values stay text. The model converts and checks them."""
-    owners = {key: job for job in jobs for key in job.in_form_order() if key != "rerun"}
-    for key, job in owners.items():
+def _add_flags(parser: argparse.ArgumentParser, jobs: list[type[Job]], only: Container[str] | None = None) -> None:
+    """Under headings, by purpose. Values stay text: the model converts and checks them."""
+    places = {key: (job, title) for job in jobs for title, keys in job.by_purpose().items() for key in keys}
+    places = {key: place for key, place in places.items() if key != "rerun" and (only is None or key in only)}
+    groups = {title: parser.add_argument_group(title) for title in dict.fromkeys(title for _, title in places.values())}
+    for key, (job, title) in places.items():
+        add = groups[title].add_argument
         field = job.model_fields[key]
         kind, about = field.annotation, job.help_for(key).replace("%", "%%")
         flag = "--" + key.replace("_", "-")
         if key == "file":
-            parser.add_argument(key, nargs="?" if len(jobs) > 1 else None, metavar="FILE", help=about)
+            add(key, nargs="?" if len(jobs) > 1 else None, metavar="FILE", help=about)
         elif kind is bool:
-            parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
+            add(flag, action=argparse.BooleanOptionalAction, help=about)
         else:
             repeats = get_origin(kind) in (list, dict)
             item: Any = get_args(kind)[0] if get_origin(kind) is list else kind
@@ -48,7 +62,7 @@ def _add_flags(parser: argparse.ArgumentParser, *jobs: type[Job]) -> None:
             about += " Repeat for several." if repeats else f" Default: {field.default}." if field.default else ""
             named = item is str or get_origin(item) in (Literal, Annotated)
             metavar = _METAVARS.get(key, "COL=N" if get_origin(kind) is dict else "NAME" if named else "N")
-            parser.add_argument(flag, action="append" if repeats else "store", metavar=metavar, help=about)
+            add(flag, action="append" if repeats or key == "id" else "store", metavar=metavar, help=about)
 
 
 class _ShowVersion(argparse.Action):
@@ -90,7 +104,10 @@ def parser(wanted: list[str]) -> argparse.ArgumentParser:
         both = "Compare every method on a table, or a tree with its baselines."
         sub = command(name, both if len(jobs) > 1 else str(jobs[0].__doc__), usage)
         if name in wanted:
-            _add_flags(sub, *jobs)
+            _add_flags(sub, jobs)
+    inspect = command("inspect", "Show how a file would be read, and a command to start from.", "FILE", logs=False)
+    if "inspect" in wanted:
+        _add_flags(inspect, [JOBS["stratify"], JOBS["tree"]], _READING)
 
     run = command("run", "Run the jobs of a file once.", "JOBS.toml")
     run.add_argument("jobs", metavar="JOBS.toml")

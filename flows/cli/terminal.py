@@ -15,6 +15,10 @@ def say(text: str, stream: TextIO | None = None) -> None:
     print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text), file=stream, flush=True)
 
 
+def clear_progress() -> None:
+    print("\r\x1b[K" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Shows the current step: in place on a terminal, and in a log only once the work is long."""
@@ -26,7 +30,8 @@ def progress() -> Iterator[Callable[[str], None]]:
         start = start if step else time.monotonic()
         elapsed = time.monotonic() - start
         if sys.stderr.isatty():
-            print("\r\x1b[K" + f"{elapsed:3.0f} s  {step} ..." * bool(step), end="", file=sys.stderr, flush=True)
+            clear_progress()
+            print(f"{elapsed:3.0f} s  {step} ..." * bool(step), end="", file=sys.stderr, flush=True)
         elif step and elapsed > _PATIENCE_SECONDS:
             say(f"{elapsed:.0f} s  {step}", sys.stderr)
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, cast
 
 from stratcore.addresses import without_secrets
-from stratcore.errors import InputError
+from stratcore.errors import AmbiguousError, InputError
 from stratcore.flows.jobs import Job, Outcome
 from stratcore.flows.parameters import parameters_of, source_jobs
 from stratcore.flows.serving import embedded
@@ -76,10 +76,14 @@ def _wait_until_recorded(task_runs: set[Any]) -> None:
             time.sleep(0.02 * bool(task_runs))
 
 
-def _read_ahead(job: Job) -> None:
+def _read_ahead(job: Job, tell: Callable[[str], None]) -> None:
+    from stratcore.flows.commands import with_commands
     from stratcore.flows.reading import read_ahead
 
-    read_ahead(job)
+    try:
+        tell(read_ahead(job))
+    except AmbiguousError as error:
+        raise InputError(with_commands(error, job)) from None
 
 
 def _check_there(server: embedded.Server | None) -> None:
@@ -122,15 +126,16 @@ def run_jobs(
     show: Callable[[str], None] = lambda _: None,
     give_up: Callable[[str], None] | None = None,
     read_ahead: bool = False,
+    tell: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Outcome | InputError]:
-    """A refused job does not stop the others."""
+    """A refused job does not stop the others. `tell` gets how each input was read, as soon as that is known."""
     with (
-        connected(meanwhile=lambda: _read_ahead(jobs[0]) if read_ahead else None) as server,
+        connected(meanwhile=lambda: _read_ahead(jobs[0], tell) if read_ahead else None) as server,
         _watching(server, give_up),
     ):
         from stratcore.tasks.steps import Watcher, watcher
 
-        listener = Watcher(show, partial(_check_there, server))
+        listener = Watcher(show, partial(_check_there, server), tell)
         token = watcher.set(listener)
         try:
             for job in jobs:

@@ -12,9 +12,14 @@ Gap = Literal["state", "drop"]
 
 
 class MeasureOptions(Options):
+    purpose = "the measure"
     metric: Annotated[str, MEASURES] = Field(default="braycurtis", description="Measure of dissimilarity.")
     transform: Transform = Field(default="none", description="Applied to abundances first. log is log(1 + x).")
-    pseudocount: float = Field(default=1.0, ge=0, description="aitchison: added to every count before the log.")
+    pseudocount: Annotated[float, Field(ge=0)] | Literal["auto"] = Field(
+        default="auto",
+        description="aitchison: added to every value before the log. auto adds 1 to counts. In other data it only "
+        "replaces zeros, by 0.65 of the least value above 0.",
+    )
     indel: float = Field(default=1.0, gt=0, description="om: cost of an insertion or deletion.")
     substitution: Annotated[float, Field(gt=0)] | Literal["transition-rates"] = Field(
         default=2.0, description="om: cost of a substitution, or transition-rates to derive the costs."

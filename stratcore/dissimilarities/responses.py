@@ -22,6 +22,8 @@ from stratcore.frames import as_numbers, category_name
 from stratcore.rules import Cells, Rows, Rule, id_rules
 
 MOST_STATES = 500
+_EMPTY, _MARKED, _VOID = -1, -2, -3
+_MARKS = {"*": _MARKED, "%": _VOID}  # as TraMineR writes a missing state, and a step outside the sequence
 
 
 def _numeric_part(response: Response) -> pd.DataFrame:
@@ -52,9 +54,11 @@ def _natural(text: str) -> list[str | int]:
     return [int(part) if k % 2 else part.casefold() for k, part in enumerate(re.split(r"(\d+)", text))]
 
 
-def _gaps_kept(known: np.ndarray, options: MeasureOptions) -> np.ndarray:
-    started, unfinished = known.cumsum(axis=1) > 0, known[:, ::-1].cumsum(axis=1)[:, ::-1] > 0
-    return ~known & (
+def _gaps_kept(codes: Ints, options: MeasureOptions) -> np.ndarray:
+    """A step that is marked as missing lies inside its sequence, wherever it stands."""
+    inside = (codes >= 0) | (codes == _MARKED)
+    started, unfinished = inside.cumsum(axis=1) > 0, inside[:, ::-1].cumsum(axis=1)[:, ::-1] > 0
+    return np.isin(codes, [_EMPTY, _MARKED]) & (
         (~started & unfinished & (options.leading_gaps == "state"))
         | (started & unfinished & (options.interior_gaps == "state"))
         | (~unfinished & (options.trailing_gaps == "state"))
@@ -82,16 +86,18 @@ def _states(response: Response) -> tuple[Checked, Variables | None]:
     frame = response.frame
     codes, found = _all_cells(frame).factorize()
     names = list(map(category_name, found))
-    states = sorted(set(names), key=lambda name: (_natural(name), name))
+    states = sorted(set(names) - set(_MARKS), key=lambda name: (_natural(name), name))
     if len(states) > MOST_STATES:
         raise InputError(
             f"The sequences have {len(states):,} states, such as {listed(states, 3)}, and the limit is "
             f"{MOST_STATES}. Name the state columns with --columns, or use dtw for numeric series."
         )
-    codes = np.array([*map(states.index, names), -1])[codes].reshape(frame.shape[::-1]).T.copy()
-    if (codes < 0).any() and (kept := _gaps_kept(codes >= 0, response.options)).any():
-        codes[kept] = len(states)
-        states.append(GAP)
+    places = [_MARKS.get(name) or states.index(name) for name in names]
+    codes = np.array([*places, _EMPTY])[codes].reshape(frame.shape[::-1]).T.copy()
+    if (codes < 0).any():
+        kept = _gaps_kept(codes, response.options)
+        codes = np.where(kept, len(states), np.maximum(codes, _EMPTY))
+        states += [GAP] * bool(kept.any())
     costs = None if response.costs is None else _costs_among(states, response.costs)
     variables = Variables("states", list(map(str, frame.columns)), codes, codes, states)
     return Checked(frame.index, codes, response.options, states, costs), variables

@@ -102,3 +102,5 @@ class Report:
     picture: Picture | None = None
     cautions: list[str] = field(default_factory=list)
     excluded: Callable[[], pd.DataFrame] | None = None
+    reading: str = ""
+    """How the input was read, in one line."""

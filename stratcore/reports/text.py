@@ -70,7 +70,8 @@ def blocks_as_markdown(blocks: list[Block]) -> str:
 def as_markdown(report: Report) -> str:
     from stratcore.reports.figures import export
 
-    parts = [f"# {escape_markdown(report.title)}", " ".join(map(escape_markdown, report.finding))]
+    parts = [f"# {escape_markdown(report.title)}", *filter(None, [escape_markdown(report.reading)])]
+    parts.append(" ".join(map(escape_markdown, report.finding)))
     if report.picture:
         image = base64.b64encode(export(report.picture.figure, "png", dpi=90)).decode()
         parts.append(f"![{report.picture.name}](data:image/png;base64,{image})")

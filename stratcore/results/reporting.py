@@ -55,6 +55,7 @@ def what_changed(version: Version) -> list[Block]:
 def report_on(version: Version) -> Report:
     kind, manifest = KINDS[version.kind], version.manifest
     report = kind.report(version)
+    report.reading = manifest.get("reading", "")
     if "name" in manifest:
         report.title = f"{report.title}: {manifest['name']}, {version_name(version.number)}"
     if len(drift := _drift(version)):

@@ -1,7 +1,6 @@
 """Ingested tables and matrices as a version's Parquet files, and back."""
 
 import json
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +58,7 @@ def _read_matrix(version: Version, name: str, folder: Path) -> tuple[pd.Index, n
 
 def read_inputs(version: Version, folder: Path | None = None) -> Ingested:
     """With a `folder` for any that is past memory, the matrices are read too."""
-    facts = Facts(**{field.name: version.manifest[field.name] for field in fields(Facts)})
+    facts = Facts(**{key: version.manifest[key] for key in vars(Facts()) if key in version.manifest})
     stored = {file.removesuffix(".parquet") for file in version.file_names}
     tables = {name: version.table(name).drop(columns="version") for name in _TABLES if name in stored}
     matrices = {name: _read_matrix(version, name, folder) for name in _MATRICES if name in stored and folder}

@@ -31,6 +31,8 @@ class Criteria:
     """Each object's `label` and `quartile`, where a file gave them."""
     examples: pd.Series | None = None
     """Each object's known grade as text, named after its column."""
+    excluded: pd.Series | None = None
+    """Why an object takes no part, for any that does not. Its values are NaN."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, by: str | None = None, examples: str | pd.Series | None = None) -> "Criteria":
@@ -118,6 +120,8 @@ class Criteria:
         reasons[incomplete] = np.array(texts, object)[pattern.ravel()]
         for group, reason in skipped.items():
             reasons[self.by_group[group]] = reason
+        if self.excluded is not None:
+            reasons = np.where(self.excluded.isna(), reasons, self.excluded)
         return pd.Series(reasons, self.rows.ids, "str")
 
 

@@ -25,6 +25,7 @@ def grade_key(grade: str) -> str:
 
 
 class _ForMethods(Options):
+    purpose = "the method and its weights"
     normalize: Normalization = Field(
         default="auto",
         description="How criteria are put on one scale. deskew draws in long tails, then takes z-scores. auto is what "
@@ -135,6 +136,7 @@ class CompareOptions(_ForSeveralMethods, _FitOptions):
 
 
 class StabilityOptions(Options):
+    purpose = "stability"
     bootstrap: Annotated[int, Field(ge=0, le=100_000)] | Literal["auto"] = Field(
         default="auto", description="Bootstrap draws. auto is 200, and fewer past 50,000 objects. 0: none."
     )

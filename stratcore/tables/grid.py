@@ -41,6 +41,19 @@ class Grid:
         parts = [column.slice(first, count).to_pylist() for column in self.columns]
         return [[(cell or "").strip() for cell in row] for row in zip(*parts, strict=True)]
 
+    def fill_merged(self, rows: Ints) -> None:
+        """A merged cell stands for each of the data `rows` that it covers. One that starts a row is its heading."""
+        covered: dict[int, list[tuple[int, int, str | None]]] = {}
+        for (top, left), (bottom, right) in self.merged:
+            if rows[0] <= top <= rows[-1] and left < len(self.columns):
+                for j in range(left, min(right + 1 if left else 1, len(self.columns))):
+                    covered.setdefault(j, []).append((top, bottom, self.columns[left][top].as_py()))
+        for j, ranges in covered.items():
+            cells = self.columns[j].to_numpy()
+            for top, bottom, value in ranges:
+                cells[top : bottom + 1] = value
+            self.columns[j] = pa.chunked_array([pa.array(cells, pa.string())])
+
 
 def grid_of(rows: list[list[str]], reading: dict[str, Any], name: str) -> Grid:
     widths = np.array([len(row) for row in rows], np.int64)
@@ -76,6 +89,8 @@ def _separator(text: str, options: ReadOptions) -> str:
     import clevercsv
 
     lines = [line for line in text[:_SAMPLE].splitlines()[:40] if line.strip()]
+    if all(re.fullmatch(r'"[^"]*"( [^ ]+)+', line) for line in lines) and len(lines) > 1:  # as R's write.table
+        return " "
     # Spaces separate only where nothing else does, since names are full of them.
     bare = [re.sub('"[^"]*"', "", line) for line in lines]
     usual = [s for s in _SEPARATORS if 2 * sum(s in line for line in bare) > len(bare) or s in bare[0]]

@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stratcore.errors import InputError
+from stratcore.errors import InputError, counted
 from stratcore.rules import Rows
 from stratcore.tables.options import OwnRules, ReadOptions
 from stratcore.tables.roles import typed_column
-from stratcore.tables.table import Table
+from stratcore.tables.table import UNUSED, Table
 
-OWN_COLUMNS = ("version", "id", "group", "label", "quartile", "file", "row")
+OWN_COLUMNS = ("version", "id", "group", "label", "quartile", "file", "row", "_excluded")
+EXCLUDED = OWN_COLUMNS[-1]
+"""Holds the reason why a row takes no part."""
 OPEN_END = "open_end"
 """Marks an input that may have been cut off on its way."""
 _FORMATS = {
     "sheet": {"workbook"},
+    "predictors_sheet": {"workbook"},
     "separator": {"text"},
-    "encoding": {"text", "JSON Lines", "PHYLIP", "npy"},
+    "encoding": {"text", "JSON Lines", "JSON", "PHYLIP", "npy"},
     "matrix_ids": {"npy"},
     "header_row": {"text", "workbook"},
 }
@@ -40,6 +43,8 @@ class Facts:
     ruled: dict[str, list[str]] = field(default_factory=dict)
     """For each name in the user's rules, its stored table and column."""
     notes: list[str] = field(default_factory=list)
+    reading: str = ""
+    """All this in one line."""
 
     def record(self, tables: list[Table], role: str) -> None:
         self.inputs += [{"role": role, **table.reading} for table in tables]
@@ -61,6 +66,8 @@ class Ingested:
     facts: Facts = field(default_factory=Facts)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     matrices: dict[str, tuple[pd.Index, np.ndarray]] = field(default_factory=dict)
+    opened: list[Table] = field(default_factory=list)
+    """The first file of each input, with its columns' roles."""
 
     def rows(self, table: str) -> Rows:
         stored = self.tables[table]
@@ -70,6 +77,17 @@ class Ingested:
         """Stored columns as the library takes them: indexed by ID, under the user's own names."""
         stored = self.tables[table]
         return stored[list(map(stored_name, names))].set_axis(names, axis=1).set_axis(pd.Index(stored["id"]))
+
+
+def sampled(names: list[str]) -> str:
+    """(a, b, c, …)."""
+    return f"({', '.join(names[:3])}{', …' * (len(names) > 3)})" if names else ""
+
+
+def unused_in(tables: list[Table]) -> str:
+    """The end of the line that states a reading."""
+    count = sum(role == UNUSED for table in tables for role, _ in table.roles.values())
+    return f", {counted(count, 'column')} unused" * bool(count)
 
 
 def origins(table: Table, ids: pd.Series) -> dict[str, Any]:

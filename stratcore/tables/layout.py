@@ -13,11 +13,13 @@ from stratcore.errors import InputError
 from stratcore.tables.grid import Grid
 from stratcore.tables.numbers import NUMBER_LIKE, is_missing, mostly_numbers
 
+QIIME_METADATA = "QIIME 2 metadata"
 _LOOKED_AT, _MOST_FOOTER = 60, 15  # rows: more than any export's titles and remarks take
 _FULL = 0.75  # of the widest row: a header may leave a few cells blank
 _REMARK = re.compile(
     r"^(#|\*|```|©|\(c\)|(copyright|source|notes?|retrieved|generated|exported|downloaded)\b)|https?://|: |\.$", re.I
 )
+_QIIME_ID = re.compile(r"(?i:sample[- ]?id|feature[- ]?id)|#Sample ?ID|sample_name")
 _UNIT = re.compile(r"^$|^[(\[#]|^units?$|^-$", re.I)
 
 
@@ -29,6 +31,8 @@ class Layout:
     """Positions of the data rows in the grid."""
     categorical: list[int] = field(default_factory=list)
     """Columns that the file itself declares to be categories."""
+    subtitles: list[str] = field(default_factory=list)
+    """A second row of names."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -63,7 +67,7 @@ def _find_header(head: list[list[str]], widths: Ints | None, numeric: list[int])
         names = [head[header][j] for j in used[1:]]
         flawed = len(set(names)) < len(names) or not all(names) or below > header + 1 or _REMARK.search(head[header][0])
         caption = head[header][0].endswith(":")
-        if not ((flawed or caption) and _all_words(head[below], numeric)) or head[below][0].startswith("#q2"):
+        if not ((flawed or caption) and _all_words(head[below], numeric)):
             break
         if all(names) and len(set(names)) == len(names) and not head[below][used[0]]:
             break  # a row of units
@@ -118,11 +122,46 @@ def _footer_length(grid: Grid, rows: Ints, numeric: list[int], width: int) -> in
     return length
 
 
+def _qiime_layout(grid: Grid, head: list[list[str]], name: str) -> Layout | None:
+    """By QIIME 2's specification, a line that starts with # is a comment or a directive, and a row may end early."""
+    lines = (k for k, row in enumerate(head) if any(row) and (_QIIME_ID.fullmatch(row[0]) or row[0][:1] != "#"))
+    header = next(lines, None)
+    directives = {row[0]: row for row in head if row[0].startswith("#q2:")}
+    tabbed = grid.reading.get("separator") == "\t"
+    if header is None or not (directives or (tabbed and _QIIME_ID.fullmatch(head[header][0]))):
+        return None
+    rows = np.arange(header + 1, len(grid))
+    first = pc.utf8_trim_whitespace(grid.columns[0]).fill_null("")
+    rows = np.setdiff1d(rows[~pc.starts_with(first, "#").to_numpy()[rows]], _rows_to_skip(grid, rows, head[header]))
+    if not len(rows):
+        return None
+    types = [j for j, cell in enumerate(directives.get("#q2:types", [])) if cell.lower() == "categorical"]
+    layout = Layout(header + 1, head[header], rows, types)
+    grid.reading["export"] = QIIME_METADATA
+    if grid.widths is not None:
+        _check_widths(grid, grid.widths, layout, name, 0, ragged=True)
+    return layout
+
+
+def _skip_second_header(layout: Layout, below: list[str], numeric: list[int], name: str) -> None:
+    """A row of units, or of other names."""
+    named = [j for j, column in enumerate(layout.names) if column and j not in numeric][:1] or [0]
+    wordless = numeric and not any(NUMBER_LIKE.match(below[j]) for j in numeric)
+    units = wordless and _UNIT.search(below[named[0]]) and _UNIT.search(below[0])
+    words = {below[j] for j in numeric if len(below[j]) > 2}
+    if units or (len(words) == len(numeric) > 1 and _all_words(below, numeric)):
+        what = "units" if units else "a second header"
+        layout.notes.append(f"{name}, row {layout.rows[0] + 1} was read as {what}, not as data.")
+        layout.subtitles, layout.rows = below, layout.rows[1:]
+
+
 def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
     """`header_row` counts from 1, or is 0 to find it. `ragged` allows rows that end early."""
     head = grid.cells(0, _LOOKED_AT + header_row)
     if not any(map(any, head)) or header_row > len(head):
         raise InputError(f"{name} has no header in its first rows. Name the header's row with --header-row.")
+    if (qiime := _qiime_layout(grid, head, name)) and header_row in (0, qiime.header_row):
+        return qiime
     sample = [row for row in head if _filled(row) > 1] or head
     below_titles = zip(*sample[len(sample) // 3 :], strict=True)
     numeric = [j for j, cells in enumerate(below_titles) if mostly_numbers(list(cells))]
@@ -131,13 +170,7 @@ def find_layout(grid: Grid, name: str, header_row: int, ragged: bool) -> Layout:
     layout.rows = np.setdiff1d(layout.rows, _rows_to_skip(grid, layout.rows, head[header]), assume_unique=True)
 
     if len(layout.rows) and layout.rows[0] < len(head):
-        below = head[layout.rows[0]]
-        named = [j for j, column in enumerate(layout.names) if column and j not in numeric][:1] or [0]
-        wordless = numeric and not any(NUMBER_LIKE.match(below[j]) for j in numeric)
-        if below[0].startswith("#q2:types") or (wordless and _UNIT.search(below[named[0]]) and _UNIT.search(below[0])):
-            layout.categorical = [j for j, cell in enumerate(below) if cell.lower() == "categorical"]
-            layout.notes.append(f"{name}, row {layout.rows[0] + 1} was read as units or types, not as data.")
-            layout.rows = layout.rows[1:]
+        _skip_second_header(layout, head[layout.rows[0]], numeric, name)
     if not len(layout.rows):
         raise InputError(f"{name} has a header but no rows of data. Export or download it again.")
 

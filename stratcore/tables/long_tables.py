@@ -1,35 +1,46 @@
-"""Turns a row for each value, or for each spell, into a row for each case."""
+"""Turns a row for each value, or for each record of a species, into a row for each case."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Ints
-from stratcore.errors import InputError, listed, name_key
+from stratcore.compute import Floats, Ints
+from stratcore.dates import mostly_dates
+from stratcore.errors import AmbiguousError, Choice, InputError, counted, listed, name_key
+from stratcore.frames import category_name
+from stratcore.tables.cover import amounts, is_coded
+from stratcore.tables.exports import matched
 from stratcore.tables.limits import MOST_CELLS
+from stratcore.tables.options import TreeSource
+from stratcore.tables.roles import dates_in, periods
 from stratcore.tables.table import Table
 
-_MOST_STEPS = 100_000  # more means that the times are dates or seconds, not steps
-_TIME = "^(time|t|month|year|wave|period|age|date|day|week|position|step|visit)$"
-_SPECIES = "^(species|taxon|taxa|tax|otu|asv|feature)(id|code|name)?$"
+TIME = "^(time|t|month|year|wave|period|age|date|day|week|position|step|visit)$"
+SPECIES = "^(species|spp?|taxon|taxa|tax|otu|asv|feature|scientific|latin)(id|code|name)?$"
+_AMOUNT = "count|abund|cover|biomass|density|reads|individuals|quantity|^(n|number|value|freq)$"
+Spread = tuple[pd.DataFrame, Ints]
+"""The wide frame, and each case's first row in the file."""
 
 
-def names_an_axis(name: str) -> bool:
-    return bool(_named([name], f"{_TIME}|{_SPECIES}"))
-
-
-def _named(names: list[str], pattern: str) -> list[str]:
+def named(names: list[str], pattern: str) -> list[str]:
     return [name for name in names if re.search(pattern, name_key(name))]
 
 
-def _complete(table: Table, name: str, values: pd.Series) -> pd.Series:
+def complete(table: Table, name: str, values: pd.Series) -> pd.Series:
     if values.isna().any():
         raise table.error(name, np.flatnonzero(values.isna()), "must be filled in, in a long table.")
     return values
 
 
-def _spread(
+def _cases(table: Table, key: str, width: int) -> tuple[Ints, pd.Index, Ints]:
+    case, ids = pd.factorize(complete(table, key, table.text(key)))
+    if len(ids) * width > MOST_CELLS:
+        raise InputError(f"{table.source} spreads to {len(ids):,} by {width:,} cells, and the limit is {MOST_CELLS:,}.")
+    return case, ids, table.rows[np.unique(case, return_index=True)[1]]
+
+
+def spread(
     table: Table,
     key: str,
     origin: Ints,
@@ -38,73 +49,120 @@ def _spread(
     values: np.ndarray,
     absent: object,
     clash: str,
-) -> tuple[pd.DataFrame, Ints]:
-    """`origin` is the table row of each value. Returns the wide frame and each case's first row."""
-    case, ids = pd.factorize(_complete(table, key, table.text(key)))
-    if len(ids) * len(labels) > MOST_CELLS:
-        raise InputError(
-            f"{table.source} spreads to {len(ids):,} by {len(labels):,} cells, and the limit is {MOST_CELLS:,}."
-        )
+    *choices: Choice,
+) -> Spread:
+    """`origin` is the table row of each value. `clash` is what to say of two values for one cell."""
+    case, ids, rows = _cases(table, key, len(labels))
     cell = case[origin] * len(labels) + position
     if (repeated := origin[pd.Index(cell).duplicated()]).size:
-        raise table.error(key, repeated, clash)
+        raise table.error(key, repeated, clash, *choices)
     wide = np.full(len(ids) * len(labels), absent, values.dtype)
     wide[cell] = values[origin]
-    return pd.DataFrame(wide.reshape(len(ids), -1), ids, labels), table.rows[np.unique(case, return_index=True)[1]]
+    return pd.DataFrame(wide.reshape(len(ids), -1), ids, labels), rows
 
 
-def _times(table: Table, name: str) -> tuple[Ints, list[str]]:
-    times = _complete(table, name, pd.Series(table.numbers(name)) if table.is_numeric(name) else table.text(name))
-    if not table.is_numeric(name) and (odd := np.flatnonzero(~times.str.match(r"\d{4}-\d\d"))).size:
-        raise table.error(name, odd, "has no clear order. Write times as numbers, or as dates like 2024-03-01.")
+def _times(table: Table, name: str, options: TreeSource) -> tuple[Ints, list[str]]:
+    times = complete(table, name, pd.Series(table.numbers(name)) if table.is_numeric(name) else table.text(name))
+    if not table.is_numeric(name):
+        if mostly_dates(times):
+            times = dates_in(table, name, options)
+        elif (odd := np.flatnonzero(~times.str.match(r"\d{4}-?(Q\d|W?\d\d)"))).size:
+            raise table.error(name, odd, "has no clear order. Write times as numbers, or as dates like 2024-03-01.")
     position, labels = pd.factorize(times, sort=True)
-    return position, [str(label).removesuffix(".0") for label in labels]
+    return position, list(map(category_name, labels))
 
 
-def from_long(table: Table, key: str, names: list[str], kind: str) -> tuple[pd.DataFrame, Ints]:
+def _species_among(table: Table, names: list[str]) -> str:
+    text = [name for name in names if not (table.is_numeric(name) or named([name], TIME) or is_coded(table, name))]
+    return (named(names, SPECIES) or sorted(text, key=lambda name: -table.text(name).nunique()) or names)[0]
+
+
+def _ways_to_add_up(table: Table, key: str, species: str, others: list[str]) -> list[Choice]:
+    """Likeliest first. Where a place was visited in several years, each visit is a sample."""
+    numbers = [name for name in others if table.is_numeric(name) or is_coded(table, name)]
+    sizes = named(numbers, _AMOUNT)[:1]
+    ways = [(f"To add up {name!r}", [species, name]) for name in sizes]
+    ways += [("To count the rows", [species])]
+    ways += [(f"To add up {name!r}", [species, name]) for name in numbers if len(others) == 1 and not sizes]
+    choices = [(f"{words} by {key!r}", {"layout": "records", "columns": columns}) for words, columns in ways]
+    times = [name for name in [*periods(table), *named(others, TIME)] if name in others]
+    if times and table.text(times[0]).groupby(table.text(key)).nunique().max() > 1:
+        words, options = choices[0]
+        return [(f"{words} and {times[0]!r}", options | {"id": f"{key}+{times[0]}"}), *choices]
+    return choices
+
+
+def _ask_for_columns(table: Table, key: str, names: list[str], kind: str) -> AmbiguousError:
+    question = f"{table.source} repeats its IDs, as a long table does, but has the columns {listed(names, 10)}."
+    if kind == "abundances":
+        species = _species_among(table, names)
+        return AmbiguousError(question, *_ways_to_add_up(table, key, species, [n for n in names if n != species]))
+    time = (named(names, TIME) or names)[0]
+    values = [name for name in names if name != time and (kind == "states" or table.is_numeric(name))]
+    values = named(values, "state|status|activity|value") or values
+    return AmbiguousError(
+        question,
+        *((f"To follow {name!r} by {time!r}", {"layout": "long", "columns": [time, name]}) for name in values[:3]),
+    )
+
+
+def from_long(table: Table, key: str, names: list[str], kind: str, options: TreeSource) -> Spread:
     """`kind` is abundances, series or states. A species with no row is absent; a time with none is a gap."""
     if len(names) != 2:
-        raise InputError(
-            f"{table.source} repeats its IDs, as a long table does, but has the columns {listed(names, 8)}. Name two "
-            "with --columns: the species or time, then the value."
-        )
-    text = [name for name in names if not table.is_numeric(name)]
+        raise _ask_for_columns(table, key, names, kind)
     if kind == "abundances":
-        across = (text or _named(names, _SPECIES) or names)[0]
-        position, found = pd.factorize(_complete(table, across, table.text(across)), sort=True)
+        across = _species_among(table, names)
+        position, found = pd.factorize(complete(table, across, table.text(across)), sort=True)
         labels = list(found)
     else:
-        numeric = [name for name in names if name not in text]
-        across = (_named(names, _TIME) or (numeric if kind == "states" else text) or names)[0]
-        position, labels = _times(table, across)
+        text, numeric = ([name for name in names if table.is_numeric(name) == wanted] for wanted in (False, True))
+        across = (named(names, TIME) or (numeric if kind == "states" else text) or names)[0]
+        position, labels = _times(table, across, options)
     value = next(name for name in names if name != across)
+    table.assign([across], "species" if kind == "abundances" else "time", "a long table's")
+    table.assign([value], "value", "a long table's")
+    rows, clash = np.arange(len(table)), f"has this {across!r} in an earlier row too."
+    if kind == "abundances":
+        values, ways = amounts(table, [value], options.cover)[:, 0], _ways_to_add_up(table, key, across, [value])
+        return spread(table, key, rows, position, labels, values, 0, clash, *ways)
     values = table.categories(value).to_numpy(object) if kind == "states" else table.numbers(value)
-    clash = f"has this {across!r} in an earlier row too. Keep one row for each, summing them if they are counts."
-    absent = 0 if kind == "abundances" else np.nan
-    return _spread(table, key, np.arange(len(table)), position, labels, values, absent, clash)
+    return spread(table, key, rows, position, labels, values, np.nan, f"{clash} Keep one row for each.")
 
 
-def from_spells(table: Table, key: str, names: list[str]) -> tuple[pd.DataFrame, Ints]:
-    """A spell holds its state from its start to its end, both included."""
-    numeric = [name for name in names if table.is_numeric(name)]
-    start = _named(names, "start|begin|from|first") or numeric[:1]
-    end = _named(names, "end|stop|^to$|last|until") or numeric[1:2]
-    others = [name for name in names if name not in start[:1] + end[:1]]
-    state = others if len(others) == 1 else _named(others, "state|status|activity")
-    if not (start and end and len(state) == 1) or _named(end, "duration|length"):
-        raise InputError(
-            f"{table.source}: spells need a start, an end and a state. Name them, in that order, with --columns."
-        )
-    first, last = (_complete(table, name, pd.Series(table.numbers(name))).to_numpy() for name in (start[0], end[0]))
-    if (bad := np.flatnonzero(~np.isfinite(first + last) | (last < first) | (first % 1 != 0) | (last % 1 != 0))).size:
-        raise table.error(end[0], bad, "must be a whole number, as must the start, and not before the start.")
-    if last.max() - first.min() > _MOST_STEPS or (last - first + 1).sum() > MOST_CELLS:
-        raise InputError(
-            f"{table.source}: the spells span {last.max() - first.min():,.0f} time steps. Use a coarser unit."
-        )
-    lengths = (last - first + 1).astype(np.int64)
-    origin = np.repeat(np.arange(len(table)), lengths)
-    position = np.arange(len(origin)) - (np.cumsum(lengths) - lengths - (first - first.min()).astype(np.int64))[origin]
-    labels = [str(time) for time in range(int(first.min()), int(last.max()) + 1)]
-    clash = "has spells that overlap. A spell includes its end, so start the next one a step later."
-    return _spread(table, key, origin, position, labels, table.categories(state[0]).to_numpy(object), np.nan, clash)
+def exported_columns(table: Table) -> list[str]:
+    """The species, and the first of the export's amounts that is filled in."""
+    found = [name for pattern in (table.export.columns if table.export else ()) for name in matched(table, pattern)]
+    return [name for name in found if table.columns[name].null_count < len(table)][:2]
+
+
+def _amount_of_each_record(table: Table, names: list[str], options: TreeSource) -> Floats:
+    values = amounts(table, names[1:], options.cover)[:, 0] if len(names) > 1 else np.ones(len(table))
+    column, mark = table.export.absent if table.export else ("", "")
+    for name in matched(table, column):
+        table.assign([name], "presence", f"{mark} counts as 0")
+        values = np.where(table.text(name).str.lower() == mark, 0, values)
+    if options.blanks == "zero":
+        return np.nan_to_num(values)
+    if (blank := np.flatnonzero(np.isnan(values) & table.text(names[0]).notna())).size:
+        choices = ("To count the rows instead", {"columns": names[:1]}), ("To count it as none", {"blanks": "zero"})
+        raise table.error(names[1], blank, "gives no amount.", *choices)
+    return values
+
+
+def from_records(table: Table, key: str, names: list[str], options: TreeSource) -> Spread:
+    """Counts the rows of each case and species, or adds up their amounts."""
+    if not 1 <= len(names) <= 2:
+        raise _ask_for_columns(table, key, names, "abundances")
+    names = sorted(names, key=_species_among(table, names).__ne__)
+    table.assign(names[:1], "species", "its rows are added up" if names[1:] else "its rows are counted")
+    table.assign(names[1:], "value", "added up")
+    species = table.text(names[0])
+    position, labels = pd.factorize(
+        species.mask(species.isin(["NA", *table.na]) & (species.str.len().max() > 2)), sort=True
+    )
+    case, ids, rows = _cases(table, key, len(labels))
+    if not (known := position >= 0).all():
+        table.notes.append(f"{table.source}: {counted(int((~known).sum()), 'row')} with no {names[0]!r} added nothing.")
+    values = _amount_of_each_record(table, names, options)[known]
+    wide = np.bincount((case * len(labels) + position)[known], values, len(ids) * len(labels))
+    return pd.DataFrame(wide.reshape(len(ids), -1), ids, list(labels)), rows

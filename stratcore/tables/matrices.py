@@ -21,9 +21,9 @@ from stratcore.errors import InputError, listed
 from stratcore.options import Location
 from stratcore.tables.grid import decoded
 from stratcore.tables.ids import loosely
-from stratcore.tables.limits import check_cells
-from stratcore.tables.numbers import NUMBER_LIKE, CellError, Convention, parse_numbers
+from stratcore.tables.numbers import NUMBER_LIKE
 from stratcore.tables.options import ReadOptions
+from stratcore.tables.phylip import read_phylip
 from stratcore.tables.reading import parse
 from stratcore.tables.sources import Source, fetch, locate, steadily_open
 from stratcore.tables.table import Table
@@ -49,34 +49,15 @@ def _mirrored(values: Floats) -> Floats:
     return values
 
 
+def is_phylip(source: Source) -> bool:
+    return bool(re.match(rb"(\xef\xbb\xbf)?\s*\d{1,9}[ \t]*\r?\n", source.data[:100]))
+
+
 def _phylip(source: Source, text: str, encoding: str) -> Matrix:
-    count, _, body = text.lstrip().partition("\n")
-    n, lines = int(count), [line for line in body.splitlines() if line.strip()]
-    check_memory(n)
-    # Names may hold spaces where tabs separate. A long row may go on over several lines.
-    tokens = [token.strip() for line in lines for token in (line.strip().split("\t") if "\t" in line else line.split())]
-    shapes = {n * n: np.full(n, n), n * (n - 1) // 2: np.arange(n), n * (n + 1) // 2: np.arange(n) + 1}
-    if len(tokens) - n not in shapes:
-        raise InputError(
-            f"{source.name} starts as a PHYLIP matrix of {n:,} cases, but its {len(tokens):,} fields make neither a "
-            "square nor a triangle. It may be cut off, or have spaces in its names."
-        )
-    lengths = shapes[len(tokens) - n]
-    starts = np.cumsum(lengths + 1) - lengths - 1
-    cells = pa.chunked_array([pa.array(tokens, pa.string())])
-    check_cells(source.name, [cells.take(starts)], range(2, n + 2))
-    is_name = np.zeros(len(tokens), bool)
-    is_name[starts] = True
-    try:
-        numbers, _ = parse_numbers(cells.filter(~is_name), Convention())
-    except CellError as error:
-        at = np.flatnonzero(~is_name)[error.positions[0]]
-        row = tokens[starts[np.searchsorted(starts, at) - 1]]
-        raise InputError(f"{source.name}, row {row!r}: {tokens[at]!r} {error.problem}") from None
-    values = np.full((n, n), np.nan)
-    values[np.arange(n) < lengths[:, None]] = numbers
-    reading = {"format": "PHYLIP", "encoding": encoding, "file": source.name, "sha256": source.sha256, "rows": n}
-    return Matrix(pd.Series([tokens[k] for k in starts], dtype="str"), _mirrored(values), np.arange(n) + 2, reading)
+    names, values = read_phylip(source.name, text)
+    reading = {"format": "PHYLIP", "encoding": encoding, "file": source.name, "sha256": source.sha256}
+    rows = np.arange(len(names)) + 2
+    return Matrix(pd.Series(names, dtype="str"), _mirrored(values), rows, reading | {"rows": len(names)})
 
 
 def _pairs(table: Table, value: int) -> Matrix:
@@ -185,7 +166,7 @@ def read_matrix(location: Location, options: ReadOptions, ids: pd.Series | None 
     source = fetch(path)
     if source.suffix == ".npy" or source.data.startswith(np.lib.format.MAGIC_PREFIX):
         return _npy(source, ids)
-    if re.match(rb"(\xef\xbb\xbf)?\s*\d{1,9}[ \t]*\r?\n", source.data[:100]):
+    if is_phylip(source):
         return _phylip(source, *decoded(source, options))
     table = parse(source, options, ragged=True)
     if len(table.cells) == 3 and not table.text(table.names[0]).isin(table.headers).all():

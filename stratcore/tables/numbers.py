@@ -8,9 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stratcore.compute import Floats
+from stratcore.errors import Choice
+from stratcore.frames import MISSING_CODES
 
 MISSING = ["", "na", "n/a", "n.a.", "n.a", "#n/a", "nan", "null", "<na>", "-", "--", "–", "—", ".", "..", "...", "?"]
-_MISSING_NUMBER = [*MISSING, "none", "nil", "missing", "n.d.", "nd", "unknown"]
+_MISSING_NUMBER = [*MISSING, "none", "nil", "n.d.", "nd", "unknown", *MISSING_CODES]
+_IS_MISSING = frozenset(_MISSING_NUMBER)
 _SPACE = "[ \u00a0\u202f\u2009'’]"
 NUMBER_LIKE = re.compile(
     f"^[<≤]? ?[-+−]?[$€£]? ?(\\d|[.,]\\d)([\\d.,]|{_SPACE}\\d{{3}})*([eE][-+]?\\d+)? ?[%€]?$", re.ASCII
@@ -25,7 +28,7 @@ def _written_with(mark: str) -> str:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING_NUMBER
+    return cell.lower() in _IS_MISSING
 
 
 def mostly_numbers(cells: list[str]) -> bool:
@@ -56,8 +59,8 @@ def marks_shown(cells: list[str]) -> set[str]:
 class CellError(Exception):
     """Cells that cannot be read, by position, and what to say of the first."""
 
-    def __init__(self, bad: np.ndarray, problem: str) -> None:
-        self.positions, self.problem = np.flatnonzero(bad), problem
+    def __init__(self, bad: np.ndarray, problem: str, *choices: Choice) -> None:
+        self.positions, self.problem, self.choices = np.flatnonzero(bad), problem, choices
 
 
 @dataclass(frozen=True)
@@ -93,10 +96,9 @@ def parse_numbers(cells: pa.ChunkedArray, convention: Convention) -> tuple[Float
     if len(possible) == 2 and not known:
         doubtful = pc.match_substring_regex(bare, "," if convention.point_is_decimal else "[.,]").fill_null(False)
         if pc.any(doubtful).as_py():
-            raise CellError(
-                doubtful.to_numpy(),
-                "could be thousands or a fraction. Say which mark is decimal: --decimal point or --decimal comma.",
-            )
+            choices = [(f"If the {name} is the decimal mark", {"decimal": name}) for name in ("point", "comma")]
+            likeliest_first = choices if convention.point_is_decimal else choices[::-1]
+            raise CellError(doubtful.to_numpy(), "could be thousands or a fraction.", *likeliest_first)
     plain = pc.replace_substring(pc.replace_substring(bare, "," if mark == "." else ".", ""), ",", ".")
     values = pc.cast(plain, pa.float64()).to_numpy()
 

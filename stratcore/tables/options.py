@@ -5,12 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from stratcore.dissimilarities.options import MeasureOptions
-from stratcore.options import Levels, Location, Names, Options, Pairs, Share
+from stratcore.options import Key, Levels, Location, Names, Options, Pairs, Share
 
 INPUTS = ("file", "response", "distances", "predictors", "costs", "matrix_ids")
 LOCATIONS = (*INPUTS, "model", "rerun", "store")
 """The options that hold a path or an address."""
 DecimalMark = Literal["auto", "point", "comma"]
+DateOrder = Literal["auto", "day-first", "month-first"]
 _WHERE = (
     "a path, a pattern such as exports/*.csv, or an HTTP(S) or s3:// address. "
     "Write a password or key as ${VARIABLE} or ${secret:block-name}"
@@ -18,6 +19,7 @@ _WHERE = (
 
 
 class ReadOptions(Options):
+    purpose = "reading a file"
     sheet: str = Field(default="", description="Sheet to read from a workbook that has several.")
     decimal: DecimalMark = Field(
         default="auto", description="Decimal mark, for files in which a number such as 1,234 is ambiguous."
@@ -25,9 +27,12 @@ class ReadOptions(Options):
     separator: str = Field(default="", description="Field separator, such as ; or tab. Empty: detect it.")
     encoding: str = Field(default="", description="Text encoding, such as cp1250. Empty: detect it.")
     header_row: int = Field(default=0, ge=0, description="Row that holds the column names. 0: find it.")
+    na: Names = Field(default=[], description="Codes that mean a missing value, such as -999, besides the usual ones.")
+    dates: DateOrder = Field(default="auto", description="Order of the parts of a date such as 01/02/2024.")
 
 
 class OwnRules(Options):
+    purpose = "your own rules on the input"
     min_rows: int = Field(default=0, ge=0, description="Refuse an input with fewer rows, such as a cut-off download.")
     min_value: Annotated[dict[str, float], Pairs] = Field(default={}, description="Least value allowed in a column.")
     max_value: Annotated[dict[str, float], Pairs] = Field(default={}, description="Greatest value allowed in a column.")
@@ -44,8 +49,9 @@ class OwnRules(Options):
 
 
 class NamedFile(Options):
+    purpose = "rows and columns"
     file: Location = Field(default="", description=f"The table of objects and criteria: {_WHERE}.")
-    id: str = Field(default="", description="Column that identifies each row. Empty: find it.")
+    id: Key = Field(default="", description="Column that identifies each row, or several, as A+B. Empty: find it.")
 
 
 class TableSource(OwnRules, ReadOptions, NamedFile):
@@ -53,19 +59,24 @@ class TableSource(OwnRules, ReadOptions, NamedFile):
 
 
 class CriteriaSource(TableSource):
+    purpose = "rows and columns"
     criteria: Names = Field(
         default=[],
-        description="Columns to score on. Empty: an export's indicators, or all numbers but ranks, IDs and years.",
+        description="Columns to score on. Empty: an export's indicators, or the numbers of a table that has no doubt.",
     )
+    exclude: Names = Field(default=[], description="IDs or names of rows that are no objects, such as World.")
+    keep: Names = Field(default=[], description="IDs or names of rows that are objects, though they look like totals.")
 
 
 class GroupedSource(CriteriaSource):
+    purpose = "rows and columns"
     by: str = Field(
         default="", description="Stratify within each value of this column. For several files, source names the file."
     )
 
 
 class TreeSource(OwnRules, ReadOptions, MeasureOptions):
+    purpose = "rows and columns"
     response: Location = Field(
         default="", description=f"Species, sequences or other measurements of each case: {_WHERE}."
     )
@@ -73,7 +84,8 @@ class TreeSource(OwnRules, ReadOptions, MeasureOptions):
     predictors: Location = Field(
         default="", description="The table of predictors. Empty: the response's other columns."
     )
-    id: str = Field(default="", description="Column that identifies each case. Empty: find it.")
+    predictors_sheet: str = Field(default="", description="Sheet of the predictors, where sheet is the response's.")
+    id: Key = Field(default="", description="Column that identifies each case, or several, as A+B. Empty: find it.")
     use: Names = Field(default=[], description="Predictors to split on. Empty: all.")
     ignore: Names = Field(default=[], description="Columns that are not predictors.")
     columns: Names = Field(
@@ -86,8 +98,16 @@ class TreeSource(OwnRules, ReadOptions, MeasureOptions):
     weight: str = Field(default="", description="Column of the predictors that holds case weights.")
     block: str = Field(default="", description="Column that groups repeated measures, for folds and permutations.")
     permanova: Names = Field(default=[], description="Columns of the predictors to test as groupings.")
-    layout: Literal["auto", "wide", "transposed", "long", "spells"] = Field(
-        default="auto", description="Shape of the response: cases in rows, in columns, a row a value, or a row a spell."
+    layout: Literal["auto", "wide", "transposed", "long", "records", "spells"] = Field(
+        default="auto",
+        description="Shape of the response: cases in rows, in columns, a row a value, rows to count or add up, or a "
+        "row a spell.",
+    )
+    cover: Literal["auto", "braun-blanquet", "van-der-maarel", "domin", "percent"] = Field(
+        default="auto", description="Scale by which cover codes such as + and 2a become numbers."
+    )
+    step: Literal["auto", "day", "week", "month", "quarter", "year"] = Field(
+        default="auto", description="Length of a sequence's steps, for spells that are given in dates."
     )
     blanks: Literal["missing", "zero"] = Field(
         default="missing", description="What an empty cell of the response means."
@@ -106,8 +126,12 @@ class TreeSource(OwnRules, ReadOptions, MeasureOptions):
     def idle(self) -> dict[str, str]:
         idle = {} if self.distances else {"matrix_ids": "labels a matrix, and there is none"}
         if self.distances:
-            keys = [*MeasureOptions.model_fields, "columns", "layout", "blanks"]
+            keys = [*MeasureOptions.model_fields, "columns", "layout", "blanks", "cover", "step"]
             idle |= dict.fromkeys(keys, "describes a response, and distances is a ready matrix")
         elif self.measure.reads in ("states", "mixed"):
             idle["blanks"] = f"applies to numbers, and {self.metric} takes an empty cell as missing"
+        if not self.distances and self.measure.reads != "states":
+            idle["step"] = f"applies to sequences, which {self.metric} does not compare"
+        if not self.distances and self.measure.reads not in ("abundances", "numbers"):
+            idle["cover"] = f"applies to abundances, which {self.metric} does not compare"
         return super().idle() | idle

@@ -11,15 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from stratcore.dates import mostly_dates
 from stratcore.errors import InputError
 from stratcore.options import Location
 from stratcore.tables.exports import recognize
-from stratcore.tables.grid import Grid, decoded, text_grid
+from stratcore.tables.grid import Grid, text_grid
 from stratcore.tables.ingested import OPEN_END, Facts
+from stratcore.tables.json_tables import json_table
 from stratcore.tables.layout import find_layout
-from stratcore.tables.limits import MOST_BYTES, MOST_CELLS, MOST_COLUMNS, check_cells, check_size, is_hollow
+from stratcore.tables.limits import MOST_BYTES, MOST_CELLS, check_cells, check_size
 from stratcore.tables.options import ReadOptions
-from stratcore.tables.roles import find_id, typed_column
+from stratcore.tables.roles import dates_in, find_id, typed_column
 from stratcore.tables.sources import Source, fetch, locate, short_names
 from stratcore.tables.table import Table
 from stratcore.tables.workbooks import workbook_grid
@@ -27,20 +29,23 @@ from stratcore.tables.workbooks import workbook_grid
 SOURCE_COLUMN = "source"
 _TOTAL = re.compile(r"(grand |column )?(totals?|sums?|means?|averages?)\W*", re.I)
 _TOTAL_ROUNDING = 2e-3  # a total is often typed to three digits
+_JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
 _MARKS = {"auto": "", "point": ".", "comma": ","}
 
 
 def _from_grid(grid: Grid, source: Source, options: ReadOptions, ragged: bool) -> Table:
     check_cells(source.name, grid.columns, range(1, len(grid) + 1))
     layout = find_layout(grid, source.name, options.header_row, ragged)
+    grid.fill_merged(layout.rows)
     headers = [" ".join(unicodedata.normalize("NFC", name).split()) for name in layout.names]
     reading = grid.reading | {"header_row": layout.header_row}
     rows = np.arange(1, len(grid) + 1)
-    table = Table(source.name, headers, grid.columns, rows, reading, _MARKS[options.decimal], notes=layout.notes)
+    table = Table(source.name, headers, grid.columns, rows, reading, _MARKS[options.decimal], options.na)
+    table.notes, table.subtitles = layout.notes, dict(zip(headers, layout.subtitles, strict=False))
     table.categorical = {headers[j] for j in layout.categorical}
     table.keep_rows(layout.rows)
     used = [j for j, column in enumerate(table.cells) if headers[j] or column.null_count < len(table)]
-    table.headers, table.cells = [headers[j] for j in used], [table.cells[j] for j in used]
+    table.set_columns([headers[j] for j in used], [table.cells[j] for j in used])
     _drop_totals(table)
     return table
 
@@ -88,7 +93,7 @@ def _check_parquet(file: pq.ParquetFile, source: Source) -> None:
         check_size(source.name, sum(_text_bytes(each) for each in coded.columns if pa.types.is_dictionary(each.type)))
 
 
-def _from_parquet(source: Source, options: ReadOptions) -> Table:
+def _from_parquet(source: Source) -> Table:
     try:
         _check_parquet(file := pq.ParquetFile(pa.BufferReader(source.data)), source)
         data = file.read()
@@ -105,33 +110,7 @@ def _from_parquet(source: Source, options: ReadOptions) -> Table:
     order = sorted(range(len(names)), key=lambda j: names[j] not in index)
     headers = ["" if names[j].startswith("__index_level") else names[j] for j in order]
     cells, rows = [data.column(j) for j in order], np.arange(1, data.num_rows + 1)
-    return Table(source.name, headers, cells, rows, {"format": "parquet"}, _MARKS[options.decimal])
-
-
-def _from_json_lines(source: Source, options: ReadOptions) -> Table:
-    """Values are kept as text, so that a column may mix numbers with "n/a" as any other table's may."""
-    text, encoding = decoded(source, options)
-    decode, records = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode, {}
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
-        try:
-            if line.strip():
-                records[number] = decode(line).items()
-        except (ValueError, AttributeError, RecursionError):
-            raise InputError(
-                f"{source.name}, line {number}: {line[:40]!r} is not a whole JSON object. Write one object a line."
-            ) from None
-    names = list(dict.fromkeys(name for record in records.values() for name, _ in record))
-    size, values = len(names) * len(records), sum(map(len, records.values()))
-    if not 0 < size <= MOST_CELLS or len(names) > MOST_COLUMNS or is_hollow(size, values):
-        raise InputError(f"{source.name} has {len(records):,} rows and {len(names):,} keys, which is no usable table.")
-    columns: dict[str, list[str | None]] = {name: [None] * len(records) for name in names}
-    for row, record in enumerate(records.values()):
-        for name, value in record:
-            columns[name][row] = None if value in (None, "") else str(value)
-    cells = [pa.chunked_array([pa.array(values, pa.string())]) for values in columns.values()]
-    check_cells(source.name, cells, list(records))
-    reading = {"format": "JSON Lines", "encoding": encoding}
-    return Table(source.name, names, cells, np.array(list(records)), reading, _MARKS[options.decimal])
+    return Table(source.name, headers, cells, rows, {"format": "parquet"})
 
 
 def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
@@ -140,13 +119,14 @@ def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
     with ThreadPoolExecutor(1) as aside:
         checksum = aside.submit(lambda: source.sha256)
         if data.startswith(b"PAR1") or source.suffix == ".parquet":
-            table = _from_parquet(source, options)
+            table = _from_parquet(source)
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             table = _from_grid(workbook_grid(source, options), source, options, ragged)
-        elif source.suffix in (".jsonl", ".ndjson") or re.match(rb'\s*\{\s*"', data[:100]):
-            table = _from_json_lines(source, options)
+        elif source.suffix in (".jsonl", ".ndjson") or re.match(_JSON, data[:200]):
+            table = json_table(source, options)
         else:
             table = _from_grid(text_grid(source, options), source, options, ragged)
+    table.decimal, table.na = _MARKS[options.decimal], options.na
     table.reading |= {"file": source.name, "sha256": checksum.result(), "rows": len(table)}
     if table.reading["format"] == "text" and source.may_be_cut:
         table.reading[OPEN_END] = True
@@ -163,12 +143,18 @@ def source_labels(tables: list[Table]) -> list[str]:
     return short_names([table.source for table in tables])
 
 
+def _plainly_typed(table: Table, name: str, options: ReadOptions) -> pd.Series:
+    column = typed_column(table, name, lenient=True)
+    ordered = options.dates != "auto" and column.dtype == "str" and mostly_dates(column)
+    return dates_in(table, name, options) if ordered else column
+
+
 def typed_frame(location: Location, id: str, options: ReadOptions) -> pd.DataFrame:
     tables, frames = open_tables(location, options), []
     Facts([table.reading for table in tables]).check_options_applied(options)
     for table, label in zip(tables, source_labels(tables), strict=True):
-        key = table.find(id) if id else find_id(table)
-        frame = pd.DataFrame({name: typed_column(table, name, lenient=True) for name in table.names if name != key})
+        key = find_id(table, id)
+        frame = pd.DataFrame({name: _plainly_typed(table, name, options) for name in table.names if name != key})
         if len(tables) > 1:
             frame[SOURCE_COLUMN] = label
         frames.append(frame.set_axis(pd.Index(table.text(key) if key else table.rows.astype(str))))

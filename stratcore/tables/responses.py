@@ -6,14 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Ints
-from stratcore.errors import InputError, listed, name_key
-from stratcore.tables.ids import loosely, overlap
-from stratcore.tables.long_tables import from_long, from_spells, names_an_axis
+from stratcore.compute import Floats, Ints
+from stratcore.errors import AmbiguousError, InputError, counted, listed, name_key
+from stratcore.tables.cover import amounts, is_coded
+from stratcore.tables.exports import matched, set_aside_ignored
+from stratcore.tables.ids import loosely
+from stratcore.tables.joins import orientation, refuse_square
+from stratcore.tables.long_tables import SPECIES, TIME, exported_columns, from_long, from_records, named
 from stratcore.tables.options import TreeSource
-from stratcore.tables.roles import id_candidates, named_as_id, typed_column
-from stratcore.tables.table import Table
+from stratcore.tables.roles import declared_column, periods
+from stratcore.tables.signs import Sign, by_name, doubts_in_words, is_row_number, named_as_id
+from stratcore.tables.spells import from_spells
+from stratcore.tables.steps import as_range, choose_steps, from_strings
+from stratcore.tables.strays import named_as_no_species, strays
+from stratcore.tables.table import UNUSED, Table
+from stratcore.tables.taxa import counted_again, told_apart
 
+RESPONSE = "response"
+ROW_FOR_EACH_VALUE = ("long", "records", "spells")
 _WIDE_IDS = 0.8  # with this share of IDs distinct, a repeat is a slip and not a layout
 _MOST_LONG_COLUMNS = 8  # more are species
 
@@ -23,172 +33,230 @@ class ResponseTable:
     frame: pd.DataFrame
     """Indexed by ID."""
     rows: Ints
-    used: list[str]
-    """The file's columns that the response took."""
     layout: str
-
-
-def declared_column(table: Table, name: str, options: TreeSource) -> pd.Series:
-    """A column as numbers or categories, as the options or else its cells say."""
-    key = name_key(name)
-    for wanted, levels in options.ordered.items():
-        if name_key(wanted) == key:
-            cells = table.text(name)
-            cells = cells.where(cells.isin(levels), table.categories(name, None))
-            if (unknown := np.flatnonzero(cells.notna() & ~cells.isin(levels))).size:
-                raise table.error(name, unknown, f"is not among {listed(levels, 20)}. Add it to --ordered.")
-            return cells.astype(pd.CategoricalDtype(list(dict.fromkeys(levels)), ordered=True))
-    if key in map(name_key, options.categorical):
-        return table.categories(name, None)
-    return typed_column(table, name)
+    ignored: list[str]
+    """Those of the option `ignore` that the response has."""
 
 
 def _chosen_columns(table: Table, wanted: list[str]) -> list[str]:
     names, chosen = table.names, []
     for item in wanted:
-        first, colon, last = item.partition(":")
-        if colon and not table.has(item):
-            a, b = names.index(table.find(first)), names.index(table.find(last))
+        cuts = [] if table.has(item) else [k for k, letter in enumerate(item) if letter == ":"]
+        cut = next((k for k in cuts if table.has(item[:k]) and table.has(item[k + 1 :])), cuts[0] if cuts else 0)
+        if cut:
+            a, b = names.index(table.find(item[:cut])), names.index(table.find(item[cut + 1 :]))
             chosen += names[a : b + 1] if a <= b else names[b : a + 1][::-1]
         else:
             chosen.append(table.find(item))
     return list(dict.fromkeys(chosen))
 
 
-def _state_run(table: Table, names: list[str]) -> list[str]:
-    """The longest run of neighbouring columns that draw on one set of states."""
-    runs: list[list[str]] = []
-    states: set[str] = set()
-    for name in names:
-        own = set(table.categories(name, None).dropna().unique())
-        if not runs or (own and 2 * len(own & states) < min(len(own), len(states))):
-            runs.append([])
-            states = set()
-        runs[-1].append(name)
-        states |= own
-    return max(runs, key=len)
-
-
-def _orientation(table: Table, options: TreeSource, key: str | None, ids: pd.Index) -> tuple[str, bool]:
-    """The column of row labels, and whether the cases are the columns. The predictors' IDs decide."""
-    known = loosely(ids.dropna())
-    named = [table.find(name) for name in (options.id or key,) if name and table.has(name)]
-    candidates = named or list(dict.fromkeys([*id_candidates(table), *table.names[:3]]))
-    in_rows = {name: overlap(pd.Index(table.text(name)), known) for name in candidates}
-    best = max(in_rows, key=lambda name: in_rows[name])
-    in_columns = overlap(pd.Index([name for name in table.names if name != best], dtype="str"), known)
-    if options.layout == "auto" and in_columns == in_rows[best] > 0 and not named:
-        _refuse_square(table, best)
-        raise InputError(
-            f"{table.source} has the cases' IDs on both its rows and its columns. "
-            "Add --layout wide or --layout transposed."
+def _apply_export(table: Table) -> str:
+    """Returns the layout that the export has."""
+    if not (export := table.export) or export.objects:
+        return "auto"
+    for name in matched(table, export.one_value):
+        if (found := table.text(name).unique()).size > 1:
+            raise InputError(f"{table.source} holds tables for each {name!r} of {listed(found)}. Keep the rows of one.")
+    set_aside_ignored(table)
+    if export.cases:
+        cases = [re.fullmatch(export.cases, header) for header in table.headers]
+        table.set_columns(
+            [case[1] if case else own for case, own in zip(cases, table.headers, strict=True)], table.cells
         )
-    if options.layout == "transposed" or (options.layout == "auto" and in_columns > in_rows[best]):
-        return candidates[0], True
-    return best if in_rows[best] else candidates[0], False
+    return export.layout
 
 
-def _refuse_square(table: Table, key: str) -> None:
-    ids = table.text(key)
-    if (
-        len(table.names) == len(table) + 1
-        and ids.is_unique
-        and set(loosely(pd.Index(ids))) <= set(loosely(pd.Index(table.names)))
-    ):
-        first = table.numbers(next(name for name in table.names if name != key))
-        across = [table.numbers(name)[0] for name in table.names if name != key]
-        if np.allclose(first, across, rtol=1e-2, equal_nan=True) or np.isnan(across[1:]).all():
-            raise InputError(
-                f"{table.source} is a square matrix of dissimilarities, not a table of cases. Give it as --distances."
-            )
+def _set_aside(table: Table, names: list[str], reason: str) -> None:
+    table.assign(names, UNUSED, reason)
+    if names:
+        table.notes.append(f"{table.source}: {listed(names)} left out of the response ({reason}).")
 
 
-def _from_mothur(table: Table) -> list[str]:
-    """The bookkeeping columns of a .shared file."""
-    if [name_key(name) for name in table.names[:2]] != ["label", "group"] or not name_key(table.names[2]).startswith(
-        "num"
-    ):
-        return []
-    if (labels := table.text(table.names[0]).unique()).size > 1:
-        raise InputError(f"{table.source} holds OTUs at the cut-offs {listed(labels)}. Keep the rows of one.")
-    return [table.names[0], table.names[2]]
+def _candidates(table: Table, options: TreeSource, predictors: Table | None) -> list[str]:
+    """The columns that have no other role."""
+    if predictors is table:
+        taken = [*options.use, *options.ignore, *options.permanova, options.weight, options.block]
+        others = {part for name in taken if table.can_find(name) for part in table.parts(table.find(name))}
+    else:
+        others = set()
+        theirs = {key for name, key in predictors.keys.items() if not predictors.is_unnamed(name)} if predictors else ()
+        _set_aside(table, [name for name in table.free() if table.keys[name] in theirs], "also among the predictors")
+    further = [name for name in table.free() if name not in others and (table.is_unnamed(name) or named_as_id(name))]
+    _set_aside(table, [name for name in further if not named([name], SPECIES)], "unnamed, or a further ID")
+    _set_aside(table, [name for name in table.free()[:1] if is_row_number(table, name)], "the rows' numbers")
+    return [name for name in table.free() if name not in others]
 
 
-def _measured(table: Table, names: list[str], options: TreeSource) -> list[str]:
-    """Leave out text, such as a taxonomy, and a column of row totals."""
-    text = [name for name in names if not table.is_numeric(name) and table.columns[name].null_count < len(table)]
-    text = [name for name in text if table.categories(name, None).notna().any()]
-    names = [name for name in names if name not in text]
-    if text:
-        table.notes.append(f"{table.source}: {listed(text)} left out of the response for not being numbers.")
-    for name in names:
-        if re.fullmatch("(row|grand)?(totals?|sums?)", name_key(name)):
-            table.notes.append(f"{table.source}: {name!r} left out of the response as a total. --columns can name it.")
-            return [other for other in names if other != name]
-    return names
-
-
-def _row_layout(table: Table, labels: pd.Series, names: list[str], kind: str) -> str:
-    """Repeated IDs mean a long table, unless it could as well be a narrow one with a fault."""
+def _row_layout(table: Table, label: str, names: list[str], kind: str) -> str:
+    """Repeated IDs mean a long table, or samples that a second column tells apart, or else a fault."""
+    labels = table.text(label)
     if labels.nunique() >= _WIDE_IDS * len(labels) or kind == "mixed":
         return "wide"
     if kind == "states":
-        return "spells" if len(names) > 2 else "long"
-    telling = any(not table.is_numeric(name) or names_an_axis(name) for name in names)
-    return "long" if telling and len(names) <= _MOST_LONG_COLUMNS else "wide"
+        return "spells" if len(names) > 2 and not named(names, TIME) else "long"
+    text = [name for name in names[:_MOST_LONG_COLUMNS] if not table.is_numeric(name)]
+    if kind == "abundances" and len(names) == 1 and (text or named(names, SPECIES)):
+        return "records"
+    if named(names, SPECIES) or (len(names) == 2 and (text or named(names, TIME))):
+        return "long"
+    seconds = [name for name in [*periods(table), *named(names, TIME), *text, *names[:1]] if name in names]
+    second = next(
+        (name for name in seconds if not pd.concat([labels, table.text(name)], axis=1).duplicated().any()), ""
+    )
+    if kind == "series" and second in named(names, TIME):
+        return "long"
+    if second and len(names) > 2:
+        raise AmbiguousError(
+            f"{table.source} repeats each {label!r}, and {second!r} tells those rows apart.",
+            ("If each row is a sample", {"id": f"{label}+{second}"}),
+            *[(f"If {second!r} names the species", {"layout": "long"})] * (second in text),
+        )
+    return "long" if text and len(names) <= _MOST_LONG_COLUMNS else "wide"
+
+
+def _numeric(table: Table, names: list[str]) -> list[str]:
+    """Leave out text, such as a taxonomy."""
+    text = [name for name in names if not table.is_numeric(name) and table.columns[name].null_count < len(table)]
+    text = [name for name in text if table.categories(name, None).notna().any() and not is_coded(table, name)]
+    _set_aside(table, text, "not numbers")
+    return [name for name in names if name not in table.roles]
+
+
+def _ask_which_part(table: Table, names: list[str], kind: str) -> AmbiguousError:
+    """In a table that holds predictors too, nothing but the user tells a species from a covariate."""
+    numeric = [name for name in names if table.is_numeric(name) or is_coded(table, name)]
+    plain = {name: own for name in numeric if (own := table.numbers_if_any(name)) is not None}
+    doubted = strays(list(plain), np.column_stack(list(plain.values())), kind == "abundances") if plain else {}
+    likely = [name for name in (names if kind == "mixed" else numeric) if name not in doubted] or names
+    ranges = as_range(table, likely)
+    longest = max(ranges, key=lambda item: len(_chosen_columns(table, [item])))
+    return AmbiguousError(
+        f"{table.source} is the only table, so it is unclear which columns are the response, and which predictors. "
+        "If those are in another file, add --predictors.",
+        (f"If the response is {longest}", {"columns": [longest]} if ":" in longest else {"columns": ranges}),
+    )
+
+
+def _without_strays(
+    table: Table, names: list[str], values: Floats, options: TreeSource, taxa: Table | None
+) -> list[int]:
+    """The positions of the variables to keep. `taxa` is the table, if they are its rows."""
+    ignored, kind = set(map(name_key, options.ignore)), options.measure.reads
+    kept = np.array([not ignored or name_key(name) not in ignored for name in names])
+    if kind == "abundances" and (coarse := counted_again(names, values, taxa)).any():
+        table.notes.append(f"{table.source}: {counted(coarse.sum(), 'taxon', 'taxa')} left out for holding finer ones.")
+        table.assign([] if taxa else np.array(names, object)[coarse], UNUSED, "holds finer taxa")
+        kept &= ~coarse
+    at = np.flatnonzero(kept)
+    signs: dict[str, Sign] = {}
+    if not options.columns and len(at):
+        signs = strays([names[j] for j in at], values if kept.all() else values[:, at], kind == "abundances")
+    if doubts := {name: sign for name, sign in signs.items() if not sign.sure}:
+        everything = as_range(table, [n for n, (role, _) in table.roles.items() if role == "case"] if taxa else names)
+        leave_out = ("To leave such variables out", {"ignore": [*options.ignore, *doubts]})
+        raise AmbiguousError(
+            f"{table.source}: it is unclear what belongs to the response, since {doubts_in_words(doubts)}.",
+            *[leave_out] * (len(signs) < len(at)),
+            ("If they all belong to it", {"columns": everything}),
+        )
+    for reason in dict.fromkeys(sign.reason for sign in signs.values()):
+        _set_aside(table, [name for name, sign in signs.items() if sign.reason == reason], reason)
+    return [j for j in at.tolist() if names[j] not in signs]
+
+
+def _cells(table: Table, names: list[str], options: TreeSource) -> Floats:
+    if not names:
+        raise InputError(f"{table.source} has no columns to measure by {options.metric}. Check --metric and --columns.")
+    values = amounts(table, names, options.cover)
+    return np.nan_to_num(values, posinf=np.inf, neginf=-np.inf) if options.blanks == "zero" else values
+
+
+def _text_cells(table: Table, names: list[str], options: TreeSource) -> pd.DataFrame:
+    if options.measure.reads == "mixed":
+        return pd.DataFrame({name: declared_column(table, name, options) for name in names})
+    return pd.DataFrame({name: table.categories(name) for name in names})
+
+
+def _transposed(table: Table, label: str, names: list[str], options: TreeSource, ids: pd.Index) -> pd.DataFrame:
+    """A column that the predictors do not name is a case too, unless its own name or its text says otherwise."""
+    kind = options.measure.reads
+    if not options.columns:
+        unknown = np.array(names, object)[~loosely(pd.Index(names, dtype="str")).isin(loosely(ids.dropna()))]
+        about_rows = [n for n in unknown if table.is_unnamed(n) or by_name(n, True) or named_as_no_species(n)]
+        _set_aside(table, about_rows, "no case")
+        names = [name for name in names if name not in table.roles]
+        names = names if kind in ("states", "mixed") else _numeric(table, names)
+    others = [name for name in table.names if name != label and name not in set(names)]
+    table.assign(names, "case", "named by --columns" if options.columns else "a column among the predictors' IDs")
+    if kind in ("states", "mixed"):
+        labels = table.text(label)
+        if (bad := np.flatnonzero(labels.duplicated() | labels.isna())).size:
+            raise table.error(label, bad, "is a repeated or missing name. Give each row its own.")
+        return _text_cells(table, names, options).set_axis(pd.Index(labels)).T
+    values = _cells(table, names, options).T
+    variables = told_apart(table, label, values, others)
+    kept = range(len(variables)) if kind == "series" else _without_strays(table, variables, values, options, table)
+    return pd.DataFrame(values, pd.Index(names, dtype="str"), variables, copy=False).iloc[:, list(kept)]
+
+
+def _wide(table: Table, label: str, names: list[str], options: TreeSource, shared: bool) -> pd.DataFrame:
+    kind, evidence = options.measure.reads, "named by --columns"
+    if not options.columns and names:
+        evidence = "no sign of another role"
+        if kind in ("states", "series"):
+            names, evidence = choose_steps(table, names, shared, kind == "states"), "named and filled like steps"
+        elif shared:
+            raise _ask_which_part(table, names, kind)
+        names = names if kind in ("states", "mixed") else _numeric(table, names)
+    if kind == "states" and len(names) == 1:
+        frame = from_strings(table, names[0])
+    elif kind in ("states", "mixed") and names:
+        numbers = [name for name in names if kind == "mixed" and not options.columns and table.is_numeric(name)]
+        numbers = [name for name in numbers if name_key(name) not in map(name_key, options.categorical)]
+        if numbers := [name for name in numbers if table.numbers_if_any(name) is not None]:
+            _without_strays(table, numbers, _cells(table, numbers, options), options, None)
+        ignored = set() if options.columns else set(map(name_key, options.ignore))
+        names = [name for name in names if name not in table.roles and name_key(name) not in ignored]
+        frame = _text_cells(table, names, options)
+    else:
+        refuse_square(table, label)
+        frame = pd.DataFrame(values := _cells(table, names, options), columns=names, copy=False)
+        if kind != "series" and not options.columns:
+            frame = frame.iloc[:, _without_strays(table, names, values, options, None)]
+            names = list(frame.columns)
+    table.assign(names, RESPONSE, evidence)
+    return frame.set_axis(pd.Index(table.text(label)))
 
 
 def read_response(
-    table: Table, options: TreeSource, predictors: Table, key: str | None, ids: pd.Index
+    table: Table, options: TreeSource, predictors: Table | None, key: str | None, ids: pd.Index
 ) -> ResponseTable:
     """`key` and `ids` are the predictors' ID column and IDs."""
-    kind, shared = options.measure.reads.replace("numbers", "abundances"), predictors.source == table.source
-    bookkeeping = _from_mothur(table) if len(table.names) > 3 else []
-    label, transposed = (table.names[1], False) if bookkeeping else _orientation(table, options, key, ids)
-    labels = table.text(label)
-    others = [name for name in table.names if name not in (label, *bookkeeping)]
-    names = _chosen_columns(table, options.columns) or others
-    if not options.columns and not transposed:
-        other_roles = [*options.use, *options.ignore, *options.permanova, options.weight, options.block]
-        taken = set(map(name_key, other_roles if shared else predictors.names))
-        left_out = [name for name in names if name_key(name) in taken or table.is_unnamed(name) or named_as_id(name)]
-        names = [name for name in names if name not in left_out]
-        if left_out and not shared:
-            table.notes.append(f"{table.source}: {listed(left_out)} left out of the response as IDs or predictors.")
-
-    layout: str = "transposed" if transposed else options.layout
-    if layout == "auto":
-        layout = _row_layout(table, labels, names, kind)
+    kind, shared = options.measure.reads.replace("numbers", "abundances"), predictors is table
+    exported = _apply_export(table)
+    layout: str = exported if options.layout == "auto" else options.layout
+    label, transposed = orientation(table, options, key, ids, layout)
+    table.assign([label], "names" if transposed else "ID", "of the variables" if transposed else "names the cases")
+    names = _chosen_columns(table, options.columns) or (exported_columns(table) if layout == "records" else [])
+    names = names or (table.free() if transposed else _candidates(table, options, predictors))
+    if transposed or layout == "auto":
+        layout = "transposed" if transposed else _row_layout(table, label, names, kind)
     table.reading["layout"] = layout
-    if layout in ("long", "spells"):
-        frame, rows = from_spells(table, label, names) if layout == "spells" else from_long(table, label, names, kind)
-        frame = frame.fillna(0) if options.blanks == "zero" and kind != "states" else frame
-        return ResponseTable(frame, rows, names, layout)
 
-    if not options.columns:
-        if shared and kind == "states":
-            names = _state_run(table, names)
-            span = f"from {names[0]!r} to {names[-1]!r}"
-            table.notes.append(f"The sequences were taken to run {span}. --columns FIRST:LAST sets them.")
-        elif shared and not options.use:
-            raise InputError(
-                f"{table.source} holds both response and predictors. Name the response with --columns FIRST:LAST."
-            )
-        elif kind in ("abundances", "series"):
-            names = _measured(table, names, options)
-    if not names:
-        raise InputError(f"{table.source} has no columns to measure by {options.metric}. Check --metric and --columns.")
-    if kind in ("abundances", "series"):
-        _refuse_square(table, label)
-        values = np.column_stack(table.many_numbers(names))
-        frame = pd.DataFrame(values, columns=names)
+    if layout == "transposed":
+        frame = _transposed(table, label, names, options, ids)
+        rows = np.full(len(frame), table.reading.get("header_row", 0))
+    elif layout == "wide":
+        frame, rows = _wide(table, label, names, options, shared), table.rows
+    elif layout == "long":
+        frame, rows = from_long(table, label, names, kind, options)
         frame = frame.fillna(0) if options.blanks == "zero" else frame
     else:
-        typed = table.categories if kind == "states" else lambda name: declared_column(table, name, options)
-        frame = pd.DataFrame({name: typed(name) for name in names})
-    frame = frame.set_axis(pd.Index(labels))
-    if transposed:
-        if (bad := np.flatnonzero(labels.duplicated() | labels.isna())).size:
-            raise table.error(label, bad, "is a repeated or missing name. Give each row its own.")
-        return ResponseTable(frame.T, np.full(len(names), table.reading.get("header_row", 0)), names, layout)
-    return ResponseTable(frame, table.rows, names, layout)
+        frame, rows = (from_spells if layout == "spells" else from_records)(table, label, names, options)
+    ignored = set(map(name_key, options.ignore))
+    own = {*table.keys.values(), *(map(name_key, table.text(label).dropna()) if transposed and ignored else ())}
+    if not shared:
+        table.assign([name for name in table.free() if table.keys[name] in ignored], UNUSED, "named by --ignore")
+        table.assign(table.free(), UNUSED, "not among --columns" if options.columns else "no part of the response")
+    return ResponseTable(frame, rows, layout, [name for name in options.ignore if name_key(name) in own])

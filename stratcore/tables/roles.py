@@ -1,4 +1,4 @@
-"""What a column is when the user has not said: an ID, a year, a rank, a number or a category."""
+"""Which column identifies the rows, and the type of any other."""
 
 import re
 
@@ -6,64 +6,41 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stratcore.errors import InputError, listed, name_key
-from stratcore.frames import category_name
-from stratcore.tables.exports import export_of
+from stratcore.dates import DateError, as_dates, mostly_dates
+from stratcore.errors import AmbiguousError, InputError, listed, name_key
+from stratcore.frames import MISSING_CODES, category_name
+from stratcore.tables.exports import id_columns
 from stratcore.tables.numbers import NUMBER_LIKE
+from stratcore.tables.options import ReadOptions, TreeSource
+from stratcore.tables.signs import (
+    GRADE_WORDS,
+    RANK_WORDS,
+    YEAR_WORDS,
+    by_name,
+    look_like_years,
+    named_as_code,
+    named_as_id,
+    words_of,
+)
 from stratcore.tables.table import WIDE, Table
 
-_ID = re.compile(r"(source|sample|site|plot|case|object|feature|otu|row|record)?(id|identifier)|samplename")
 _LIKELY_ID = re.compile(r"name|title|sample|site|plot|core|station|case|quadrat|releve")
-_NO_MEASURE = {"id", "ids", "identifier", "code", "issn", "eissn", "isbn", "doi", "pmid", "zip", "postcode", "unnamed"}
-_PLACINGS = {"rank", "ranking", "ranks", "rk", "position", "place", "rang", "strata", "stratum", "quartile", "tier"}
-_YEARS = {"year", "yr", "jahr", "année", "annee", "año", "ano", "anno"}
+_PERIOD = {*YEAR_WORDS, "time", "period", "wave", "edition"}
+_RANGE = r"=\d+|\d+=|[\d.,]+ ?[-–—] ?[\d.,]+|\d+\+"
+_SENTINELS = (-9, -99, -999, -9999, -99999, 999, 9999, 99999)
 _FIRST_ROWS = 5_000  # are enough to judge a column by
-_FEWEST_RANKS = 5  # a shorter run of whole numbers may be chance
 _MOSTLY_DISTINCT = 0.8  # an ID column with a few repeats keeps its place, so that they are reported
 
 
-def named_as_id(name: str) -> bool:
-    return bool(_ID.fullmatch(name_key(name)))
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-
-def _whole_numbers(table: Table, name: str) -> np.ndarray | None:
-    """The first cells, if they are all plain whole numbers."""
-    first = table.columns[name].slice(0, _FIRST_ROWS).drop_null().to_pylist()
-    cells = [str(cell).strip().removesuffix(".0") for cell in first]
-    return np.array(cells, float) if cells and all(cell.isascii() and cell.isdigit() for cell in cells) else None
-
-
-def is_year(table: Table, name: str) -> bool:
-    if name_key(name) in _YEARS:
-        return True
-    values = _whole_numbers(table, name)
-    return values is not None and values.min() >= (1000 if _words(name) & _YEARS else 1900) and values.max() <= 2100
-
-
-def why_no_criterion(table: Table, name: str) -> str | None:
-    """Why a numeric column is not scored on unless the user names it."""
-    words, whole = _words(name), _whole_numbers(table, name)
-    if table.is_unnamed(name):
-        return "unnamed"
-    if named_as_id(name) or words & _NO_MEASURE or name_key(name) in ("no", "nr", "#", "number", "index"):
-        return "an ID"
-    if words & _PLACINGS and not {"scimago", "page", "eigen"} & words:
-        return "a rank"
-    if is_year(table, name) or name_key(name) in ("date", "month", "day"):
-        return "a year or date"
-    if whole is not None and len(whole) >= _FEWEST_RANKS:
-        ordered = np.sort(whole)
-        # Ranks 1, 2, 2, 4 and row numbers: each value is one more than the count below it.
-        if (
-            len(np.unique(whole)) > len(whole) / 2
-            and (ordered - min(ordered[0], 1) == np.searchsorted(ordered, ordered)).all()
-        ):
-            return "a rank or row number"
-    return None
+def periods(table: Table) -> list[str]:
+    """Columns that are named like a year or a period, and do not hold a rate such as citations a year."""
+    named = [name for name in table.names[:WIDE] if words_of(name) & _PERIOD]
+    values = {name: table.numbers_if_any(name) for name in named if name_key(name) not in YEAR_WORDS}
+    return [
+        name
+        for name in named
+        if name not in values or (name_key(name) in _PERIOD if (own := values[name]) is None else look_like_years(own))
+    ]
 
 
 def check_has_header(table: Table, names: list[str]) -> None:
@@ -79,7 +56,7 @@ def check_has_header(table: Table, names: list[str]) -> None:
 def id_candidates(table: Table) -> list[str]:
     """Columns that may identify the rows, likeliest first."""
     names = table.names if len(table.names) <= WIDE else table.names[:20] + table.names[-5:]
-    years = [name for name in names if name_key(name) in _YEARS]
+    years = periods(table)
 
     def distinct(name: str) -> float:
         cells = table.columns[name].slice(0, _FIRST_ROWS)
@@ -89,31 +66,89 @@ def id_candidates(table: Table) -> list[str]:
         return len(set(zip(cells.to_pylist(), year, strict=True))) / len(cells)
 
     named = [name for name in names if named_as_id(name)]
-    likely = [name for name in names if _LIKELY_ID.fullmatch(name_key(name)) or "id" in _words(name)]
-    text = [name for name in names if not table.is_numeric(name) and not _words(name) & _PLACINGS]
+    likely = [name for name in names if _LIKELY_ID.fullmatch(name_key(name)) or "id" in words_of(name)]
+    text = [name for name in names if not table.is_numeric(name) and not words_of(name) & (RANK_WORDS | GRADE_WORDS)]
+    if years and name_key(years[0]) not in YEAR_WORDS:  # a panel with its own name for time has codes of its own too
+        text.sort(key=lambda name: not named_as_code(name))
     shares = {name: distinct(name) for name in likely + text + [n for n in names[:1] if table.is_unnamed(n)]}
     varied = [name for name in shares if shares[name] > 0.5]
     varied.sort(key=lambda name: -min(shares[name], _MOSTLY_DISTINCT))
     return list(dict.fromkeys(named + varied))
 
 
-def find_id(table: Table) -> str | None:
-    if export := export_of(table):
-        return table.find(next(name for name in export.ids if table.has(name)))
-    return next(iter(id_candidates(table)), None)
+def find_id(table: Table, named: str = "") -> str | None:
+    exported, evidence = id_columns(table), "tells the rows apart"
+    if named or exported:
+        evidence = "named by --id" if named else f"the ID of {table.reading['export']}"
+    key = table.find(named) if named else next(iter(exported or id_candidates(table)), None)
+    table.assign([key] if key else [], "ID", evidence)
+    return key
+
+
+def check_sentinels(table: Table, name: str) -> None:
+    """SPSS and many loggers write a missing value as a number far from all others."""
+    if table.na or len(values := table.numbers(name)) < 5:
+        return
+    for code in {np.fmin.reduce(values), np.fmax.reduce(values)} & set(_SENTINELS):
+        at, rest = np.flatnonzero(values == code), values[(values != code) & np.isfinite(values)]
+        apart = len(rest) > len(at) and (np.abs(rest).max() < abs(code) / 5 or code < 0 <= rest.min())
+        if apart and (code < -9 or len(at) > 1):
+            choices = ("If it does", {"na": [f"{code:.0f}"]}), ("If it is a real value", {"na": ["NA"]})
+            raise table.error(name, at, "lies far from the other values, and may mark a missing one.", *choices)
+
+
+def dates_in(table: Table, name: str, options: ReadOptions) -> pd.Series:
+    try:
+        return as_dates(less_codes(table.categories(name, None)), options.dates)
+    except DateError as error:
+        raise table.error(name, error.positions, error.problem, *error.choices) from None
+
+
+def less_codes(cells: pd.Series) -> pd.Series:
+    return cells.mask(cells.isin([level for level in cells.dropna().unique() if level.lower() in MISSING_CODES]))
 
 
 def typed_column(table: Table, name: str, lenient: bool = False) -> pd.Series:
-    """Numbers where the column is numeric, else categories. If `lenient`, codes such as ISSNs stay text."""
+    """Numbers where the column is numeric, else categories. If `lenient`, codes and ranges such as 51-60 stay text."""
     column = table.columns[name]
     if pa.types.is_dictionary(column.type) and column.type.ordered:
         return column.to_pandas().cat.rename_categories(category_name).rename(name)
     remedy = f"If these are distinct categories, add --categorical {name!r}."
-    if not table.is_numeric(name) or (lenient and why_no_criterion(table, name) == "an ID"):
+    if not table.is_numeric(name) or (lenient and named_as_code(name)):
         return table.categories(name, None if lenient or name in table.categorical else remedy)
     try:
         return pd.Series(table.numbers(name, "" if lenient else remedy), name=name)
-    except InputError:
-        if lenient and (why_no_criterion(table, name) or "coverage" in _words(name)):
-            return table.text(name)
+    except InputError as error:
+        if lenient and not isinstance(error, AmbiguousError):
+            cells = table.text(name)
+            if table.is_unnamed(name) or by_name(name, whole=True) or cells.str.fullmatch(_RANGE).any():
+                return cells
         raise
+
+
+def declared_column(table: Table, name: str, options: TreeSource) -> pd.Series:
+    """A column as numbers or categories, as the options or else its cells say."""
+    key = name_key(name)
+    for wanted, levels in options.ordered.items():
+        if name_key(wanted) == key:
+            cells = table.text(name)
+            cells = cells.where(cells.isin(levels), less_codes(table.categories(name, None)))
+            if (unknown := np.flatnonzero(cells.notna() & ~cells.isin(levels))).size:
+                raise table.error(name, unknown, f"is not among {listed(levels, 20)}. Add it to --ordered.")
+            return cells.astype(pd.CategoricalDtype(list(dict.fromkeys(levels)), ordered=True))
+    if key in map(name_key, options.categorical):
+        return table.categories(name, None)
+    return typed_column(table, name)
+
+
+def predictor_column(table: Table, name: str, options: TreeSource) -> pd.Series:
+    """Dates are ordered, and the codes of other programs for a missing value are missing."""
+    declared = name in table.categorical or name_key(name) in map(name_key, [*options.categorical, *options.ordered])
+    if not declared and table.columns[name].null_count < len(table):
+        first = pd.Series(table.columns[name].slice(0, _FIRST_ROWS).to_pylist(), dtype="str").str.strip()
+        if mostly_dates(less_codes(first)):
+            return dates_in(table, name, options)
+    column = declared_column(table, name, options)
+    if column.dtype == float:
+        check_sentinels(table, name)
+    return less_codes(column) if column.dtype == "str" else column

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,10 +13,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stratcore.compute import Floats, Ints, in_threads
-from stratcore.errors import InputError, matching, name_key
+from stratcore.compute import Floats, Ints, Result, in_threads
+from stratcore.errors import AmbiguousError, Choice, InputError, matching, name_key
+from stratcore.tables.known_exports import Export
 from stratcore.tables.numbers import MISSING, CellError, Convention, marks_shown, mostly_numbers, parse_numbers
 
+UNUSED = "unused"
 WIDE = 200  # columns: more are species or times, among which no ID, year or title is sought
 _SAMPLED_CELLS = 300  # of a column, to tell its type; a tenth as many in a wide table
 _MOST_CATEGORIES = 10_000  # more are free text, which is not searched for look-alikes
@@ -30,6 +33,10 @@ def _is_number(column: pa.ChunkedArray) -> bool:
     return pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
 
 
+def parts_of(name: str) -> list[str]:
+    return [part.strip() for part in re.split("[+,]", name)]
+
+
 @dataclass(repr=False, eq=False)
 class Table:
     source: str
@@ -40,9 +47,18 @@ class Table:
     """Each row's number in the user's spreadsheet."""
     reading: dict[str, Any]
     decimal: str = ""
+    na: list[str] = field(default_factory=list)
+    """The user's own codes for a missing value."""
     categorical: set[str] = field(default_factory=set)
+    subtitles: dict[str, str] = field(default_factory=dict)
+    """What a second header says of each header."""
+    export: Export | None = None
     aliases: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    roles: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """What each column was read as, and the evidence for it."""
+    _parts: dict[str, list[str]] = field(default_factory=dict, init=False)
+    _parsed: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -69,16 +85,40 @@ class Table:
         return name not in self.headers and bool(re.fullmatch(r"column \d+", name))
 
     def find(self, wanted: str) -> str:
+        """`plot+year` joins two columns, where none has that name."""
         if wanted in self.columns:
             return wanted
+        if not self.has(wanted) and len(parts := parts_of(wanted)) > 1:
+            found = list(map(self.find, parts))
+            self._parts["+".join(found)] = found
+            return "+".join(found)
         return self.aliases.get(name_key(wanted)) or matching(wanted, self.columns, self.source)
 
+    def parts(self, name: str) -> list[str]:
+        return self._parts.get(name, [name])
+
+    def can_find(self, wanted: str) -> bool:
+        return self.has(wanted) or (bool(wanted) and all(map(self.has, parts_of(wanted))))
+
+    def assign(self, names: Iterable[str], role: str, evidence: str) -> None:
+        """A column keeps the first role that it is given."""
+        for name in names:
+            for part in self.parts(name):
+                self.roles.setdefault(part, (role, evidence))
+
+    def free(self) -> list[str]:
+        return [name for name in self.columns if name not in self.roles]
+
     def has(self, wanted: str) -> bool:
-        return name_key(wanted) in self.aliases or name_key(wanted) in self._keys
+        return name_key(wanted) in self.aliases or name_key(wanted) in self._known
 
     @cached_property
-    def _keys(self) -> set[str]:
-        return set(map(name_key, self.columns))
+    def keys(self) -> dict[str, str]:
+        return {name: name_key(name) for name in self.columns}
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(self.keys.values())
 
     def _sample(self, column: pa.ChunkedArray, most: int) -> list[str]:
         """Up to `most` filled cells, from the start, the middle and the end."""
@@ -92,7 +132,7 @@ class Table:
         return mostly_numbers(self._sample(column, _SAMPLED_CELLS // (1 if len(self.cells) < 500 else 10)))
 
     def is_numeric(self, name: str) -> bool:
-        return name not in self.categorical and self._numeric(self.columns[name])
+        return name in self.columns and name not in self.categorical and self._numeric(self.columns[name])
 
     @cached_property
     def _convention(self) -> Convention:
@@ -106,25 +146,49 @@ class Table:
         return Convention("", mark, "," not in marks and self.reading.get("separator") != ";")
 
     def numbers(self, name: str, remedy: str = "") -> Floats:
-        column = self.columns[name]
+        if name not in self._parsed:
+            values = self._parse(name, remedy)
+            codes = [float(code) for code in self.na if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+            self._parsed[name] = np.where(np.isin(values, codes), np.nan, values) if codes else values
+        return self._parsed[name]
+
+    def numbers_if_any(self, name: str) -> Floats | None:
+        try:
+            return self.numbers(name)
+        except InputError:
+            return None
+
+    def _parse(self, name: str, remedy: str) -> Floats:
+        column = self._column(name)
         if _is_number(column) or pa.types.is_boolean(column.type):
             return pc.cast(column, pa.float64(), safe=False).to_numpy()
         column = self._as_strings(name)
+        if self.na:
+            column = pc.if_else(pc.is_in(pc.utf8_trim_whitespace(column), pa.array(self.na)), None, column)
         try:
             values, below = parse_numbers(column, self._convention)
         except CellError as error:
-            raise self.error(name, error.positions, f"{error.problem} {remedy}".strip()) from None
-        note = f"{self.source}, column {name!r}: {below:,} given as below a limit, read as half of it."
-        if below and note not in self.notes:
-            self.notes.append(note)
+            problem = error.problem if error.choices else f"{error.problem} {remedy}".strip()
+            raise self.error(name, error.positions, problem, *error.choices) from None
+        if below:
+            self.notes.append(f"{self.source}, column {name!r}: {below:,} given as below a limit, read as half of it.")
         return values
 
     def many_numbers(self, names: list[str]) -> list[Floats]:
+        return self.for_each(self.numbers, names)
+
+    def for_each(self, read: Callable[[str], Result], names: list[str]) -> list[Result]:
         self._convention  # noqa: B018  (settled once, before the threads ask)
-        return in_threads(self.numbers, names, len(self) > _THREADED_ROWS)
+        return in_threads(read, names, len(self) > _THREADED_ROWS)
+
+    def _column(self, name: str) -> pa.ChunkedArray:
+        if name in self.columns:
+            return self.columns[name]
+        first, *others = map(self.text, self._parts[name])
+        return pa.chunked_array([pa.array(first.str.cat(others, sep="|"), pa.string())])
 
     def _as_strings(self, name: str) -> pa.ChunkedArray:
-        column = self.columns[name]
+        column = self._column(name)
         if pa.types.is_floating(column.type):
             column = pc.if_else(pc.is_nan(column), None, column)
             if pc.all(pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))).as_py():
@@ -153,7 +217,8 @@ class Table:
         if len(levels) > _MOST_CATEGORIES:
             return cells
         codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels)  # among these, NA is a place
-        cells = cells.mask(cells.isin([] if codes and len(levels) > 2 else [x for x in levels if x.lower() in MISSING]))
+        missing = [] if codes and len(levels) > 2 else [level for level in levels if level.lower() in MISSING]
+        cells = cells.mask(cells.isin(missing + self.na))
         counts = cells.value_counts()
         plain = {level: unicodedata.normalize("NFKC", level).casefold() for level in counts.index}
         folded = {level: " ".join(text.split()).rstrip(".") for level, text in plain.items()}
@@ -166,14 +231,20 @@ class Table:
             )
         return cells
 
-    def error(self, name: str, positions: Ints, problem: str) -> InputError:
-        value = self.columns[name][int(positions[0])].as_py()
+    def error(self, name: str, positions: Ints, problem: str, *choices: Choice) -> InputError:
+        value = self._column(name)[int(positions[0])].as_py()
         others = f" (1 of {len(positions):,} in this column)" if len(positions) > 1 else ""
         shown = "the empty cell" if value is None else repr(str(value)[:80])
-        return InputError(f"{self.source}, column {name!r}, row {self.rows[positions[0]]}: {shown}{others} {problem}")
+        message = f"{self.source}, column {name!r}, row {self.rows[positions[0]]}: {shown}{others} {problem}"
+        return AmbiguousError(message, *choices) if choices else InputError(message)
 
     def keep_rows(self, kept: Ints) -> None:
-        unbroken = len(kept) and kept[-1] - kept[0] == len(kept) - 1
-        self.cells = [column.slice(kept[0], len(kept)) if unbroken else column.take(kept) for column in self.cells]
+        unbroken = len(kept) and (np.diff(kept) == 1).all()
+        cells = [column.slice(kept[0], len(kept)) if unbroken else column.take(kept) for column in self.cells]
         self.rows = self.rows[kept]
-        self.__dict__.pop("columns", None)
+        self.set_columns(self.headers, cells)
+
+    def set_columns(self, headers: list[str], cells: list[pa.ChunkedArray]) -> None:
+        self.headers, self.cells, self._parsed = headers, cells, {}
+        for cached in ("columns", "keys", "_known"):
+            self.__dict__.pop(cached, None)

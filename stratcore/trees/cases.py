@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints
+from stratcore.dates import mostly_dates
 from stratcore.dissimilarities.matrix import Dissimilarity
 from stratcore.dissimilarities.responses import measured_among
-from stratcore.errors import InputError, listed, suggestion
+from stratcore.errors import InputError, counted, listed, suggestion
 from stratcore.frames import as_numbers, as_text
 from stratcore.rules import Cells, Rows, Rule, id_rules
 from stratcore.tables.ids import match_ids
 from stratcore.trees.geometry import Geometry
 from stratcore.trees.matrix_geometry import MatrixGeometry
 from stratcore.trees.permutations import Shuffler
-from stratcore.trees.predictors import Columns, Design, identifies_rows
+from stratcore.trees.predictors import Columns, Design, dated, identifies_rows
 from stratcore.trees.vector_geometry import VectorGeometry
 
 PerCase: TypeAlias = pd.Series | str | None
@@ -40,7 +41,11 @@ class Predictors:
     def of(cls, frame: pd.DataFrame, **roles: PerCase) -> "Predictors":
         found = {role: _per_case(given, role, frame) for role, given in roles.items() if given is not None}
         taken = [name for name in roles.values() if isinstance(name, str)]
-        return cls(Rows(frame.index), frame.drop(columns=taken) if taken else frame, found)
+        frame = frame.drop(columns=taken)
+        for j, (_, column) in enumerate(frame.items()):
+            if column.dtype in ("str", object) and mostly_dates(column):
+                frame.isetitem(j, dated(as_text(column)))
+        return cls(Rows(frame.index), frame, found)
 
 
 def _per_case(given: pd.Series | str, role: str, frame: pd.DataFrame) -> pd.Series:
@@ -66,7 +71,7 @@ def predictor_rules(predictors: Predictors, responded: pd.Index | None = None) -
 
     weights = [column for role, column in predictors.roles.items() if role == "weights"]
     numbers = [column for _, column in predictors.frame.items() if column.dtype.kind == "f"] + weights
-    needed = [*predictors.roles.values(), *predictors.groupings]
+    needed = list(predictors.roles.values())
     return [
         *id_rules(rows),
         cells(numbers, list(map(as_numbers, numbers))).finite(),
@@ -147,5 +152,11 @@ def select_cases(dissimilarity: Dissimilarity, predictors: Predictors) -> Cases:
     columns = [column for _, column in predictors.frame.iloc[chosen].items()]
     if labels := [column.name for column in columns if identifies_rows(column)]:
         notes.append(f"Not used as predictors, being different in every row: {listed(labels)}.")
+    for grouping in predictors.groupings:
+        if (blank := grouping.iloc[chosen].isna().to_numpy()).any():
+            untested = listed(dissimilarity.ids[at[blank]], 20)
+            notes.append(
+                f"The test of {grouping.name!r} leaves out {counted(blank.sum(), 'case')} with none: {untested}."
+            )
     design = Design([column for column in columns if column.name not in labels], len(at))
     return Cases(dissimilarity, at, predictors, chosen, design, weights, responded, dissimilarity.notes + notes)

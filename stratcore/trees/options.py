@@ -10,6 +10,7 @@ Pruning = Literal["1se", "min", "permutation", "none"]
 
 
 class TreeOptions(Options):
+    purpose = "growing, pruning and testing"
     min_leaf: float = Field(default=5, gt=0, description="Fewest cases in a leaf; with weights, their least sum.")
     max_depth: int = Field(default=30, ge=0, le=100, description="Most splits from the root to a leaf.")
     prune: Pruning = Field(

@@ -29,17 +29,18 @@ class Permanova:
 
 def _analyse(cases: Cases, labels: pd.Series, options: TreeOptions) -> Permanova:
     """Degrees of freedom count cases, whatever their weights."""
+    everyone, labels = np.flatnonzero(labels.notna()), labels.dropna()
     columns = Design([labels], len(labels)).columns
-    geometry, everyone, groups = cases.geometry, np.arange(len(labels)), int(columns.level_starts[-1])
+    geometry, weights, groups = cases.geometry, cases.weights[everyone], int(columns.level_starts[-1])
     if not 2 <= groups < len(labels):
         raise InputError(f"PERMANOVA needs two groups or more, and a group of two cases. {labels.name!r} has {groups}.")
     sums = geometry.sums(everyone, Columns.none(len(labels)))
 
     def between(shuffled: Columns) -> Floats:
         squared_sums = np.diagonal(geometry.shuffled_products(sums, everyone, shuffled)[1], axis1=1, axis2=2)
-        return (squared_sums / level_weights(shuffled.levels, cases.weights, groups)).sum(axis=1)
+        return (squared_sums / level_weights(shuffled.levels, weights, groups)).sum(axis=1)
 
-    total = float(cases.weights @ geometry.from_centre(sums, everyone))
+    total = float(weights @ geometry.from_centre(sums, everyone))
     if total <= 0:
         raise InputError("All the dissimilarities are 0, so there is nothing to explain.")
     observed = float(between(columns)[0])

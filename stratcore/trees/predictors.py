@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints
+from stratcore.dates import DateError, as_dates, as_days
 from stratcore.errors import InputError
-from stratcore.frames import as_numbers, as_text, category_name, check_unique
+from stratcore.frames import MISSING_CODES, as_numbers, as_text, category_name, check_unique
 
 MOST_LEVELS = 500
 MISSING = "(missing)"
@@ -21,7 +22,7 @@ POSITION = (1 << _POSITION_BITS) - 1
 @dataclass(frozen=True)
 class Predictor:
     name: str
-    kind: Literal["numeric", "ordered", "unordered"]
+    kind: Literal["numeric", "date", "ordered", "unordered"]
     levels: list[str]
     """An unordered predictor's are commonest first, and a missing value is one of them."""
 
@@ -29,7 +30,7 @@ class Predictor:
     def of(cls, column: pd.Series) -> "Predictor":
         name = str(column.name)
         if pd.api.types.is_datetime64_any_dtype(column):
-            raise InputError(f"Predictor {name!r} holds dates. Turn it into a number, such as the day of the year.")
+            return cls(name, "date", [])
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
             return cls(name, "ordered", list(map(category_name, column.cat.categories)))
         if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
@@ -43,16 +44,30 @@ class Predictor:
         return cls(name, "unordered", sorted(counts.index, key=lambda level: (-counts[level], level)))
 
     def encode(self, column: pd.Series) -> Floats:
-        """Numbers, or positions in `levels`. Unknown categories are NaN."""
+        """Numbers, days since 1970, or positions in `levels`. Unknown categories are NaN."""
+        if self.kind == "date":
+            return as_days(column if column.dtype.kind == "M" else dated(as_text(column)))
         if self.kind == "numeric":
             return as_numbers(column)
         cells = as_text(column).fillna(MISSING)
         codes = pd.Index(self.levels).get_indexer(cells)
+        if (unknown := codes < 0).any() and MISSING in self.levels:
+            codes[unknown] = np.where(cells[unknown].str.lower().isin(MISSING_CODES), self.levels.index(MISSING), -1)
         if (unknown := codes < 0).any():  # a file may spell the category 1 as 1.0
             numbers = pd.to_numeric(pd.Series(self.levels), errors="coerce").dropna().drop_duplicates(keep=False)
             found = pd.Index(numbers, float).get_indexer(pd.to_numeric(cells[unknown], errors="coerce"))
             codes[unknown] = np.append(numbers.index, -1)[found]
         return np.where(codes < 0, np.nan, codes)
+
+
+def dated(cells: pd.Series) -> pd.Series:
+    try:
+        return as_dates(cells)
+    except DateError as error:
+        remedy = " Convert the column with pandas.to_datetime." * bool(error.choices)
+        raise InputError(
+            f"Predictor {cells.name!r}: {cells.iloc[error.positions[0]]!r} {error.problem}{remedy}"
+        ) from None
 
 
 def identifies_rows(column: pd.Series) -> bool:

@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from stratcore.compute import Bools, Floats
+from stratcore.dates import EPOCH
 from stratcore.kernels import kernel
 from stratcore.trees.predictors import Predictor
 
@@ -47,7 +49,8 @@ class Split:
         if math.isfinite(low + high):
             # A short decimal reads exactly as the rule applies it.
             middle = (low + high) / 2
-            threshold = next(option for option in (float(f"{middle:.12g}"), middle, low) if low <= option < high)
+            short = math.floor(middle) if predictor.kind == "date" else float(f"{middle:.12g}")
+            threshold = next(float(option) for option in (short, middle, low) if low <= option < high)
         return cls(index, heavier_left if missing < 0 else bool(left[missing]), threshold, saw_missing=missing >= 0)
 
     def goes_left(self, values: Floats) -> Bools:
@@ -66,6 +69,8 @@ class Split:
             return f"{name} is missing" if takes_missing else f"{name} is known"
         if predictor.kind == "ordered":
             bound = predictor.levels[int(self.threshold)]
+        elif predictor.kind == "date":
+            bound = str((EPOCH + pd.Timedelta(days=self.threshold)).round("s")).removesuffix(" 00:00:00")
         else:
             bound = repr(self.threshold).removesuffix(".0")
         return f"{name} {'≤' if left else '>'} {bound}" + " or missing" * takes_missing

@@ -16,6 +16,8 @@ from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.vectors import manhattan, shared_abundance, squared_euclidean
 from stratcore.kernels import vector_kernel
 
+_BELOW_DETECTION = 0.65  # of the detection limit (Martín-Fernández et al. 2003)
+
 
 def _over(x: Floats, divisor: Floats) -> Floats:
     return x / np.where(divisor > 0, divisor, 1)
@@ -35,7 +37,12 @@ TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {
 
 
 def _centred_log(x: Floats, options: MeasureOptions) -> Floats:
-    logs = np.log(x + options.pseudocount)
+    if options.pseudocount != "auto":
+        logs = np.log(x + options.pseudocount)
+    elif (x == np.round(x)).all():
+        logs = np.log(x + 1)
+    else:
+        logs = np.log(np.where(x > 0, x, _BELOW_DETECTION * x[x > 0].min()))
     return logs - logs.mean(axis=1, keepdims=True)
 
 
@@ -126,6 +133,8 @@ for name, about, tiler, points in _ON_ABUNDANCES:
     MEASURES.add(Measure(name, about, "abundances", tiler, points))
 MEASURES.add(Measure("chisquare", "chi-square distances", "abundances", points=_chi_square, by_columns=True))
 _LOG_OPTIONS = ("transform", "pseudocount")
-MEASURES.add(Measure("aitchison", "Aitchison distances", "abundances", points=_centred_log, options=_LOG_OPTIONS))
+MEASURES.add(
+    Measure("aitchison", "Aitchison distances", "abundances", None, _centred_log, _LOG_OPTIONS, by_columns=True)
+)
 MEASURES.add(Measure("euclidean", "Euclidean distances", "numbers", points=lambda x, _: x))
 MEASURES.add(Measure("manhattan", "Manhattan distances", "numbers", lambda response: manhattan(response.values)))

@@ -22,7 +22,7 @@ from stratcore.strata.criteria import Criteria, criteria_rules
 from stratcore.strata.model import StrataModel
 from stratcore.strata.stages import place
 from stratcore.tables.criteria import read_criteria
-from stratcore.tables.ingested import Ingested, stored_name
+from stratcore.tables.ingested import EXCLUDED, Ingested, stored_name
 from stratcore.tables.options import CriteriaSource, TableSource
 
 CHANGES = Schema(
@@ -54,7 +54,10 @@ def ingested_criteria(ingested: Ingested, names: list[str] | None = None) -> Cri
     names, groups = names or columns["criteria"], stored["group"].rename(*columns["by"]) if columns["by"] else None
     examples = next((stored[stored_name(name)].rename(name) for name in columns.get("examples", [])), None)
     values = as_numbers(ingested.frame("input", names)).T
-    return Criteria(ingested.rows("input"), names, values, groups, stored.filter(["label", "quartile"]), examples)
+    if (excluded := stored.get(EXCLUDED)) is not None:
+        values = np.where(excluded.isna(), values, np.nan)
+    descriptions = stored.filter(["label", "quartile"])
+    return Criteria(ingested.rows("input"), names, values, groups, descriptions, examples, excluded)
 
 
 def _models(version: Version) -> dict[str | None, StrataModel]:
@@ -71,7 +74,7 @@ def _transform(version: Version) -> str:
 def _read_new(source: TableSource, version: Version) -> Ingested:
     columns = version.manifest["columns"]
     known = {"id": source.id or version.manifest["options"]["id"], "criteria": columns["criteria"]}
-    return read_criteria(CriteriaSource.among(dict(source) | known), "".join(columns["by"]) or None, keep_names=True)
+    return read_criteria(CriteriaSource.among(dict(source) | known), "".join(columns["by"]) or None, for_a_model=True)
 
 
 def _rules_for_new(ingested: Ingested, version: Version) -> list[Rule]:

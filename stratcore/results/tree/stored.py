@@ -81,9 +81,9 @@ def ingested_dissimilarity(ingested: Ingested, options: MeasureOptions) -> Dissi
     return supplied
 
 
-def _used(model: TreeModel) -> dict[str, bool]:
-    """The predictors that the tree splits on, and whether each is numeric."""
-    return {model.predictors[j].name: model.predictors[j].kind == "numeric" for j in model.used}
+def _used(model: TreeModel) -> dict[str, str]:
+    """The predictors that the tree splits on, each with its kind."""
+    return {model.predictors[j].name: model.predictors[j].kind for j in model.used}
 
 
 def _read_new(source: TableSource, version: Version) -> Ingested:
@@ -126,8 +126,9 @@ def _placed_as_before(old: Version, new: Version, ids: pd.Series) -> pd.Series:
     """The leaves that the old tree gives the new values, if they are the predictors that it knows."""
     ingested = read_inputs(new)
     kinds = ingested.tables["predictors"].dtypes
-    for name, numeric in _used(TreeModel.from_data(old.model())).items():
-        if stored_name(name) not in kinds or (numeric and kinds[stored_name(name)] != np.float64):
+    for name, kind in _used(TreeModel.from_data(old.model())).items():
+        needed = {"numeric": "f", "date": "M"}.get(kind)
+        if stored_name(name) not in kinds or needed not in (None, kinds[stored_name(name)].kind):
             return pd.Series(pd.NA, ids.index, "Int64")
     return ids.map(_place_new(ingested, old).set_index("id")["leaf"])
 

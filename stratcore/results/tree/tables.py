@@ -33,7 +33,7 @@ NODES = Schema(
     ("spread", REAL, "Root mean squared distance to its centre."),
     ("medoid", TEXT, "For a leaf, the ID of the case nearest its centre."),
     ("predictor", TEXT, "The predictor that splits it."),
-    ("threshold", REAL, "For a numeric predictor, the greatest value that goes left."),
+    ("threshold", REAL, "For a number, the greatest value that goes left; for a date, in days since 1970."),
     ("r2", REAL, "Share of the root's sum of squares that its split removes."),
     ("p", REAL, "Of the permutation test. In a leaf, an estimate made when significance was out of reach."),
 )
