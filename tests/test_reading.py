@@ -185,7 +185,7 @@ def test_workbooks_keep_their_numbers_and_ask_for_a_sheet(tmp_path):
             book, sheet_name="2020", index=False
         )
         pd.DataFrame({"id": ["a", "b"], "real": [1, 2]}).to_excel(book, sheet_name="2021", index=False)
-    with pytest.raises(InputError, match="(?s)'2020', '2021'.*--sheet 2020"):
+    with pytest.raises(InputError, match=r"(?s)'2020', '2021'.*--sheet 2020"):
         stratcore.read_table(tmp_path / "t.xlsx")
     assert stratcore.read_table(tmp_path / "t.xlsx", sheet="2020").loc["a"].tolist() == [1.234, 1812]
 

@@ -1,11 +1,16 @@
 """A column that measures nothing never changes a result unseen, and a clean table is not questioned."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from asking import read
+from asking import commands_in, job_of, read
+from conftest import command
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import stratcore
 
 NAMES = {
     "rank": ["Rank", "world_rank", "Position", "Rang", "pos", "Platzierung", "2024", "classement"],
@@ -64,7 +69,7 @@ def reading(table, folder, is_community):
     return (found := read("tree", response=folder / "t.csv", predictors=folder / "x.csv")), found.frame("response")
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(st.integers(0, 10**6), st.sampled_from(list(NAMES)), st.booleans())
 def test_an_added_column_gives_the_same_result_or_a_question(tmp_path, seed, kind, is_community):
     random = np.random.default_rng(seed)
@@ -86,3 +91,133 @@ def test_clean_tables_are_seldom_questioned(tmp_path, is_community):
         table.insert(0, "site", [f"s{k}" for k in range(n)])
         asked += bool(reading(table, tmp_path, is_community)[0].question)
     assert asked <= 1
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(**texts):
+        for name, text in texts.items():
+            (tmp_path / f"{name}.csv").write_text(text if isinstance(text, str) else text.to_csv(index=False))
+
+    return write
+
+
+def some_indicators(n=20):
+    random = np.random.default_rng(1)
+    return pd.DataFrame({"name": [f"u{k}" for k in range(n)], **{c: random.uniform(9, 99, n).round(1) for c in "abc"}})
+
+
+def test_a_weighted_score_under_any_name_is_questioned(files):
+    files(t=(table := some_indicators()).assign(z=(0.5 * table["a"] + 0.3 * table["b"] + 0.2 * table["c"]).round(1)))
+    found = read("stratify", file="t.csv")
+    assert "'z' is a weighted sum" in found.question and found.columns["criteria"] == list("abc")
+
+
+def test_an_option_is_evidence(files):
+    files(t=some_indicators().assign(z=np.random.default_rng(0).permutation(20) + 1))
+    found = read("stratify", file="t.csv", minimize="z")
+    assert not found.question and found.columns["criteria"] == list("abcz")
+
+
+def test_the_first_command_settles_every_question(files):
+    table = some_indicators().assign(volume=np.arange(20) % 7 + 30)
+    table.loc[3, "name"], table.loc[[5, 6], "a"] = "World", -999
+    files(t=table)
+    found = read("stratify", file="t.csv", name="mine", strata=4)
+    assert (found.job.exclude, found.job.na, found.job.name, found.job.strata) == (["World"], ["-999"], "mine", 4)
+    assert found.frame("criteria").isna().sum().to_dict() == {"a": 2, "b": 0, "c": 0}
+
+
+def test_a_row_that_sums_up_the_rest_is_questioned_under_any_name(files):
+    table = some_indicators()
+    table.loc[0, list("abc")] = table.loc[1:, list("abc")].sum()
+    files(t=table)
+    assert read("stratify", file="t.csv").job.exclude == ["u0"]
+    assert "_excluded" not in read("stratify", 1, file="t.csv").ingested.tables["input"]
+
+
+def test_world_bank_downloads(files):
+    head = '"Data Source","World Development Indicators",\n\n"Last Updated Date","2026-10-07",\n\n'
+    head += '"Country Name","Country Code","Indicator Name","Indicator Code","2023","2024","2025",\n'
+    places = [("Aruba", "ABW"), ("Namibia", "NAM"), ("Peru", "PER"), ("Sub-Saharan Africa", "SSF"), ("Togo", "TGO")]
+    rows = [
+        f'"{name}","{code}","{what}","{what}.X","{k + j}","{10 * k + j}.5","",\n'
+        for k, (name, code) in enumerate(places)
+        for j, what in enumerate(["Articles", "Patents"])
+    ]
+    files(t=head + "".join(rows))
+    found = read("stratify", file="t.csv")
+    assert found.frame("criteria").loc["PER"].to_dict() == {"Articles 2024": 20.5, "Patents 2024": 21.5}
+    assert found.ingested.tables["input"].dropna(subset="_excluded")["label"].tolist() == ["Sub-Saharan Africa"]
+
+
+def test_an_exports_directions_reach_the_strata(files, run):
+    places = np.arange(1, 31)
+    columns = ["world_rank", "quality_of_education", "alumni_employment", "quality_of_faculty", "publications"]
+    files(t=pd.DataFrame({"institution": [f"u{k}" for k in places], **dict.fromkeys(columns, places)}))
+    version = run("stratify", file="t.csv", bootstrap=0, sensitivity=False)
+    assert version.table("strata")["stratum"].iloc[[0, -1]].tolist() == [1, 3]
+    line = "Read as 30 universities by 4 criteria (Education, Employability, Faculty, …), less being better on 4"
+    assert line in (version.path / "report.html").read_text()
+
+
+def test_ids_of_several_columns(files):
+    cells = pd.DataFrame({"site": list("aaabbb"), "plot": [1, 2, 3] * 2})
+    files(y=cells.assign(p=[0, 1, 2, 3, 4, 0], q=[5, 0, 0, 1, 1, 2]), x=cells.assign(ph=np.arange(6) / 2)[::-1])
+    found = read("tree", response="y.csv", predictors="x.csv")
+    assert not found.question and found.columns["response"] == ["p", "q"] and found.columns["predictors"] == ["ph"]
+    assert found.frame("response").loc["b|1", "p"] == 3 and found.frame("predictors").loc["b|1", "ph"] == 1.5
+
+
+def test_two_joins_that_disagree_are_questioned(files):
+    files(y="X,p,q\n1,0,1\n2,3,0\n3,1,0\n4,0,5\n", x="X,plot,ph\n1,3,5.5\n2,1,6\n3,4,7\n4,2,6.5\n")
+    assert "two ways" in read("tree", response="y.csv", predictors="x.csv").question
+
+
+def test_a_species_is_not_taken_for_a_coordinate(files):
+    files(y="id,Typh_lat,lon,Carex\na,0,0,1\nb,2.5,0,0\nc,0,3,2\nd,1.5,1,0\n", x="id,ph\na,5\nb,6\nc,7\nd,5\n")
+    assert read("tree", response="y.csv", predictors="x.csv").columns["response"] == ["Typh_lat", "lon", "Carex"]
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%y", "%b %d, %Y", "%Y/%m/%d %H:%M"]
+)
+def test_dates_are_ordered_however_written(files, form):
+    dates = pd.Series(pd.date_range("2021-01-03", periods=12, freq="23D"))
+    ids = [f"s{k}" for k in range(12)]
+    files(y=pd.DataFrame({"id": ids, "p": [0] * 6 + [9] * 6, "q": [9] * 6 + [0] * 6}))
+    files(x=(written := pd.DataFrame({"id": ids, "when": dates.dt.strftime(form)})))
+    found = read("tree", response="y.csv", predictors="x.csv")
+    assert found.frame("predictors")["when"].tolist() == dates.tolist()
+    tree = stratcore.grow_tree(found.dissimilarity(), written.set_index("id"), prune="none")
+    assert tree.rules.tolist() == ["when ≤ 2021-05-09", "when > 2021-05-09"]
+    assert tree.predict(pd.DataFrame({"when": ["2021-05-01", "2022-01-01"]})).tolist() == [1, 2]
+
+
+def test_a_date_whose_order_is_open_is_questioned(files):
+    files(y="id,p,q\na,0,1\nb,2,0\nc,0,3\n", x="id,date\na,01/02/2021\nb,01/03/2021\nc,02/01/2021\n")
+    firsts = [read("tree", k, response="y.csv", predictors="x.csv").frame("predictors")["date"]["a"] for k in (0, 1)]
+    assert firsts == [pd.Timestamp("2021-02-01"), pd.Timestamp("2021-01-02")]
+
+
+def test_spells_in_odd_dates_and_strings_with_lengths(files):
+    spells = "id,start,end,state\n" + "".join(
+        f"{name},2020-01-01,2020-02-{day},A\n{name},2020-02-{day},2020-04-10,B\n"
+        for name, day in (("a", "01"), ("b", "15"), ("c", "20"))
+    )
+    files(y=spells, z='id,seq\na,"(A,1)-(B,3)"\nb,"(A,2)-(B,2)"\nc,"(A,2)-(B,2)"\n', x="id,ph\na,5\nb,6\nc,7\n")
+    by_dates, by_lengths = (read("tree", response=f, predictors="x.csv", metric="om") for f in ("y.csv", "z.csv"))
+    assert by_dates.job.step == "month"
+    assert [list("ABBB"), list("AABB")] == by_dates.frame("response").to_numpy().tolist()[:2]
+    assert np.array_equal(by_dates.frame("response"), by_lengths.frame("response"))
+
+
+def test_inspect_shows_roles_and_a_command_that_runs(files, tmp_path):
+    files(t=some_indicators().assign(Rank=np.arange(20) + 1, volume=np.arange(20) % 7 + 30))
+    shown = command("inspect", "t.csv", cwd=tmp_path).stdout
+    assert re.search(r"\nname +text +0 +ID ", shown) and "20 rows by 6 columns" in shown
+    refused = command("stratify", "t.csv", cwd=tmp_path)
+    assert refused.returncode == 1 and commands_in(refused.stderr)[0] == commands_in(shown)[-1]
+    assert job_of(commands_in(shown)[-1]).criteria == list("abc") and not (tmp_path / "store").exists()

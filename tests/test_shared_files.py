@@ -3,8 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from asking import read
 
 import stratcore
+from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.results.strata.stored import ingested_criteria
+from stratcore.results.tree.stored import ingested_rules
+from stratcore.rules import enforce
+from stratcore.strata.criteria import criteria_rules
 from stratcore.tables.matrices import read_matrix
 from stratcore.tables.options import ReadOptions
 
@@ -143,3 +149,51 @@ def test_files_that_come_without_predictors(shared, run, tmp_path):
         *(f"D{k}" for k in range(1, 11)),
         "(gap)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("file", "objects", "criteria", "asks"),
+    [
+        ("formats/qs_2025.csv", 1503, 9, False),
+        ("formats/the_2026.csv", 3118, 5, False),
+        ("formats/scopus_source_results.xlsx", 1000, 3, False),
+        ("bibliometric/norwegian_register_2022.csv.gz", 29_112, 1, True),
+    ],
+)
+def test_other_lists_are_read_and_valid(shared, file, objects, criteria, asks):
+    found = read("stratify", file=shared / "data" / file)
+    enforce(criteria_rules(ingested_criteria(found.ingested), "auto", found.job.least_strata))
+    assert found.frame("criteria").shape == (objects, criteria) and bool(found.question) == asks
+    assert len(stratcore.read_table(shared / "data" / file)) == objects
+
+
+@pytest.mark.parametrize(
+    ("file", "predictors", "shape", "asks"),
+    [
+        ("formats/two_sheets_lalashan.xlsx", "", (18, 91), False),
+        ("formats/braun_blanquet_fujiwara.csv", range(2708, 2764), (56, 281), False),
+        ("formats/metaphlan3_merged.txt", [f"S{k}" for k in range(1, 11)], (10, 171), False),
+        ("ecology/nanjenshan_species.txt", "ecology/nanjenshan_env.txt", (300, 89), False),
+        ("ecology/portal_surveys.csv", "ecology/portal_plots.csv", (622, 48), True),
+        ("sequences/mvad.csv", "", (712, 72), True),
+    ],
+)
+def test_other_responses_are_read_and_valid(shared, tmp_path, file, predictors, shape, asks):
+    if isinstance(predictors, str):
+        path = predictors and shared / "data" / predictors
+    else:
+        pd.DataFrame({"id": predictors, "x": np.arange(len(predictors)) / 2}).to_csv(
+            path := tmp_path / "x", index=False
+        )
+    metric = "om" if "mvad" in file else "braycurtis"
+    found = read("tree", response=shared / "data" / file, predictors=path, metric=metric)
+    for rules in ingested_rules(found.ingested, MeasureOptions(metric=metric)).values():
+        enforce(rules)
+    assert found.frame("response").shape == shape and bool(found.question) == asks
+    if "portal" in file:
+        rows = pd.read_csv(shared / "data" / file, keep_default_na=False).query("species_id != ''")
+        counts = pd.crosstab(rows["plot_id"].astype(str) + "|" + rows["year"].astype(str), rows["species_id"])
+        assert (found.frame("response").loc[counts.index] == counts).all(axis=None)
+        assert found.columns["block"] == ["plot_id"]
+    if "metaphlan" in file:
+        assert np.allclose(found.frame("response").sum(axis=1), 100, atol=0.01)

@@ -86,7 +86,7 @@ def test_matrices_in_every_form(read, tmp_path, seed, n):
         assert read("distances", "", ids, distances=str(tmp_path / "d.npy"), matrix_ids=labels).equals(d)
     with pytest.raises(InputError, match="--matrix-ids"):
         read("distances", "", ids, distances=str(tmp_path / "d.npy"))
-    with pytest.raises(InputError, match="(?s)square matrix.*--distances"):
+    with pytest.raises(InputError, match=r"(?s)square matrix.*--distances"):
         read("response", d.to_csv(), ids)
 
 

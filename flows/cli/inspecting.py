@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from stratcore.errors import InputError, counted
+from stratcore.errors import AmbiguousError, InputError, counted
 from stratcore.flows.cli.terminal import say
 from stratcore.flows.commands import command_for, with_commands
 from stratcore.flows.jobs import Job, StratifyJob, TreeJob
@@ -80,7 +80,9 @@ def _read(job: Job) -> Ingested:
     try:
         ingested = from_files(job)
         return ingested if ingested.facts.columns["predictors"] else _one_input(job)
-    except InputError:
+    except InputError as error:
+        if isinstance(error, AmbiguousError) and error.choices[0][1].keys() & {"weight", "sheet"}:
+            raise
         return _one_input(job)
 
 
@@ -91,8 +93,8 @@ def inspect(file: str = "", **options: Any) -> None:
     parts: list[blocks.Block] = []
     for table in ingested.opened:
         columns = columns_of(table)
-        parts += [in_brief(table.reading, len(table.names)), blocks.Table(columns, most=len(columns))]
-    parts += [in_brief(entry, entry["rows"]) for entry in facts.inputs if entry["format"] in ("PHYLIP", "npy")]
+        parts += [in_brief(table.reading), blocks.Table(columns, most=len(columns))]
+    parts += [in_brief(entry) for entry in facts.inputs if entry["format"] in ("PHYLIP", "npy")]
     more = len(facts.inputs) - len(ingested.opened)
     parts += [f"{counted(more, 'more file')} would be read too."] * (bool(ingested.opened) and more > 0)
     say(blocks_as_plain_text([*parts, facts.notes]))

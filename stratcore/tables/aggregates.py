@@ -1,5 +1,7 @@
 """Finds rows that stand for groups of the other rows, such as World among countries."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -16,9 +18,10 @@ _GROUP = (
 )
 _REGION = (
     r"((north|south|east|west)(ern)? |central |latin |sub-saharan )?(asia|europe|americas?)|oceania|middle east|"
-    r"((north|east|west)(ern)? |southern |central |sub-saharan )?africa|.* (&|and) (the )?(pacific|caribbean).*|"
-    r"(europe|middle east) (&|and) .*"
+    r"((north|east|west)(ern)? |southern |central |sub-saharan )?africa|"
+    r"(east asia|asia|latin america|europe|middle east),? (&|and) (the )?(pacific|caribbean|central asia|north africa)"
 )
+_WORKS = re.compile("title|journal|issn|isbn|doi")  # a journal may well be called World or Africa
 _ROUNDING = 2e-3
 _FEWEST_ROWS = 5
 
@@ -32,12 +35,15 @@ def _sums_of_the_rest(values: list[Floats]) -> Bools:
     return found
 
 
-def _suspects(names: list[pd.Series], values: list[Floats], heading: str) -> Bools:
+def _suspects(names: list[pd.Series], values: list[Floats], table: Table) -> Bools:
+    if any(_WORKS.search(key) for key in table.keys.values()):
+        return _sums_of_the_rest(values) | names[-1].isin(["Total", "TOTAL", "Sum", "Grand Total"]).to_numpy()
+
     def called(pattern: str) -> Bools:
         return np.any([own.str.fullmatch(pattern, case=False).to_numpy(bool, na_value=False) for own in names], axis=0)
 
     found = called(_GROUP) | _sums_of_the_rest(values)
-    if found.any() or any(word in heading.casefold() for word in ("countr", "entity", "nation")):
+    if found.any() or re.search("countr|entity|nation", str(names[0].name).casefold()):
         regions = called(_REGION)
         found |= regions & (2 * regions.sum() < len(regions))
     return found & (2 * found.sum() < len(found))  # most rows being groups, they are the objects
@@ -54,7 +60,7 @@ def excluded(
     by_user, kept = among(options.exclude), among(options.keep)
     if table.export and table.export.objects:
         return by_user, among(list(table.export.aggregates)) & ~kept
-    suspects = _suspects(names, values, str(names[0].name)) & ~by_user & ~kept
+    suspects = _suspects(names, values, table) & ~by_user & ~kept
     if suspects.any():
         found, first = list(names[-1].fillna(names[0])[suspects].unique()), int(suspects.argmax())
         raise AmbiguousError(

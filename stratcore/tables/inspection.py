@@ -18,6 +18,7 @@ from stratcore.tables.options import ReadOptions
 from stratcore.tables.reading import parse
 from stratcore.tables.roles import less_codes
 from stratcore.tables.sheet_pairs import PREDICTORS_NAME, RESPONSE_NAME
+from stratcore.tables.signs import named_as_code
 from stratcore.tables.sources import fetch, locate
 from stratcore.tables.steps import holds_strings, numbered_runs
 from stratcore.tables.table import WIDE, Table
@@ -67,11 +68,13 @@ def likely_use(file: str, options: ReadOptions) -> dict[str, Any]:
         return {"predictors": file}
     if RESPONSE_NAME.search(stem) or _holds_species(table):
         across = named(table.names[:1], f"{SPECIES}|^clade") and sum(map(table.is_numeric, table.names[:WIDE])) > 2
-        return {"response": file} | ({"layout": "transposed"} if across else {})
-    return {"file": file} if any(map(table.is_numeric, table.names)) else {"predictors": file}
+        places = named(table.names[:WIDE], "^(site|plot|sample|station|quadrat)") if not across else []
+        return {"response": file} | ({"layout": "transposed"} if across else {"id": places[0]} if places else {})
+    measured = any(table.is_numeric(name) and not named_as_code(name) for name in table.names)
+    return {"file" if measured else "predictors": file}
 
 
-def in_brief(reading: dict[str, Any], columns: int) -> str:
+def in_brief(reading: dict[str, Any]) -> str:
     """A file's format and shape."""
     separator = {"\t": "tabs", " ": "spaces", ",": "commas", ";": "semicolons", "|": "bars"}
     parts = [reading["format"], reading.get("encoding")]
@@ -80,7 +83,7 @@ def in_brief(reading: dict[str, Any], columns: int) -> str:
     parts += [f"sheet {reading['sheet']!r}" if "sheet" in reading else None]
     parts += [f"header in row {reading['header_row']}" if "header_row" in reading else None]
     known = f" Recognised as {reading['export']}." if "export" in reading else ""
-    shape = f"{counted(reading['rows'], 'row')} by {counted(columns, 'column')}"
+    shape = f"{counted(reading['rows'], 'row')} by {counted(reading.get('columns', reading['rows']), 'column')}"
     return f"{reading['file']}: {', '.join(filter(None, parts))}. {shape}.{known}"
 
 

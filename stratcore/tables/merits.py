@@ -74,13 +74,14 @@ def _ask(table: Table, doubts: dict[str, Sign], plain: list[str], minimized: lis
     def scoring(words: str, more: Collection[str], less_is_better: Collection[str] = ()) -> Choice:
         criteria = [name for name in table.names if name in plain or name in more]
         reversed_ones = {"minimize": [*minimized, *less_is_better]} if less_is_better else {}
-        return words, {"criteria": criteria, **reversed_ones}
+        two_values = len(criteria) == 1 and table.text(criteria[0]).nunique() == 2
+        return words, {"criteria": criteria, **reversed_ones} | ({"strata": 2} if two_values else {})
 
     choices = [scoring(f"To leave {'them' if len(doubts) > 1 else 'it'} out", [])] if plain else []
     if ranks:
         as_ranks = scoring(f"To score on {listed(ranks, 3)} with less as better", ranks, ranks)
         choices.insert(0 if len(ranks) >= len(plain) else 1, as_ranks)
-    choices.append(scoring(f"To score on {'all' if len(doubts) > 1 else 'it too'}, with more as better", doubts))
+    choices.append(scoring(f"To score on {listed(doubts, 3)} with more as better", doubts))
     return AmbiguousError(f"{table.source}: it is unclear what to score on, since {doubts_in_words(doubts)}.", *choices)
 
 

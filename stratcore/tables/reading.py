@@ -128,6 +128,7 @@ def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
             table = _from_grid(text_grid(source, options), source, options, ragged)
     table.decimal, table.na = _MARKS[options.decimal], options.na
     table.reading |= {"file": source.name, "sha256": checksum.result(), "rows": len(table)}
+    table.reading["columns"] = len(table.cells)
     if table.reading["format"] == "text" and source.may_be_cut:
         table.reading[OPEN_END] = True
         table.notes.append(f"{source.name} came with no length and ends within a line, so it may be cut off.")

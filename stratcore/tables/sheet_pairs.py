@@ -15,7 +15,7 @@ from stratcore.tables.workbooks import SeveralSheetsError
 RESPONSE_NAME = re.compile(
     r"(?<![a-z])(sp[ep]?|com)(?![a-z])|species|commun|abund|otu|asv|taxa|counts|cover|sequence|response"
 )
-PREDICTORS_NAME = re.compile(r"env|meta|predictor|covariate|explanatory|habitat")
+PREDICTORS_NAME = re.compile(r"env(?!el)|meta(?:data|(?![a-z]))|predictor|covariate|explanatory|habitat")
 _MOST_OFFERED = 4
 
 

@@ -4,7 +4,8 @@ import re
 
 import pandas as pd
 
-from stratcore.errors import InputError, counted, name_key
+from stratcore.errors import AmbiguousError, InputError, counted, name_key
+from stratcore.tables.exports import matched
 from stratcore.tables.ingested import (
     Facts,
     Ingested,
@@ -27,6 +28,7 @@ from stratcore.tables.table import UNUSED, Table
 
 PREDICTOR = "predictor"
 _BOOKKEEPING = re.compile(r"(barcode|linkerprimer|reverseprimer)(sequence)?|description|notes?|comments?|remarks?")
+_WEIGHT = "(sampl(e|ing)|survey|case|design|person|p|f)(weights?|wg?t)|wgt"
 _VARIABLES = {"abundances": ("species", "species"), "states": ("step", ""), "series": ("step", "")}
 
 
@@ -42,6 +44,19 @@ def _why_no_predictor(table: Table, name: str, key: str) -> str | None:
     return None
 
 
+def _check_no_weights(table: Table, options: TreeSource) -> None:
+    """Beside life courses a weight is a survey's, and beside species more likely a body's."""
+    pattern = _WEIGHT + "|weights?|wt" * (options.measure.reads == "states")
+    weights = [name for name in matched(table, pattern) if name in table.free() and table.is_numeric(name)]
+    if weights and not options.weight:
+        raise AmbiguousError(
+            f"{table.source}: {weights[0]!r} may hold the cases' weights, or be a predictor.",
+            ("To weight the cases by it", {"weight": weights[0]}),
+            ("To leave it out", {"ignore": [*options.ignore, weights[0]]}),
+            ("To split on it", {"use": table.free()}),
+        )
+
+
 def predictor_names(table: Table, options: TreeSource, key: str, notes: list[str]) -> list[str]:
     ignored = [table.find(name) for name in options.ignore if table.has(name)]
     table.assign(ignored, UNUSED, "named by --ignore")
@@ -55,6 +70,7 @@ def predictor_names(table: Table, options: TreeSource, key: str, notes: list[str
         notes.append(f"Not used as predictors: {', '.join(f'{n!r} ({why})' for n, why in passed.items())}.")
     for name, reason in passed.items():
         table.assign([name], UNUSED, reason)
+    _check_no_weights(table, options)
     table.assign(names := table.free(), PREDICTOR, "describes the cases")
     return names
 
