@@ -193,7 +193,7 @@ def test_dates_are_ordered_however_written(files, form):
     assert found.frame("predictors")["when"].tolist() == dates.tolist()
     tree = stratcore.grow_tree(found.dissimilarity(), written.set_index("id"), prune="none")
     assert tree.rules.tolist() == ["when ≤ 2021-05-09", "when > 2021-05-09"]
-    assert tree.predict(pd.DataFrame({"when": ["2021-05-01", "2022-01-01"]})).tolist() == [1, 2]
+    assert tree.assign(pd.DataFrame({"when": ["2021-05-01", "2022-01-01"]})).tolist() == [1, 2]
 
 
 def test_a_date_whose_order_is_open_is_questioned(files):

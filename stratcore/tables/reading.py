@@ -22,6 +22,7 @@ from stratcore.tables.layout import find_layout
 from stratcore.tables.limits import MOST_BYTES, MOST_CELLS, check_cells, check_size
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.roles import dates_in, find_id, typed_column
+from stratcore.tables.signs import counts_up
 from stratcore.tables.sources import Source, fetch, locate, short_names
 from stratcore.tables.table import Table
 from stratcore.tables.workbooks import workbook_grid
@@ -144,6 +145,13 @@ def source_labels(tables: list[Table]) -> list[str]:
     return short_names([table.source for table in tables])
 
 
+def _numbering(table: Table) -> str | None:
+    """A first column of 1, 2, 3 and on. Other tables know the rows by it, and not by their lines in this file."""
+    first = table.names[0]
+    values = table.numbers_if_any(first) if len(table.names) > 1 and table.is_numeric(first) else None
+    return first if values is not None and counts_up(values) and values[0] == 1 else None
+
+
 def _plainly_typed(table: Table, name: str, options: ReadOptions) -> pd.Series:
     column = typed_column(table, name, lenient=True)
     ordered = options.dates != "auto" and column.dtype == "str" and mostly_dates(column)
@@ -154,7 +162,7 @@ def typed_frame(location: Location, id: str, options: ReadOptions) -> pd.DataFra
     tables, frames = open_tables(location, options), []
     Facts([table.reading for table in tables]).check_options_applied(options)
     for table, label in zip(tables, source_labels(tables), strict=True):
-        key = find_id(table, id)
+        key = find_id(table, id) or _numbering(table)
         frame = pd.DataFrame({name: _plainly_typed(table, name, options) for name in table.names if name != key})
         if len(tables) > 1:
             frame[SOURCE_COLUMN] = label

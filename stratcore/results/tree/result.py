@@ -94,7 +94,7 @@ class Tree(Result):
         leaf = pd.Series(model.leaf_number).where(model.is_leaf).astype("Int64")
         counts = np.append(0, np.cumsum(np.bincount(self.leaf_nodes, minlength=len(leaf))))
         used = [model.predictors[split.predictor] if split else None for split in model.splits]
-        numeric = [bool(predictor and predictor.kind == "numeric") for predictor in used]
+        numeric = [bool(predictor and predictor.kind in ("numeric", "date")) for predictor in used]
         columns = {
             "node": np.arange(1, len(leaf) + 1),
             "parent": pd.Series(model.parent + 1).where(model.parent >= 0).astype("Int64"),
