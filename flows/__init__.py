@@ -8,7 +8,7 @@ from inspect import Parameter, Signature
 from typing import Any, ParamSpec, Protocol, cast
 
 import stratcore.tasks  # noqa: F401  (turns telemetry off before Prefect loads)
-from stratcore.flows.jobs import Job, Outcome, StratifyJob, TreeJob, job_for
+from stratcore.flows.jobs import ForestJob, Job, Outcome, StratifyJob, TreeJob, job_for
 from stratcore.options import Location
 
 Fields = ParamSpec("Fields")
@@ -47,3 +47,4 @@ def _function_for(job: Callable[Fields, Job]) -> _Call[Fields]:
 
 stratify = _function_for(StratifyJob)
 tree = _function_for(TreeJob)
+forest = _function_for(ForestJob)

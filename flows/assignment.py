@@ -16,6 +16,6 @@ def assign(run: Run) -> State[Outcome]:
     kind, ingested = kind_with_model(model), run.ingest(lambda job: read_new(job, model))
     if ended := run.unchanged(ingested.facts):
         return ended
-    validate(lambda: dict.fromkeys(ingested.tables, kind.rules_for_new(ingested, model)), ingested, run.job, run.draft)
-    placed = stages.assign(ingested, model)
+    validate(lambda: kind.rules_for_new(ingested, model), ingested, run.job, run.draft)
+    placed = stages.assign(ingested, model, run.job.alpha)
     return run.publish(lambda: placed, ingested.facts)

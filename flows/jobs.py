@@ -10,13 +10,21 @@ from pydantic import Field, field_serializer, field_validator
 from stratcore.addresses import masked, without_secrets
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.errors import InputError, suggestion
-from stratcore.options import Location, Options
+from stratcore.options import Location, Names, Options
 from stratcore.store.names import check_name, name_from
 from stratcore.store.storage import storage_at
 from stratcore.strata.options import CompareOptions, ExperimentOptions, StabilityOptions, StrataOptions
 from stratcore.tables import options as reading
-from stratcore.tables.options import INPUTS, LOCATIONS, CriteriaSource, GroupedSource, TableSource, TreeSource
-from stratcore.trees.options import TreeOptions
+from stratcore.tables.options import (
+    INPUTS,
+    LOCATIONS,
+    CriteriaSource,
+    GroupedSource,
+    NewSource,
+    TableSource,
+    TreeSource,
+)
+from stratcore.trees.options import ForestOptions, MonitorOptions, PermanovaOptions, TreeOptions
 
 if TYPE_CHECKING:
     from stratcore.store.versions import Version
@@ -24,7 +32,7 @@ if TYPE_CHECKING:
 MAIN_INPUTS = INPUTS[:3]
 FIRST = (
     "file", "model", "response", "distances", "predictors", "name", "id", "criteria", "strata", "method", "examples",
-    "normalize", "minimize", "by", "metric", "use", "min_leaf", "max_depth", "prune",
+    "normalize", "minimize", "by", "metric", "use", "terms", "trees", "min_leaf", "max_depth", "prune",
 )  # fmt: skip
 
 
@@ -145,6 +153,8 @@ class Recurring(Clustered):
         stored, fields = dict(self.among(version.manifest["options"])), type(self).model_fields
         fixed = {*GroupedSource.model_fields, *TreeSource.model_fields} - set(MeasureOptions.model_fields) | {
             "costs",
+            "permanova",
+            "coordinates",
             "examples",
         }
         for key in fixed & set(fields):
@@ -167,19 +177,38 @@ class CompareJob(Job, CompareOptions, CriteriaSource):
     flow, kind, entrypoint = "compare", "compare", "stratcore.flows.stratification.compare"
 
 
-class TreeJob(Recurring, TreeOptions, TreeSource):
+class Located(TreeSource):
+    purpose = TreeSource.purpose
+    coordinates: Names = Field(
+        default=[], max_length=3, description="Columns that locate the cases. Whole regions are then held out."
+    )
+
+
+class TreeJob(Recurring, TreeOptions, Located):
     """Explain dissimilarities between cases by a tree of predictors."""
 
     flow, kind, entrypoint = "tree", "tree", "stratcore.flows.trees.tree"
+    purpose = TreeOptions.purpose
+    permanova: Names = Field(default=[], description="Predictors to test, each by itself. A number is regressed on.")
+
+
+class ForestJob(Recurring, ForestOptions, Located):
+    """Predict dissimilarities between cases by a forest, and rank the predictors."""
+
+    flow, kind, entrypoint = "forest", "forest", "stratcore.flows.trees.forest"
+
+
+class PermanovaJob(Clustered, PermanovaOptions, TreeSource):
+    """Test predictors by PERMANOVA, with a test of dispersion beside each grouping."""
+
+    flow, kind, entrypoint = "permanova", "permanova", "stratcore.flows.trees.permanova"
 
     def idle(self) -> dict[str, str]:
-        has_species = not self.distances and self.measure.reads in ("abundances", "numbers")
-        tests = has_species or self.permanova or self.prune == "permutation" or self.rerun
-        return super().idle() | ({} if tests else {"permutations": "applies only to tests, and this job runs none"})
+        return super().idle() | ({"use": "is replaced by terms"} if self.terms else {})
 
 
 class CompareTreeJob(TreeJob):
-    """Grow a tree, and score it beside clusters with a multinomial model and MDS with a linear one."""
+    """Grow a tree, and score it beside a forest, clusters with a multinomial model, and MDS with a linear one."""
 
     flow, entrypoint = "compare-tree", "stratcore.flows.trees.compare_tree"
 
@@ -190,13 +219,16 @@ class ExperimentJob(Clustered, ExperimentOptions):
     flow, kind, entrypoint = "experiment", "experiment", "stratcore.flows.experiment.experiment"
 
 
-class AssignJob(Job, TableSource):
-    """Place new objects with a stored stratification or tree."""
+class AssignJob(Job, MonitorOptions, NewSource):
+    """Place new objects with a stored model. With their response, find those that it does not expect."""
 
     flow, kind, entrypoint = "assign", "assign", "stratcore.flows.assignment.assign"
     model: Location = Field(
         default="", description="The stored version to use: a name in the store, NAME/v0002, or a path."
     )
+
+    def idle(self) -> dict[str, str]:
+        return super().idle() | ({} if self.response or self.distances else {"alpha": "applies only with a response"})
 
     def stored_model(self) -> "Version":
         from stratcore.store.versions import find_version
@@ -206,7 +238,16 @@ class AssignJob(Job, TableSource):
         return find_version(self.store, self.model)
 
 
-_ALL: list[type[Job]] = [StratifyJob, TreeJob, CompareJob, CompareTreeJob, ExperimentJob, AssignJob]
+_ALL: list[type[Job]] = [
+    StratifyJob,
+    TreeJob,
+    ForestJob,
+    PermanovaJob,
+    CompareJob,
+    CompareTreeJob,
+    ExperimentJob,
+    AssignJob,
+]
 JOBS = {job.flow: job for job in _ALL}
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from stratcore.addresses import is_address
 from stratcore.errors import AmbiguousError, InputError, TransientError
-from stratcore.flows.jobs import AssignJob, CompareJob, Job, StratifyJob, TreeJob
+from stratcore.flows.jobs import AssignJob, CompareJob, Job, StratifyJob
 from stratcore.results.assignment import read_new
 from stratcore.tables.criteria import read_criteria
 from stratcore.tables.ingested import Ingested
-from stratcore.tables.options import INPUTS
+from stratcore.tables.options import INPUTS, TreeSource
 from stratcore.tables.sources import locate, stamp
 from stratcore.tables.tree_inputs import read_tree_inputs
 
@@ -35,7 +35,7 @@ def _is_local(job: Job) -> bool:
 
 
 def from_files(job: Job) -> Ingested:
-    if isinstance(job, TreeJob):
+    if isinstance(job, TreeSource):
         return read_tree_inputs(job)
     assert isinstance(job, StratifyJob | CompareJob)
     return read_criteria(job, getattr(job, "by", ""), job.examples)

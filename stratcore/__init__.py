@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 # fmt: off
 __all__ = [
     "read_table", "stratify", "compare_methods", "run_experiment", "generate_strata", "kemeny_snell",
-    "dissimilarity", "grow_tree", "compare_tree", "permanova", "open_version",
-    "Stratification", "Comparison", "Experiment", "Dissimilarity", "Tree", "Permanova", "Version", "InputError",
+    "dissimilarity", "grow_tree", "compare_tree", "grow_forest", "permanova", "permdisp", "open_version",
+    "Stratification", "Comparison", "Experiment", "Dissimilarity", "Tree", "Forest", "Permanova", "Permdisp",
+    "Version", "InputError",
 ]
 # fmt: on
 

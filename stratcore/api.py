@@ -5,17 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from stratcore.compute import MapWork
 from stratcore.dissimilarities.matrix import Dissimilarity, Response
-from stratcore.dissimilarities.options import Gap, MeasureOptions, Transform
-from stratcore.dissimilarities.responses import measure, response_rules
+from stratcore.dissimilarities.options import Gap, MeasureOptions, Totals, Transform
+from stratcore.dissimilarities.responses import check_not_states, measure, response_rules
 from stratcore.errors import InputError, listed, suggestion
 from stratcore.frames import as_text, check_unique
 from stratcore.options import Location
 from stratcore.results.comparison import Comparison
 from stratcore.results.experiment import Experiment
+from stratcore.results.forest.result import Forest
+from stratcore.results.permanova import Permanova, Permdisp
 from stratcore.results.strata.result import Stratification
 from stratcore.results.tree.result import Tree
 from stratcore.rules import Rows, enforce
@@ -31,11 +34,12 @@ from stratcore.strata.options import CompareOptions, ExperimentOptions, StrataOp
 from stratcore.strata.synthetic import generate_strata as generate_strata
 from stratcore.tables.options import DateOrder, DecimalMark, ReadOptions
 from stratcore.tables.reading import typed_frame
-from stratcore.trees import pruning
+from stratcore.trees import forests
 from stratcore.trees.baselines import score_baselines
-from stratcore.trees.cases import Cases, PerCase, Predictors, predictor_rules, select_cases
-from stratcore.trees.options import Pruning, TreeOptions
-from stratcore.trees.permanova import Permanova, analyse_groupings
+from stratcore.trees.cases import Cases, Coordinates, PerCase, Predictors, predictor_rules, select_cases
+from stratcore.trees.dispersion import dispersion_of
+from stratcore.trees.options import ForestOptions, PermanovaOptions, Permuting, Pruning, Sums, TreeOptions
+from stratcore.trees.permanova import analyse_terms
 from stratcore.trees.stages import compute_matrix, cross_validate, grow
 
 Parameters = ParamSpec("Parameters")
@@ -196,6 +200,7 @@ def dissimilarity(
     metric: str = "braycurtis",
     *,
     transform: Transform = "none",
+    totals: Totals = "auto",
     pseudocount: float | Literal["auto"] = "auto",
     indel: float = 1.0,
     substitution: float | Literal["transition-rates"] = 2.0,
@@ -208,10 +213,12 @@ def dissimilarity(
 ) -> Dissimilarity:
     """Measure the dissimilarities between the frame's rows, after any `transform` of its numbers.
 
+    If `totals` are left to "auto", a tree, forest or test compares shares where the totals would drive it.
     "aitchison" adds `pseudocount`. "om" takes `indel`, and `substitution` or a labelled square table of `costs`.
     The gaps of sequences are kept as a state or dropped. "dtw" shifts a series by up to `window` steps, if above 0.
     """
     response = Response(frame, MeasureOptions.given(locals() | {"costs": None if costs is None else "a table"}), costs)
+    check_not_states(frame, response.options)
     enforce(response_rules(response, Rows(frame.index)))
     measured = measure(response)
     if measured.coordinates is None:
@@ -226,6 +233,7 @@ def grow_tree(
     *,
     weights: PerCase = None,
     blocks: PerCase = None,
+    coordinates: Coordinates = (),
     min_leaf: float = 5,
     max_depth: int = 30,
     prune: Pruning = "1se",
@@ -241,28 +249,93 @@ def grow_tree(
 
     `weights` and `blocks` are Series, or names of the predictors' columns. The tree is sized by `prune`, or to at
     most `leaves`. `folds` is a count, or each case's fold. The permutation stop splits while p is at most `alpha`.
+    Given `coordinates`, as a frame or as names of columns, the folds are regions.
     """
     own_folds = folds if isinstance(folds, pd.Series) else None
     if own_folds is not None and repeats != "auto":
         raise InputError("repeats: your own folds are used once, so it would have no effect. Remove it.")
+    if own_folds is not None and len(coordinates):
+        raise InputError("coordinates: your own folds are used, so it would have no effect. Remove it.")
     options = TreeOptions.given(locals() | {"folds": folds if own_folds is None else None})
-    known = Predictors.of(predictors, weights=weights, blocks=blocks, folds=own_folds)
-    cases = _cases(dissimilarity, known, map_work)
+    known = Predictors.of(predictors, coordinates, weights=weights, blocks=blocks, folds=own_folds)
+    cases = _cases(dissimilarity, known, map_work, as_given=options.prune == "none")
     if (numbers := cases.numbered("folds")) is not None:
         options = TreeOptions.checked(**dict(options) | {"folds": int(numbers.max()) + 1})
     grown = grow(cases, options)
     # A tree that is sized without cross-validation runs it when first asked for a held-out figure.
-    return Tree(grown, cross_validate(grown, map_work) if pruning.needs_validation(options) else None)
+    return Tree(grown, cross_validate(grown, map_work) if options.is_cross_validated else None)
 
 
-def _cases(given: Dissimilarity | pd.DataFrame, predictors: Predictors, map_work: MapWork = map) -> Cases:
+def _cases(
+    given: Dissimilarity | pd.DataFrame, predictors: Predictors, map_work: MapWork = map, as_given: bool = False
+) -> Cases:
     measured = given if isinstance(given, Dissimilarity) else Dissimilarity.from_matrix(given)
     enforce(predictor_rules(predictors, measured.ids))
-    return compute_matrix(select_cases(measured, predictors), map_work)
+    return compute_matrix(select_cases(measured, predictors), map_work, as_given=as_given)
+
+
+@_naming_near_misses
+def grow_forest(
+    dissimilarity: Dissimilarity | pd.DataFrame,
+    predictors: pd.DataFrame,
+    trees: int = 500,
+    *,
+    weights: PerCase = None,
+    blocks: PerCase = None,
+    coordinates: Coordinates = (),
+    min_leaf: float = 2,
+    max_depth: int = 100,
+    tried: int = 0,
+    seed: int = 0,
+    map_work: MapWork = map,
+) -> Forest:
+    """Predict dissimilarities from predictors by many `trees`, each on a resample of the cases or of whole `blocks`.
+
+    Each split has `tried` predictors to choose from; 0 means a third. The other arguments are those of `grow_tree`.
+    """
+    options = ForestOptions.given(locals())
+    known = Predictors.of(predictors, coordinates, weights=weights, blocks=blocks)
+    return Forest(forests.grow_forest(_cases(dissimilarity, known, map_work), options, map_work))
+
+
+def _as_groups(groups: pd.Series) -> pd.DataFrame:
+    return as_text(groups).astype("category").to_frame(groups.name or "groups")
+
+
+def _are_codes(values: pd.Series) -> bool:
+    """Whole numbers that count from 0 or 1 and recur, as leaves and clusters do."""
+    found = sorted(values.dropna().unique()) if values.dtype.kind in "iu" else []
+    return 0 < 2 * len(found) <= len(values) and found[0] in (0, 1) and found[-1] - found[0] == len(found) - 1
 
 
 @_naming_near_misses
 def permanova(
+    dissimilarity: Dissimilarity | pd.DataFrame,
+    groups: pd.Series | pd.DataFrame,
+    terms: str | Sequence[str] = (),
+    *,
+    sums: Sums = "marginal",
+    pairwise: bool = False,
+    permutations: int = 999,
+    weights: PerCase = None,
+    blocks: PerCase = None,
+    seed: int = 0,
+) -> Permanova:
+    """Test whether the response differs with a Series by ID, or with each of a frame's `terms`, such as "A * B + C".
+
+    Numbers are regressed on, except that a Series of the codes 1, 2, 3 and on names groups. `sums` of squares are
+    "marginal" or "sequential". `pairwise` also tests each two groups. Permutations respect the `blocks`.
+    """
+    options = PermanovaOptions.given(locals())
+    if isinstance(groups, pd.Series):
+        is_number = groups.dtype.kind in "iufM" and not _are_codes(groups)
+        groups = groups.to_frame(groups.name or "groups") if is_number else _as_groups(groups)
+    cases = _cases(dissimilarity, Predictors.of(groups, weights=weights, blocks=blocks))
+    return Permanova(cases, options, analyse_terms(cases, options))
+
+
+@_naming_near_misses
+def permdisp(
     dissimilarity: Dissimilarity | pd.DataFrame,
     groups: pd.Series,
     *,
@@ -270,15 +343,17 @@ def permanova(
     weights: pd.Series | None = None,
     blocks: pd.Series | None = None,
     seed: int = 0,
-) -> Permanova:
-    """Test whether the groups, given by ID, differ in location. Permutations respect the `blocks`."""
-    options = TreeOptions.given(locals())
-    known = Predictors.of(pd.DataFrame(index=groups.index), weights=weights, blocks=blocks)
-    known.groupings.append(groups.rename(groups.name or "groups"))
-    return analyse_groupings(_cases(dissimilarity, known), options)[0]
+) -> Permdisp:
+    """Test whether the groups, given by ID, differ in spread about their centroids. Permutations respect `blocks`."""
+    options = Permuting.given(locals())
+    cases = _cases(dissimilarity, Predictors.of(_as_groups(groups), weights=weights, blocks=blocks))
+    labels = cases.predictors.frame.iloc[cases.chosen, 0]
+    if not 2 <= labels.nunique() < labels.count():
+        raise InputError(f"The test needs two groups or more, and a group of two cases. There are {labels.nunique()}.")
+    return Permdisp(dispersion_of(cases, labels, options, np.flatnonzero(labels.notna())))
 
 
 def compare_tree(tree: Tree) -> pd.DataFrame:
-    """The held-out R² of the tree, and of clusters and of MDS at each size. `best` marks each one's best size."""
+    """The held-out R² of the tree, of a forest, and of clusters and MDS at each size. `best` marks each one's best size."""
     tree.baselines = score_baselines(tree.grown, tree.curve)
     return tree.baselines

@@ -2,11 +2,11 @@
 
 from stratcore.errors import counted
 from stratcore.results import assignment
-from stratcore.results.tree.stored import ingested_dissimilarity
+from stratcore.results.ingested_cases import ingested_dissimilarity
 from stratcore.strata import comparison, experiment
 from stratcore.strata import stages as strata
 from stratcore.tasks.steps import step
-from stratcore.trees import baselines, cases, permanova
+from stratcore.trees import baselines, cases, forests, permanova
 from stratcore.trees import stages as trees
 
 normalize = step("normalize", strata.normalize, lambda done: f"Normalized {counted(len(done.samples), 'group')}")
@@ -22,8 +22,10 @@ measure = step("normalize", ingested_dissimilarity, lambda done: f"Prepared the 
 select_cases = step("select cases", cases.select_cases, lambda done: f"Kept {len(done.at):,} cases")
 compute_matrix = step("dissimilarities", trees.compute_matrix, lambda _: "Measured the dissimilarities")
 grow = step("grow", trees.grow, lambda done: f"Grew {done.unpruned.is_leaf.sum():,} leaves, to be pruned")
-cross_validate = step("cross-validate", trees.cross_validate, lambda curve: f"Tried {counted(len(curve), 'size')}")
+cross_validate = step("cross-validate", trees.cross_validate, lambda done: f"Tried {counted(len(done.curve), 'size')}")
 analyse_groupings = step("permanova", permanova.analyse_groupings, lambda tests: f"Ran {counted(len(tests), 'test')}")
+analyse_terms = step("permanova", permanova.analyse_terms, lambda done: f"Tested {counted(len(done.terms), 'term')}")
+grow_forest = step("grow", forests.grow_forest, lambda done: f"Grew {done.options.trees:,} trees")
 score_baselines = step("baselines", baselines.score_baselines, lambda _: "Scored the baselines on the tree's folds")
 
 assign = step("assign", assignment.place_new, lambda _: "Placed the new objects")

@@ -10,8 +10,8 @@ from stratcore.flows.cli.arguments import parser
 from stratcore.flows.commands import with_commands
 from stratcore.flows.jobs import job_for
 from stratcore.flows.reading import read_input
+from stratcore.results.ingested_cases import ingested_dissimilarity
 from stratcore.results.strata.stored import ingested_criteria
-from stratcore.results.tree.stored import ingested_dissimilarity
 
 PARSER = parser(["stratify", "tree"])
 

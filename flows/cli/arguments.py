@@ -12,6 +12,8 @@ _EXAMPLES = {
     "inspect": "inspect data/economics_journals.csv",
     "stratify": "stratify data/cities.csv --criteria housing --criteria food --normalize none",
     "tree": "tree --response data/mite_species.csv --predictors data/mite_environment.csv",
+    "forest": "forest --response data/mite_species.csv --predictors data/mite_environment.csv",
+    "permanova": "permanova --response data/mite_species.csv --predictors data/mite_environment.csv --terms Topo",
     "compare": "compare data/cities.csv",
     "experiment": "experiment --vary thickness --draws 5",
     "assign": "assign new_cities.csv --model cities",
@@ -30,6 +32,8 @@ _METAVARS = {
     **dict.fromkeys(["response", "distances", "predictors", "costs", "matrix_ids"], "FILE"),
     **dict.fromkeys(["ordered", "allowed", "examples"], "COL=A,B,C"),
     **dict.fromkeys(["exclude", "keep"], "ID"),
+    "coordinates": "COL",
+    "terms": "TERM",
     "na": "CODE",
     "store": "DIR",
     "dask": "ADDRESS",
@@ -77,7 +81,7 @@ def parser(wanted: list[str]) -> argparse.ArgumentParser:
     """Only the `wanted` commands get their flags, since listing the methods or measures loads them."""
     examples = "examples:\n" + "\n".join(f"  stratcore {example}" for example in _EXAMPLES.values())
     formatter = argparse.RawDescriptionHelpFormatter
-    about = "Stratify objects by several criteria, or explain dissimilarities by a tree."
+    about = "Stratify objects by several criteria, or explain dissimilarities by trees, forests and tests."
     main = argparse.ArgumentParser("stratcore", description=about, epilog=examples, formatter_class=formatter)
     main.add_argument("--version", action=_ShowVersion, nargs=0, default=argparse.SUPPRESS, help="Show the version.")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -98,7 +102,8 @@ def parser(wanted: list[str]) -> argparse.ArgumentParser:
         return sub
 
     tree_inputs = "(--response FILE | --distances FILE) --predictors FILE"
-    usages = {"stratify": "FILE", "tree": tree_inputs, "experiment": "", "assign": "FILE --model NAME"}
+    usages = {"stratify": "FILE", **dict.fromkeys(["tree", "forest", "permanova"], tree_inputs), "experiment": ""}
+    usages |= {"assign": "FILE --model NAME"}
     for name, usage in (usages | {"compare": f"(FILE | {tree_inputs})"}).items():
         jobs = [job for flow, job in JOBS.items() if flow.startswith(name)]
         both = "Compare every method on a table, or a tree with its baselines."

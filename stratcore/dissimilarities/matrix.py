@@ -3,7 +3,7 @@
 import html
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -33,6 +33,9 @@ class Response:
     options: MeasureOptions
     costs: pd.DataFrame | None = None
 
+    def of(self, rows: np.ndarray) -> "Response":
+        return replace(self, frame=self.frame.iloc[rows])
+
 
 @dataclass(frozen=True)
 class Variables:
@@ -41,10 +44,11 @@ class Variables:
     kind: Literal["abundances", "numbers", "series", "states"]
     names: list[str]
     values: np.ndarray
-    """As given; for sequences, positions in `states`, with -1 for none."""
+    """The `quantity` that the measure compares; for sequences, positions in `states`, with -1 for none."""
     measured: np.ndarray
     """As the measure saw them, after any transform."""
     states: Sequence[str] = ()
+    quantity: str = "values"
 
 
 @dataclass(repr=False)

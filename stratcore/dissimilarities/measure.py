@@ -44,6 +44,8 @@ class Measure:
     allows_missing: bool = False
     by_columns: bool = False
     """Whether two cases' dissimilarity depends on the other cases, as through a column's total or range."""
+    compares: Literal["amounts", "shares", "presence"] = "amounts"
+    """What of abundances it responds to. Leaves and splits are described by the same."""
 
     def __post_init__(self) -> None:
         if not (self.tiler or self.points):

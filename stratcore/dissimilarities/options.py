@@ -8,6 +8,7 @@ from stratcore.dissimilarities.measure import MEASURES, Measure
 from stratcore.options import Location, Options
 
 Transform = Literal["none", "log", "sqrt", "relative", "wisconsin"]
+Totals = Literal["auto", "meaningful", "equalize"]
 Gap = Literal["state", "drop"]
 
 
@@ -15,6 +16,11 @@ class MeasureOptions(Options):
     purpose = "the measure"
     metric: Annotated[str, MEASURES] = Field(default="braycurtis", description="Measure of dissimilarity.")
     transform: Transform = Field(default="none", description="Applied to abundances first. log is log(1 + x).")
+    totals: Totals = Field(
+        default="auto",
+        description="Whether a sample's total counts, as with equal effort, or only its composition, as with reads. "
+        "auto equalizes totals if they would drive the result.",
+    )
     pseudocount: Annotated[float, Field(ge=0)] | Literal["auto"] = Field(
         default="auto",
         description="aitchison: added to every value before the log. auto adds 1 to counts. In other data it only "
@@ -37,4 +43,6 @@ class MeasureOptions(Options):
     def idle(self) -> dict[str, str]:
         left = [key for key in MeasureOptions.model_fields if key not in ("metric", *self.measure.options)]
         replaced = {"substitution": "is replaced by the table of costs"} if self.costs else {}
+        if self.transform in ("relative", "wisconsin"):
+            replaced["totals"] = f"is settled by the transform {self.transform}"
         return super().idle() | replaced | dict.fromkeys(left, f"does not apply to the metric {self.metric}")

@@ -13,15 +13,16 @@ import pyarrow as pa
 from stratcore.compute import TINY, Floats, Ints
 from stratcore.dissimilarities.matrix import Dissimilarity, Response, Variables
 from stratcore.dissimilarities.measure import Checked, Tile
-from stratcore.dissimilarities.measures.communities import TRANSFORMS
+from stratcore.dissimilarities.measures.communities import TRANSFORMS, equalized
 from stratcore.dissimilarities.measures.sequences import GAP
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.vectors import euclidean
-from stratcore.errors import InputError, listed
+from stratcore.errors import AmbiguousError, InputError, listed
 from stratcore.frames import as_numbers, category_name
 from stratcore.rules import Cells, Rows, Rule, id_rules
 
 MOST_STATES = 500
+_FEWEST_STEPS, _MOST_CODES, _SAMPLED = 4, 12, 500
 _EMPTY, _MARKED, _VOID = -1, -2, -3
 _MARKS = {"*": _MARKED, "%": _VOID}  # as TraMineR writes a missing state, and a step outside the sequence
 
@@ -31,6 +32,31 @@ def _numeric_part(response: Response) -> pd.DataFrame:
     if reads == "mixed":
         return response.frame.select_dtypes("number")
     return response.frame.iloc[:, :0] if reads == "states" else response.frame
+
+
+def check_not_states(frame: pd.DataFrame, options: MeasureOptions) -> None:
+    """The default measure would add up the codes of sequences as if they were counts."""
+    if options.in_effect() != MeasureOptions().in_effect() or min(frame.shape) < _FEWEST_STEPS:
+        return
+    corner = frame.iloc[:_SAMPLED, :_SAMPLED]
+    if not all(map(pd.api.types.is_numeric_dtype, corner.dtypes)):
+        return
+    codes = as_numbers(corner)
+    found, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
+    if not 1 < len(found) <= _MOST_CODES or (found % 1).any() or found[-1] > 2 * _MOST_CODES:
+        return
+    by_chance = np.square(counts / counts.sum()).sum()
+    both = ~np.isnan(codes[:, 1:] + codes[:, :-1])
+    lasting = (codes[:, 1:] == codes[:, :-1]).sum() > both.sum() * (1 + by_chance) / 2
+    stems = {re.sub(r"\d+", "#", str(name)).casefold() for name in corner.columns}
+    numbered = len(stems) == 1 and not re.match("sp|otu|asv|tax", stems.pop())
+    if int(found[0] > 0) + lasting + numbered >= 2:
+        raise AmbiguousError(
+            f"The response's columns, {listed(frame.columns, 3)}, hold {len(found)} small codes, as the states of "
+            "sequences do. Bray-Curtis would take them for abundances.",
+            ("If they are states", {"metric": "om"}),
+            ("If they are abundances", {"totals": "meaningful"}),
+        )
 
 
 def response_rules(response: Response, rows: Rows) -> list[Rule]:
@@ -124,18 +150,30 @@ def _mixed(response: Response) -> tuple[Checked, Variables | None]:
     return Checked(response.frame.index, scaled, response.options), variables if variables.names else None
 
 
+def _quantity(options: MeasureOptions) -> str:
+    if options.measure.compares == "presence":
+        return "presence"
+    are_shares = options.totals == "equalize" or options.transform in ("relative", "wisconsin")
+    plain = "shares" if are_shares else "abundances" if options.measure.reads == "abundances" else "values"
+    quantity = {"log": f"log {plain}", "sqrt": f"square roots of {plain}"}.get(options.transform, plain)
+    if options.measure.compares == "shares" and quantity != "shares":
+        return "shares" if quantity == plain else f"shares of {quantity}"
+    return quantity
+
+
 def _numbers(response: Response) -> tuple[Checked, Variables | None]:
     frame, options, entry = response.frame, response.options, response.options.measure
     given = np.array(as_numbers(frame), order="C")
-    seen = TRANSFORMS[options.transform](given)
-    if entry.points:
-        seen = entry.points(seen, options)
+    seen = TRANSFORMS[options.transform](equalized(given, options.transform) if options.totals == "equalize" else given)
+    compared = np.sign(seen) if entry.compares == "presence" else seen
+    compared = TRANSFORMS["relative"](seen) if entry.compares == "shares" else compared
+    seen = entry.points(seen, options) if entry.points else compared
     if not entry.tiler:
         seen = seen - seen.mean(axis=0)  # products about the centre lose fewer digits
     signed = entry.reads == "numbers" and given.min() < 0
     names = list(map(str, frame.columns))
     kind: Any = "series" if entry.reads == "series" else "numbers" if signed else "abundances"
-    variables = Variables(kind, names, given, seen)
+    variables = Variables(kind, names, compared, seen, quantity=_quantity(options))
     return Checked(frame.index, seen, options), variables
 
 
@@ -167,7 +205,7 @@ def _part_of(matrix: np.ndarray, at: Ints) -> Tile:
 
 def measured_among(whole: Dissimilarity, response: Response, at: Ints) -> Dissimilarity:
     """The dissimilarities that the cases `at` would have by themselves, so that no other case shapes them."""
-    options, part = response.options, measure(replace(response, frame=response.frame.iloc[at]))
+    options, part = response.options, measure(response.of(at))
     by_columns = options.measure.by_columns or options.transform == "wisconsin"
     if whole.stored is not None and not by_columns and options.substitution != "transition-rates":
         part.tiler = partial(_part_of, whole.stored, at)

@@ -31,7 +31,7 @@ def _drawn_nodes(nodes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw_profiles(
-    ax: Axes, profiles: pd.DataFrame, kind: str, left: float, floors: dict[int, float]
+    ax: Axes, profiles: pd.DataFrame, kind: str, left: float, floors: dict[int, float], quantity: str
 ) -> tuple[list[Any], list[str], str]:
     """Draw each leaf's panel. Returns the legend's colours and names, and a line on the panels' scale."""
     profiles, shapes = profiles[profiles["leaf"].isin(floors)], []
@@ -63,14 +63,16 @@ def _draw_profiles(
             for k, height in enumerate(row):
                 a, b = left + _PANEL_WIDTH * (k + np.array([0.1, 0.9])) / len(row)
                 shapes.append(np.array([(a, zero), (b, zero), (b, height), (a, height)]) + np.array([0, floors[leaf]]))
-        scale = f"Leaf means, on a {'square-root ' * (kind == 'abundances')}scale of {number(low)} to {number(high)}"
+        scale = (
+            f"Mean {quantity}, on a {'square-root ' * (kind == 'abundances')}scale of {number(low)} to {number(high)}"
+        )
     colours = distinct_colours(len(names))
     ax.add_collection(PolyCollection(shapes, facecolors=colours, linewidths=0))
     return colours, names, scale
 
 
 @styled
-def tree_drawing(nodes: pd.DataFrame, profiles: pd.DataFrame, kind: str | None) -> Figure:
+def tree_drawing(nodes: pd.DataFrame, profiles: pd.DataFrame, kind: str | None, quantity: str | None = None) -> Figure:
     """The root is on the left, and each leaf has a band of its own, so nothing can overlap. Units are inches."""
     drawn = _drawn_nodes(nodes)
     wrap = 26 if drawn["depth"].max() <= 3 else 18 if drawn["depth"].max() <= 6 else 13
@@ -104,7 +106,7 @@ def tree_drawing(nodes: pd.DataFrame, profiles: pd.DataFrame, kind: str | None) 
     ax.add_collection(LineCollection(lines, colors=FAINT, linewidths=1.1))
     if kind and floors:
         ax.hlines(list(floors.values()), left, left + _PANEL_WIDTH, color=FAINT, linewidth=0.5)
-        colours, names, scale = _draw_profiles(ax, profiles, kind, left, floors)
+        colours, names, scale = _draw_profiles(ax, profiles, kind, left, floors, quantity or "values")
         handles = [Patch(color=colour) for colour in colours[:24]]
         corner: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "alignment": "right"}
         ax.legend(handles, [label(name, 20) for name in names[:24]], title=scale, ncols=4, fontsize=8, **corner)
@@ -124,6 +126,10 @@ def error_curve(curve: pd.DataFrame) -> Figure:
             leaves[chosen], held[chosen], "o", color="#D55E00", markersize=11, fillstyle="none", markeredgewidth=2
         ),
     ]
+    names = ["Held out, ± 1 SE", "Resubstitution", "Chosen size"]
+    if curve["random_error"].notna().any():
+        lines += ax.plot(leaves, curve["random_error"], "^-", color="#009E73", markersize=3.5)
+        names = ["Regions held out, ± 1 SE", *names[1:], "Held out at random"]
     if leaves.max() > 40:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
@@ -131,23 +137,24 @@ def error_curve(curve: pd.DataFrame) -> Figure:
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="Leaves", ylabel="Share left unexplained")
-    side_legend(ax, lines, ["Held out, ± 1 SE", "Resubstitution", "Chosen size"])
+    side_legend(ax, lines, names)
     return figure
 
 
 @styled
-def ordination(leaves: pd.DataFrame) -> Figure:
+def ordination(leaves: pd.DataFrame, prefix: str = "Leaf ") -> Figure:
     figure, ax = axes(4.6, 3.8)
     leaves = leaves.dropna(subset="axis_1")
     numbers = sorted(leaves["leaf"].value_counts().index[:MOST_LEAVES_DRAWN])
     colours, size, dots = distinct_colours(7), 5 if len(leaves) < 300 else 3, []
     rest = leaves[~leaves["leaf"].isin(numbers)]
-    ax.plot(rest["axis_1"], rest["axis_2"], ".", color="#cccccc")
+    ax.plot(rest["axis_1"], rest["axis_2"], ".", color="#cccccc" if numbers else "#0072B2")
     for k, leaf in enumerate(numbers):
         own = leaves[leaves["leaf"] == leaf]
         look = {"color": colours[k % 7], "markersize": size, "markeredgecolor": INK, "markeredgewidth": 0.2}
         dots += ax.plot(own["axis_1"], own["axis_2"], "os^Dv"[k % 5], **look)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel="Principal coordinate 1", ylabel="Principal coordinate 2")
-    side_legend(ax, dots, [f"Leaf {leaf}" for leaf in numbers])
+    if numbers:
+        side_legend(ax, dots, [f"{prefix}{leaf}" for leaf in numbers])
     return figure

@@ -1,14 +1,20 @@
-"""New objects placed by a stored version, as a result: its stages, its table and its report."""
+"""New objects placed by a stored version, as a result: its stages, its tables and its report."""
 
-from stratcore.errors import counted
-from stratcore.reports.blocks import Report, Search, Table, names_of, titled
+from functools import partial
+
+import pandas as pd
+
+from stratcore.errors import counted, listed
+from stratcore.reports.blocks import Block, Picture, Report, Search, Table, fixed, names_of, titled
+from stratcore.reports.forest_plots import percentiles
+from stratcore.results.forest.tables import NEAREST
 from stratcore.results.kind import KINDS, Kind, Output, kind_with_model
 from stratcore.results.schemas import GROUP, ID, LABEL, LEAF, REASON, STRATUM
 from stratcore.store.names import MANIFEST
-from stratcore.store.schema import REAL, TEXT, Schema
+from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
 from stratcore.store.versions import Version, checksum
 from stratcore.tables.ingested import Ingested
-from stratcore.tables.options import TableSource
+from stratcore.tables.options import NewSource
 
 ASSIGNMENTS = Schema(
     "assignments",
@@ -19,35 +25,103 @@ ASSIGNMENTS = Schema(
     STRATUM,
     ("score", REAL, "On the stored version's scale."),
     LEAF,
-    ("medoid", TEXT, "ID of the leaf's medoid among the stored cases."),
+    ("medoid", TEXT, "ID of the leaf's medoid among the stored cases, or for a forest of the nearest one."),
     ("rule", TEXT, "The leaf's rule."),
+    ("outside_range", TEXT, "The predictors on which it lies outside the range of the stored cases."),
+    ("unseen", TEXT, "Its categories that no stored case had."),
     REASON,
+)
+MONITORING = Schema(
+    "monitoring",
+    "With a response, a row for each new sample.",
+    ID,
+    ("distance", REAL, "To the centre of the stored cases that the model predicts it by."),
+    ("percentile", REAL, "Share of the stored cases, from 0 to 100, that lay nearer when they were held out."),
+    ("p", REAL, "Chance that an unchanged sample lies at least as far."),
+    ("alpha", REAL, "The level at which samples are flagged."),
+    ("unusual", FLAG, "Whether p is at most that."),
+    ("new_species", WHOLE, "Its species that no stored case had."),
+)
+EXPECTED = Schema(
+    "expected",
+    "A forest's prediction of each variable for each new case.",
+    ID,
+    ("variable", TEXT, "Species, column or state of the response."),
+    ("value", REAL, "In the quantity that the measure compares; for a state, the time spent in it."),
 )
 
 
-def read_new(source: TableSource, model: Version) -> Ingested:
+def read_new(source: NewSource, model: Version) -> Ingested:
     """Read the columns that the stored model needs. The model is an input too."""
     ingested, name = kind_with_model(model).read_new(source, model), f"{model.manifest['name']} {model.path.name}"
     ingested.facts.inputs.append({"role": "model", "file": name, "sha256": checksum(model.files, MANIFEST)})
     return ingested
 
 
-def place_new(ingested: Ingested, model: Version) -> Output:
-    return Output("assign", {ASSIGNMENTS: kind_with_model(model).place_new(ingested, model)})
+def place_new(ingested: Ingested, model: Version, alpha: float) -> Output:
+    return kind_with_model(model).place_new(ingested, model, alpha)
+
+
+def _novelties(rows: pd.DataFrame) -> list[str]:
+    outside, unseen = rows["outside_range"].dropna(), rows["unseen"].dropna()
+    names = [listed(column.str.split("; ").explode().unique()) for column in (outside, unseen)]
+    return [
+        *[f"For {counted(len(outside), 'case')}, {names[0]} is outside the model's range."] * bool(len(outside)),
+        *[f"The model never saw {names[1]}, as in {counted(len(unseen), 'case')}, which go with the larger side."]
+        * bool(len(unseen)),
+    ]
+
+
+def _monitored(report: Report, samples: pd.DataFrame) -> None:
+    """The unusual samples come first."""
+    unusual, alpha = samples[samples["unusual"]].sort_values("distance", ascending=False), samples["alpha"].iloc[0]
+    share = f"{len(unusual):,} of {counted(len(samples), 'sample')} lie unusually far from what the model expects"
+    report.finding.insert(0, f"{share}. If nothing had changed, about {alpha * len(samples):,.1f} would.")
+    unusual = unusual.assign(
+        percentile=fixed(unusual["percentile"], ".1f"), new=unusual["new_species"].replace(0, None)
+    )
+    columns = (
+        "distance",
+        "percentile",
+        ("p", "p"),
+        ("new", "New species"),
+        ("outside_range", "Outside the range"),
+        "unseen",
+    )
+    report.overview = [Table(titled(unusual, ("id", "Unusual sample"), *columns), most=100)]
+    report.picture = Picture(
+        "percentiles", partial(percentiles, samples), "Samples at the right are far from expected."
+    )
+    report.method += (
+        " Each sample's distance to its prediction was ranked among those of the model's own cases when they were "
+        f"held out, and flagged at a conformal p of {alpha:g} or less."
+    )
 
 
 def _report(version: Version) -> Report:
-    rows, model = version.table("assignments"), version.manifest["inputs"][-1]["file"]
-    rows["object"] = names_of(rows)
-    listing = titled(rows, "object", "group", "stratum", "leaf", "score", "rule")
-    return Report(
-        "Assignment",
+    rows, model = ASSIGNMENTS.read(version), version.manifest["inputs"][-1]["file"]
+    samples = MONITORING.read(version).drop(columns="version")
+    rows = (
+        rows.assign(object=names_of(rows)).merge(samples, "left", "id")
+        if len(samples)
+        else rows.assign(object=names_of(rows))
+    )
+    like = ("medoid", "Nearest case") if rows["leaf"].isna().all() else "rule"
+    monitored = ["distance", "percentile"] * bool(len(samples))
+    listing = titled(rows, "object", "group", "stratum", "leaf", "score", *monitored, like)
+    overview: list[Block] = [Table(listing, most=15)]
+    report = Report(
+        "Monitoring" if len(samples) else "Assignment",
         [f"{rows['reason'].isna().sum():,} of {counted(len(rows), 'object')} were placed with {model}."],
-        [Table(listing, most=15)],
+        overview,
         lambda: [("Find an object", [Search(listing, "assignments.parquet")])],
         f"The model stored as {model} was applied as it is. Nothing was refitted.",
         excluded=lambda: titled(rows.dropna(subset="reason"), "object", "reason"),
     )
+    report.finding += _novelties(rows.astype({"outside_range": "str", "unseen": "str"}))
+    if len(samples):
+        _monitored(report, rows.dropna(subset="p").astype({"unusual": bool}))
+    return report
 
 
-KINDS.add(Kind("assign", (ASSIGNMENTS,), _report, change_tables=()))
+KINDS.add(Kind("assign", (ASSIGNMENTS, MONITORING, NEAREST, EXPECTED), _report, change_tables=()))

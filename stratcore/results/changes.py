@@ -23,6 +23,7 @@ def differing_tables(old: Version, new: Version) -> list[str]:
         before, now = (version.table(name).drop(columns="version") for version in (old, new))
         if "reason" in now and "reason" not in before:  # format 1 left out the refits that could not run
             now = now[now["reason"].isna()].reset_index(drop=True)
+        before = before[before.columns.intersection(now.columns)]
         now = now[before.columns]
         reals = before.select_dtypes("float").columns
         same_words = before.drop(columns=reals).equals(now.drop(columns=reals))

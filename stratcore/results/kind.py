@@ -13,7 +13,7 @@ from stratcore.rules import Rule
 from stratcore.store.schema import Schema
 from stratcore.store.versions import Version
 from stratcore.tables.ingested import Ingested
-from stratcore.tables.options import TableSource
+from stratcore.tables.options import NewSource
 
 Tables = dict[Schema, pd.DataFrame]
 
@@ -46,9 +46,10 @@ class KindWithModel(Kind):
     changes: Callable[[Version, Version], Tables]
     movement: Callable[[Tables], list[Block]]
     """The changes in words."""
-    read_new: Callable[[TableSource, Version], Ingested]
-    rules_for_new: Callable[[Ingested, Version], list[Rule]]
-    place_new: Callable[[Ingested, Version], pd.DataFrame]
+    read_new: Callable[[NewSource, Version], Ingested]
+    rules_for_new: Callable[[Ingested, Version], dict[str, list[Rule]]]
+    place_new: Callable[[Ingested, Version, float], Output]
+    """The number is the level at which a new response is flagged."""
     doubt: Callable[[Version, Version], str] = lambda old, new: ""
     """Why the new version should be held for review, whatever its drift."""
 
@@ -59,6 +60,6 @@ KINDS: Registry[Kind] = Registry("kind of result", "stratcore.results")
 def kind_with_model(version: Version) -> KindWithModel:
     if not isinstance(kind := KINDS[version.kind], KindWithModel):
         raise InputError(
-            f"{version.path} was made by {kind.name}, so it has no model. Name a stratification or a tree."
+            f"{version.path} was made by {kind.name}, so it has no model. Name strata, a tree or a forest."
         )
     return kind

@@ -43,14 +43,14 @@ def _write_matrix(draft: Draft, name: str, ids: pd.Index, values: np.ndarray) ->
     draft.write_parts(name, schema, map(part, spans(len(ids), _CELLS_AT_ONCE // len(ids))))
 
 
-def _read_matrix(version: Version, name: str, folder: Path) -> tuple[pd.Index, np.ndarray]:
+def read_matrix(version: Version, name: str, folder: Path | None = None) -> tuple[pd.Index, np.ndarray]:
     with version.open(f"{name}.parquet") as stream:
         file = pq.ParquetFile(stream)
         ids = pd.Index(file.read(["id"])["id"].to_pandas())
         dtype = np.dtype(file.schema_arrow.field("values").type.value_type.to_pandas_dtype())
         groups = (file.read_row_group(k, ["values"])["values"] for k in range(file.num_row_groups))
         stripes = (group.combine_chunks().flatten().to_numpy().reshape(-1, len(ids)) for group in groups)
-        if len(ids) > tiles.MOST_IN_MEMORY:
+        if folder and len(ids) > tiles.MOST_IN_MEMORY:
             return ids, tiles.on_disk(folder / f"{name}.npy", len(ids), dtype, lambda: stripes)
         tiles.check_memory(len(ids))
         return ids, np.fromiter((row for stripe in stripes for row in stripe), (dtype, (len(ids),)), len(ids))
@@ -61,5 +61,5 @@ def read_inputs(version: Version, folder: Path | None = None) -> Ingested:
     facts = Facts(**{key: version.manifest[key] for key in vars(Facts()) if key in version.manifest})
     stored = {file.removesuffix(".parquet") for file in version.file_names}
     tables = {name: version.table(name).drop(columns="version") for name in _TABLES if name in stored}
-    matrices = {name: _read_matrix(version, name, folder) for name in _MATRICES if name in stored and folder}
+    matrices = {name: read_matrix(version, name, folder) for name in _MATRICES if name in stored and folder}
     return Ingested(facts, tables, matrices)

@@ -20,22 +20,19 @@ from stratcore.tables.roles import less_codes
 from stratcore.tables.sheet_pairs import PREDICTORS_NAME, RESPONSE_NAME
 from stratcore.tables.signs import named_as_code
 from stratcore.tables.sources import fetch, locate
-from stratcore.tables.steps import holds_strings, numbered_runs
+from stratcore.tables.steps import look_like_states
 from stratcore.tables.table import WIDE, Table
 from stratcore.tables.workbooks import SeveralSheetsError
 
 _SPARSE = 0.15  # of the cells are 0 in most tables of species, and in few of indicators
-_FEWEST_STEPS = 4
 _SHOWN_ALIKE = 3  # of a long run of columns that were read alike
 _LONG_RUN = 12
 
 
 def _holds_sequences(table: Table) -> bool:
-    runs, names = numbered_runs(table.names), table.names[:WIDE]
-    if runs and len(runs[0]) >= _FEWEST_STEPS:
-        return not any(table.is_numeric(name) or is_coded(table, name) for name in runs[0][:_FEWEST_STEPS])
+    names = table.names[:WIDE]
     are_spells = named(names, "^(start|begin)") and named(names, "^(end|stop)") and named(names, "state|status|activ")
-    return bool(are_spells) or (len(names) == 2 and holds_strings(table, names[1]))
+    return bool(are_spells) or look_like_states(table, table.names[1:])
 
 
 def _holds_species(table: Table) -> bool:

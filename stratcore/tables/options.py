@@ -75,7 +75,36 @@ class GroupedSource(CriteriaSource):
     )
 
 
-class TreeSource(OwnRules, ReadOptions, MeasureOptions):
+class Responding(Options):
+    purpose = "rows and columns"
+    columns: Names = Field(
+        default=[], description="The response's columns, by name or as FIRST:LAST. Empty: find them."
+    )
+    layout: Literal["auto", "wide", "transposed", "long", "records", "spells"] = Field(
+        default="auto",
+        description="Shape of the response: cases in rows, in columns, a row a value, rows to count or add up, or a "
+        "row a spell.",
+    )
+    blanks: Literal["missing", "zero"] = Field(
+        default="missing", description="What an empty cell of the response means."
+    )
+    ignore: Names = Field(default=[], description="Predictors, or variables of the response, to leave out.")
+
+
+class NewSource(Responding, TableSource):
+    purpose = Responding.purpose
+    response: Location = Field(
+        default="", description="The new cases' response, to find those that lie far from what the model expects."
+    )
+    distances: Location = Field(default="", description="In its place, a matrix of the model's cases and the new ones.")
+
+    def idle(self) -> dict[str, str]:
+        return super().idle() | (
+            {} if self.response else dict.fromkeys(Responding.model_fields, "describes a response")
+        )
+
+
+class TreeSource(Responding, OwnRules, ReadOptions, MeasureOptions):
     purpose = "rows and columns"
     response: Location = Field(
         default="", description=f"Species, sequences or other measurements of each case: {_WHERE}."
@@ -87,35 +116,26 @@ class TreeSource(OwnRules, ReadOptions, MeasureOptions):
     predictors_sheet: str = Field(default="", description="Sheet of the predictors, where sheet is the response's.")
     id: Key = Field(default="", description="Column that identifies each case, or several, as A+B. Empty: find it.")
     use: Names = Field(default=[], description="Predictors to split on. Empty: all.")
-    ignore: Names = Field(default=[], description="Columns that are not predictors.")
-    columns: Names = Field(
-        default=[], description="The response's columns, by name or as FIRST:LAST. Empty: find them."
-    )
     categorical: Names = Field(default=[], description="Columns whose values are categories, even if they are numbers.")
     ordered: Levels = Field(
         default={}, description="An ordered column's categories, lowest first, separated by commas."
     )
     weight: str = Field(default="", description="Column of the predictors that holds case weights.")
     block: str = Field(default="", description="Column that groups repeated measures, for folds and permutations.")
-    permanova: Names = Field(default=[], description="Columns of the predictors to test as groupings.")
-    layout: Literal["auto", "wide", "transposed", "long", "records", "spells"] = Field(
-        default="auto",
-        description="Shape of the response: cases in rows, in columns, a row a value, rows to count or add up, or a "
-        "row a spell.",
-    )
     cover: Literal["auto", "braun-blanquet", "van-der-maarel", "domin", "percent"] = Field(
         default="auto", description="Scale by which cover codes such as + and 2a become numbers."
     )
     step: Literal["auto", "day", "week", "month", "quarter", "year"] = Field(
         default="auto", description="Length of a sequence's steps, for spells that are given in dates."
     )
-    blanks: Literal["missing", "zero"] = Field(
-        default="missing", description="What an empty cell of the response means."
-    )
     matrix_ids: Location = Field(
         default="",
         description="For an .npy matrix: a file with one ID a line, or predictors if rows follow their order.",
     )
+
+    def named_for(self, role: str) -> list[str]:
+        """The columns of an option that only some jobs have."""
+        return list(getattr(self, role, []))
 
     @model_validator(mode="after")
     def _one_response(self) -> Self:

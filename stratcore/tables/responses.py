@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints
+from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.dissimilarities.responses import check_not_states
 from stratcore.errors import AmbiguousError, InputError, counted, listed, name_key
 from stratcore.tables.cover import amounts, is_coded
 from stratcore.tables.exports import matched, set_aside_ignored
@@ -17,7 +19,7 @@ from stratcore.tables.options import TreeSource
 from stratcore.tables.roles import declared_column, periods
 from stratcore.tables.signs import Sign, by_name, doubts_in_words, is_row_number, named_as_id
 from stratcore.tables.spells import from_spells
-from stratcore.tables.steps import as_range, choose_steps, from_strings
+from stratcore.tables.steps import as_range, choose_steps, from_strings, look_like_states
 from stratcore.tables.strays import named_as_no_species, strays
 from stratcore.tables.table import UNUSED, Table
 from stratcore.tables.taxa import counted_again, told_apart
@@ -76,7 +78,14 @@ def _set_aside(table: Table, names: list[str], reason: str) -> None:
 def _candidates(table: Table, options: TreeSource, predictors: Table | None) -> list[str]:
     """The columns that have no other role."""
     if predictors is table:
-        taken = [*options.use, *options.ignore, *options.permanova, options.weight, options.block]
+        taken = [
+            *options.use,
+            *options.ignore,
+            *options.named_for("permanova"),
+            *options.named_for("coordinates"),
+            options.weight,
+            options.block,
+        ]
         others = {part for name in taken if table.can_find(name) for part in table.parts(table.find(name))}
     else:
         others = set()
@@ -202,6 +211,11 @@ def _transposed(table: Table, label: str, names: list[str], options: TreeSource,
 
 def _wide(table: Table, label: str, names: list[str], options: TreeSource, shared: bool) -> pd.DataFrame:
     kind, evidence = options.measure.reads, "named by --columns"
+    if kind == "abundances" and look_like_states(table, names):
+        raise AmbiguousError(
+            f"{table.source} holds sequences of states, which {options.metric} cannot compare.",
+            ("To align them by optimal matching", {"metric": "om"}),
+        )
     if not options.columns and names:
         evidence = "no sign of another role"
         if kind in ("states", "series"):
@@ -225,6 +239,8 @@ def _wide(table: Table, label: str, names: list[str], options: TreeSource, share
         if kind != "series" and not options.columns:
             frame = frame.iloc[:, _without_strays(table, names, values, options, None)]
             names = list(frame.columns)
+        if "cover" not in table.reading:
+            check_not_states(frame, MeasureOptions.among(dict(options)))
     table.assign(names, RESPONSE, evidence)
     return frame.set_axis(pd.Index(table.text(label)))
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stratcore.dates import mostly_dates
 from stratcore.errors import AmbiguousError, InputError, listed
+from stratcore.tables.cover import is_coded
 from stratcore.tables.limits import MOST_CELLS, MOST_COLUMNS
 from stratcore.tables.numbers import MISSING
 from stratcore.tables.table import Table
@@ -16,6 +17,7 @@ _MONTH = re.compile(
     "(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
     "nov(ember)?|dec(ember)?)(?![a-z])"
 )
+_FEWEST_STEPS = 4
 _SPELL = re.compile(r"\((.+),\s*(\d+)\)|(.+)/(\d+)")
 
 
@@ -55,6 +57,16 @@ def holds_strings(table: Table, name: str) -> bool:
     parts = first.str.split("-").explode()
     written_out = len(parts) >= 2 * len(first) or first.str.fullmatch(_SPELL.pattern).all()
     return len(first) > 0 and written_out and 2 * parts.nunique() <= len(parts) and not mostly_dates(first)
+
+
+def look_like_states(table: Table, names: list[str]) -> bool:
+    """A run of numbered columns of text, or one column of strings such as A-A-B."""
+    if (runs := numbered_runs(names)) and len(runs[0]) >= _FEWEST_STEPS:
+        first = runs[0][:_FEWEST_STEPS]
+        return not any(
+            table.is_numeric(name) or is_coded(table, name) or table.text(name).isna().all() for name in first
+        )
+    return len(names) == 1 and holds_strings(table, names[0])
 
 
 def choose_steps(table: Table, names: list[str], shared: bool, are_states: bool) -> list[str]:

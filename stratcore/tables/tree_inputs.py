@@ -4,7 +4,9 @@ import re
 
 import pandas as pd
 
+from stratcore.compute import Floats
 from stratcore.errors import AmbiguousError, InputError, counted, name_key
+from stratcore.formulas import parse_terms
 from stratcore.tables.exports import matched
 from stratcore.tables.ingested import (
     Facts,
@@ -17,11 +19,11 @@ from stratcore.tables.ingested import (
     unused_in,
 )
 from stratcore.tables.joins import predictor_key, repeat_for_samples
-from stratcore.tables.matrices import read_id_list, read_matrix
-from stratcore.tables.options import TableSource, TreeSource
-from stratcore.tables.reading import SOURCE_COLUMN, open_tables, source_labels
+from stratcore.tables.matrices import Matrix, read_id_list, read_matrix
+from stratcore.tables.options import TreeSource
+from stratcore.tables.reading import SOURCE_COLUMN, source_labels
 from stratcore.tables.responses import ROW_FOR_EACH_VALUE, read_response
-from stratcore.tables.roles import check_has_header, dates_in, less_codes, predictor_column
+from stratcore.tables.roles import check_has_header, check_sentinels, dates_in, less_codes, predictor_column
 from stratcore.tables.sheet_pairs import open_both
 from stratcore.tables.signs import is_row_number, named_as_id
 from stratcore.tables.table import UNUSED, Table
@@ -60,10 +62,14 @@ def _check_no_weights(table: Table, options: TreeSource) -> None:
 def predictor_names(table: Table, options: TreeSource, key: str, notes: list[str]) -> list[str]:
     ignored = [table.find(name) for name in options.ignore if table.has(name)]
     table.assign(ignored, UNUSED, "named by --ignore")
-    if options.use:
-        names = [name for name in dict.fromkeys(map(table.find, options.use)) if name not in ignored]
-        table.assign(names, PREDICTOR, "named by --use")
-        table.assign(table.free(), UNUSED, "not among --use")
+    in_terms = [name for term in parse_terms(options.named_for("terms"), table.has) for name in term]
+    if wanted := options.use or in_terms:
+        names, option = (
+            [name for name in dict.fromkeys(map(table.find, wanted)) if name not in ignored],
+            "use" if options.use else "terms",
+        )
+        table.assign(names, PREDICTOR, f"named by --{option}")
+        table.assign(table.free(), UNUSED, f"not among --{option}")
         return names
     check_has_header(table, table.free())
     if passed := {name: reason for name in table.free() if (reason := _why_no_predictor(table, name, key))}:
@@ -81,17 +87,23 @@ def _read_predictors(tables: list[Table], options: TreeSource, key: str, facts: 
     def find(name: str) -> str:
         return SOURCE_COLUMN if name_key(name) == SOURCE_COLUMN and not first.has(name) else first.find(name)
 
-    named = {"weight": [options.weight], "block": [options.block], "permanova": options.permanova}
+    named = {
+        "weight": [options.weight],
+        "block": [options.block],
+    }
+    named |= {role: options.named_for(role) for role in ("permanova", "coordinates")}
     roles = {role: [find(name) for name in names if name] for role, names in named.items()}
-    for role in ("weight", "block"):
+    for role in ("weight", "block", "coordinates"):
         first.assign(filter(first.can_find, roles[role]), role, f"named by --{role}")
     names = predictor_names(first, options, key, facts.notes)
     first.roles |= {name: ("tested", "named by --permanova") for name in roles["permanova"] if name not in names}
     ruled = [name for name in options.ruled_columns if name not in facts.ruled]
     for table, label in zip(tables, source_labels(tables), strict=True):
         columns = origins(table, table.text(table.find(key)))
-        columns |= {stored_name(name): table.numbers(table.find(name)) for name in roles["weight"]}
-        for name in names:
+        columns |= {
+            stored_name(name): table.numbers(table.find(name)) for name in roles["weight"] + roles["coordinates"]
+        }
+        for name in names + list(filter(table.has, roles["permanova"])):
             columns.setdefault(stored_name(name), predictor_column(table, table.find(name), options))
         for name in roles["block"] + roles["permanova"]:
             cells = less_codes(table.categories(table.find(name))) if table.can_find(name) else label
@@ -100,10 +112,19 @@ def _read_predictors(tables: list[Table], options: TreeSource, key: str, facts: 
         frames.append(pd.DataFrame(columns))
     facts.columns |= {"id": [key], "predictors": names, **roles}
     facts.record(tables, "predictors")
-    frame = stacked(frames)
-    if first.reading.get("layout") in ROW_FOR_EACH_VALUE:
+    return _each_case_once(stacked(frames), first)
+
+
+def _each_case_once(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """Where the predictors stand beside a response that has several rows a case."""
+    if table.reading.get("layout") in ROW_FOR_EACH_VALUE:
         return frame.drop_duplicates([name for name in frame if name != "row"], ignore_index=True)
     return frame
+
+
+def _cases_of(matrix: Matrix, facts: Facts) -> pd.DataFrame:
+    facts.inputs.append({"role": "distances", **matrix.reading})
+    return pd.DataFrame({"id": matrix.ids, "file": matrix.reading["file"], "row": matrix.rows})
 
 
 def _read_responses(
@@ -142,6 +163,7 @@ def _in_one_line(ingested: Ingested, options: TreeSource) -> str:
     what = response_in_words(count, columns["response"], options) if options.response else what
     predictors = f"{counted(len(columns['predictors']), 'predictor')} {sampled(columns['predictors'])}".strip()
     roles = "".join(f", {role} {name}" for role in ("weight", "block") for name in columns[role])
+    roles += f", coordinates {' and '.join(columns['coordinates'])}" * bool(columns["coordinates"])
     return f"Read as {what} and {predictors}, ID {columns['id'][0]}{roles}{unused_in(ingested.opened)}."
 
 
@@ -166,8 +188,7 @@ def read_tree_inputs(options: TreeSource) -> Ingested:
 
     if options.distances:
         matrix = matrix or read_matrix(options.distances, options, ids)
-        cases = pd.DataFrame({"id": matrix.ids, "file": matrix.reading["file"], "row": matrix.rows})
-        facts.inputs.append({"role": "distances", **matrix.reading})
+        cases = _cases_of(matrix, facts)
     else:
         cases = _read_responses(responses, predictors, options, key, pd.Index(ids), facts)
     tables = {"response": cases, "predictors": _read_predictors(predictors, options, key, facts)}
@@ -181,25 +202,58 @@ def read_tree_inputs(options: TreeSource) -> Ingested:
     return ingested
 
 
-def read_new_cases(options: TableSource, kinds: dict[str, str], known_id: str) -> Ingested:
-    """The predictors that a stored tree uses, typed by the `kinds` that it knows them as."""
-    tables, facts, frames = open_tables(options.file, options), Facts(), []
-    key = predictor_key(tables[0], options.id or known_id * tables[0].can_find(known_id))
+def read_new_cases(
+    options: TreeSource, kinds: dict[str, str], needed: set[str], known: dict[str, list[str]], ignored: list[str]
+) -> Ingested:
+    """A model's predictors, typed by the `kinds` that it knows them as, and any response.
+
+    `known` are its own input's columns by role, and `ignored` those that it left out.
+    """
+    facts, frames, (responses, tables) = Facts(), [], open_both(options)
+    key = options.id or known["id"][0] * (responses or tables)[0].can_find(known["id"][0])
+    for table in tables if responses and responses is not tables else []:
+        repeat_for_samples(table, responses, key)
+    key = predictor_key(tables[0], key, responses[0] if responses else None)
+    kinds = {name: kind for name, kind in kinds.items() if name in needed or all(table.has(name) for table in tables)}
     for table in tables:
         columns = origins(table, table.text(table.find(key)))
-        for name, kind in kinds.items():
-            if kind == "date":
-                columns[stored_name(name)] = dates_in(table, table.find(name), options)
-            else:
-                found = table.find(name)
-                columns[stored_name(name)] = (
-                    table.numbers(found) if kind == "numeric" else table.categories(found, None)
-                )
-        add_ruled_columns(columns, table, options, list(options.ruled_columns), "predictors", facts)
+        columns |= {
+            stored_name(name): _as_known(table, table.find(name), kind, options) for name, kind in kinds.items()
+        }
+        add_ruled_columns(
+            columns,
+            table,
+            options,
+            [n for n in options.ruled_columns if table.has(n) or not responses],
+            "predictors",
+            facts,
+        )
         frames.append(pd.DataFrame(columns))
-    facts.columns = {"id": [key], "predictors": list(kinds), "weight": [], "block": [], "permanova": []}
-    facts.record(tables, "predictors")
-    frame = stacked(frames)
+    ingested = Ingested(facts, {"predictors": (frame := stacked(frames))})
     used = f"{counted(len(kinds), 'predictor')} {sampled(list(kinds))}".strip()
-    facts.reading = f"Read as {counted(len(frame), 'case')} with the tree's {used}, ID {key}."
-    return Ingested(facts, {"predictors": frame})
+    facts.reading = f"Read as {counted(len(frame), 'case')} with the model's {used}, ID {key}."
+    if responses:
+        present = [name for name in ignored if responses[0].has(name)]
+        options = options.model_copy(update={"use": list(kinds), "ignore": options.ignore or present})
+        ingested.tables["response"] = cases = _read_responses(
+            responses, tables, options, key, pd.Index(frame["id"]), facts
+        )
+        facts.reading += f" The response has {response_in_words(len(cases), facts.columns['response'], options)}."
+        if responses is tables:
+            ingested.tables["predictors"] = _each_case_once(frame, tables[0])
+    elif options.distances:
+        matrix = read_matrix(options.distances, options)
+        ingested.tables["response"], ingested.matrices["distances"] = (
+            _cases_of(matrix, facts),
+            (pd.Index(matrix.ids), matrix.values),
+        )
+    facts.columns |= {"id": [key], "predictors": list(kinds)}
+    facts.record(tables, "predictors")
+    return ingested
+
+
+def _as_known(table: Table, name: str, kind: str, options: TreeSource) -> pd.Series | Floats:
+    if kind == "numeric":
+        check_sentinels(table, name)
+        return table.numbers(name)
+    return dates_in(table, name, options) if kind == "date" else table.categories(name, None)

@@ -1,4 +1,4 @@
-"""The two-step methods that a tree replaces, scored on the tree's folds by the tree's error.
+"""The two-step methods that a tree replaces, and a forest, scored on the tree's folds by the tree's error.
 
 Each predicts a held-out case as a mix of the training cases, with shares that sum to 1. Its error is
 the squared distance to that mix, which for a leaf's equal shares is the tree's held-out error.
@@ -13,6 +13,7 @@ from stratcore.compute import Floats
 from stratcore.errors import InputError
 from stratcore.trees import pruning
 from stratcore.trees.describing import principal_coordinates
+from stratcore.trees.forests import COMPARING_TREES, forest_errors
 from stratcore.trees.predictors import Design
 from stratcore.trees.stages import Grown
 
@@ -63,14 +64,14 @@ def _scaling_mixes(squared: Floats, weights: Floats, known: Floats, asked: Float
 
 def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
     """The stage that sets the tree's held-out R² beside each baseline's, at each size."""
-    cases, folds = grown.grower.cases, pruning.folds_in(grown.assignment)
+    cases, folds = grown.grower.cases, pruning.folds_in(assignment := grown.folds())
     if len(cases.ids) > MOST_CASES:
         raise InputError(f"The baselines take at most {MOST_CASES:,} cases, and there are {len(cases.ids):,}.")
     # In the order of the IDs, since ties in the clustering follow the order of the cases.
     order, moments = np.argsort(cases.id_rank), []
     squared, weights = cases.geometry.squared_block(order), cases.weights[order]
     for fold in folds:
-        test = grown.assignment[fold.repeat] == fold.number
+        test = assignment[fold.repeat] == fold.number
         held = test[order]
         regressors = _regressors(cases.design, ~test)[order]
         among, across = squared[np.ix_(~held, ~held)], squared[np.ix_(held, ~held)]
@@ -79,13 +80,14 @@ def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
         problem = among, weights[~held], regressors[~held], regressors[held]
         mixes = _cluster_mixes(*problem) + _scaling_mixes(*problem)
         errors = np.array([(mix * (across - mix @ among / 2)).sum(axis=1) for mix in mixes])
-        moments.append(pruning.error_moments(cases, test, errors[:, np.argsort(order[held])]))
+        errors = np.vstack([errors[:, np.argsort(order[held])], forest_errors(cases, test, grown.grower.options.seed)])
+        moments.append(pruning.error_moments(cases, test, errors))
     error, deviation = pruning.relative_errors(folds, moments, weights.sum(), grown.grower.total)
     chosen = curve[curve["chosen"]].iloc[0]
     table = pd.DataFrame(
         {
-            "method": ["tree"] + ["clusters + multinomial"] * len(SIZES) + ["MDS + linear"] * len(SIZES),
-            "size": [chosen["leaves"], *SIZES, *SIZES],
+            "method": ["tree"] + ["clusters + multinomial"] * len(SIZES) + ["MDS + linear"] * len(SIZES) + ["forest"],
+            "size": [chosen["leaves"], *SIZES, *SIZES, COMPARING_TREES],
             "held_out_r2": 1 - np.append(chosen["held_out_error"], error),
             "standard_error": np.append(chosen["standard_error"], deviation),
         }

@@ -1,5 +1,6 @@
 """The cases of one analysis: response, predictors, weights and blocks, joined by ID."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats, Ints
+from stratcore.compute import TINY, Bools, Floats, Ints
 from stratcore.dates import mostly_dates
 from stratcore.dissimilarities.matrix import Dissimilarity
 from stratcore.dissimilarities.responses import measured_among
@@ -17,12 +18,16 @@ from stratcore.rules import Cells, Rows, Rule, id_rules
 from stratcore.tables.ids import match_ids
 from stratcore.trees.geometry import Geometry
 from stratcore.trees.matrix_geometry import MatrixGeometry
-from stratcore.trees.permutations import Shuffler
+from stratcore.trees.permutations import Permuter, Shuffler, mostly_between
 from stratcore.trees.predictors import Columns, Design, dated, identifies_rows
 from stratcore.trees.vector_geometry import VectorGeometry
 
 PerCase: TypeAlias = pd.Series | str | None
 """Values by ID, or the name of the predictors' column that holds them."""
+Coordinates: TypeAlias = pd.DataFrame | Sequence[str]
+"""A frame by ID, or the names of the predictors' columns."""
+_SAMPLED_FOR_DIMENSIONS = 200
+_FEW_BLOCKS = 8  # fewer, split evenly, cannot reach p = 0.05
 _FEWEST_CASES = 3  # two on one side of a fold, and one held out
 
 
@@ -35,17 +40,21 @@ class Predictors:
     roles: dict[str, pd.Series] = field(default_factory=dict)
     """The `weights`, `blocks` and `folds` that were given."""
     groupings: list[pd.Series] = field(default_factory=list)
-    """To test by PERMANOVA."""
+    """To test one by one, by PERMANOVA."""
+    places: list[pd.Series] = field(default_factory=list)
+    """The coordinates."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, **roles: PerCase) -> "Predictors":
+    def of(cls, frame: pd.DataFrame, coordinates: Coordinates = (), **roles: PerCase) -> "Predictors":
         found = {role: _per_case(given, role, frame) for role, given in roles.items() if given is not None}
-        taken = [name for name in roles.values() if isinstance(name, str)]
-        frame = frame.drop(columns=taken)
+        axes = [column for _, column in coordinates.items()] if isinstance(coordinates, pd.DataFrame) else coordinates
+        axes = [axes] if isinstance(axes, str) else axes
+        places = [_per_case(axis, "coordinates", frame) for axis in axes]
+        frame = frame.drop(columns=[name for name in [*roles.values(), *axes] if isinstance(name, str)])
         for j, (_, column) in enumerate(frame.items()):
             if column.dtype in ("str", object) and mostly_dates(column):
                 frame.isetitem(j, dated(as_text(column)))
-        return cls(Rows(frame.index), frame, found)
+        return cls(Rows(frame.index), frame, found, places=places)
 
 
 def _per_case(given: pd.Series | str, role: str, frame: pd.DataFrame) -> pd.Series:
@@ -70,8 +79,10 @@ def predictor_rules(predictors: Predictors, responded: pd.Index | None = None) -
         return Cells(rows, [str(column.name) for column in columns], table)
 
     weights = [column for role, column in predictors.roles.items() if role == "weights"]
-    numbers = [column for _, column in predictors.frame.items() if column.dtype.kind == "f"] + weights
-    needed = list(predictors.roles.values())
+    numbers = (
+        [column for _, column in predictors.frame.items() if column.dtype.kind == "f"] + weights + predictors.places
+    )
+    needed = [*predictors.roles.values(), *predictors.places]
     return [
         *id_rules(rows),
         cells(numbers, list(map(as_numbers, numbers))).finite(),
@@ -80,6 +91,15 @@ def predictor_rules(predictors: Predictors, responded: pd.Index | None = None) -
             "Fill it in, or remove the case."
         ),
     ]
+
+
+def dimensions_of(geometry: Geometry, cases: Ints) -> float:
+    """How many equal, independent axes would vary by chance as the response does, judged by some of the cases."""
+    squared = geometry.squared_block(cases[:: -(-len(cases) // _SAMPLED_FOR_DIMENSIONS)])
+    products = squared.mean(axis=0) + squared.mean(axis=1)[:, None] - squared - squared.mean()
+    lengths = np.diagonal(products)
+    across = (np.square(products).sum() - lengths @ lengths) / (products.size - len(lengths))
+    return float(max(lengths.mean() ** 2 / max(across, TINY), 1))
 
 
 @dataclass(repr=False)
@@ -125,8 +145,53 @@ class Cases:
             return MatrixGeometry(self.dissimilarity.values, self.at, self.weights)
         return VectorGeometry(self.dissimilarity.coordinates, self.at, self.weights)
 
-    def shuffler(self, cases: Ints, columns: Columns) -> Shuffler:
-        return Shuffler(columns, self.id_rank[cases], None if self.blocks is None else self.blocks[cases])
+    @property
+    def units(self) -> Ints:
+        """What is independent: each case's block, or else its own number."""
+        return self.id_rank if self.blocks is None else self.blocks
+
+    @cached_property
+    def between_blocks(self) -> Bools:
+        """For each candidate, whether its predictor describes whole blocks."""
+        columns = (self.design.known(j) for j in range(len(self.design.predictors)))
+        return np.array([self.blocks is not None and mostly_between(own, self.blocks) for own in columns])[
+            self.design.owners
+        ]
+
+    @cached_property
+    def dimensions(self) -> float:
+        return dimensions_of(self.geometry, np.argsort(self.id_rank))
+
+    @cached_property
+    def total(self) -> float:
+        """The sum of squares of all cases."""
+        return self.sum_of_squares(np.arange(len(self.at)))
+
+    def sum_of_squares(self, cases: Ints) -> float:
+        sums = self.geometry.sums(cases, Columns.none(len(cases)))
+        return float(self.weights[cases] @ self.geometry.from_centre(sums, cases))
+
+    def check_usable(self, total: float) -> None:
+        if not self.design.predictors:
+            raise InputError(" ".join(["There is no predictor to split on. Give at least one.", *self.notes]))
+        if not total > 0:
+            raise InputError("All the dissimilarities are 0, so there is nothing to explain.")
+
+    def permuter(self, cases: Ints) -> Permuter:
+        return Permuter(self.id_rank[cases], None if self.blocks is None else self.blocks[cases])
+
+    def shuffler(self, cases: Ints, columns: Columns, between: Bools) -> Shuffler:
+        return Shuffler(columns, self.permuter(cases), between)
+
+    def few_blocks(self) -> str:
+        """What too few blocks rule out, if there are so few."""
+        if self.blocks is None or (count := self.blocks.max() + 1) >= _FEW_BLOCKS:
+            return ""
+        names = dict.fromkeys(self.design.predictors[j].name for j in self.design.owners[self.between_blocks])
+        return bool(names) * (
+            f"There are only {counted(count, 'block')}, and {listed(names)} hardly varies within any. So few cannot "
+            "show that it matters, and not the blocks themselves: that takes about 8."
+        )
 
     def sample(self, most: int) -> Ints:
         """Up to `most` cases, evenly spaced in the order of their IDs."""
@@ -152,11 +217,7 @@ def select_cases(dissimilarity: Dissimilarity, predictors: Predictors) -> Cases:
     columns = [column for _, column in predictors.frame.iloc[chosen].items()]
     if labels := [column.name for column in columns if identifies_rows(column)]:
         notes.append(f"Not used as predictors, being different in every row: {listed(labels)}.")
-    for grouping in predictors.groupings:
-        if (blank := grouping.iloc[chosen].isna().to_numpy()).any():
-            untested = listed(dissimilarity.ids[at[blank]], 20)
-            notes.append(
-                f"The test of {grouping.name!r} leaves out {counted(blank.sum(), 'case')} with none: {untested}."
-            )
     design = Design([column for column in columns if column.name not in labels], len(at))
-    return Cases(dissimilarity, at, predictors, chosen, design, weights, responded, dissimilarity.notes + notes)
+    cases = Cases(dissimilarity, at, predictors, chosen, design, weights, responded, dissimilarity.notes + notes)
+    cases.notes += filter(None, [cases.few_blocks()])
+    return cases

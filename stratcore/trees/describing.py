@@ -3,20 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import TINY, Floats, Ints, in_threads, spans
+from stratcore.compute import TINY, Floats, Ints
 from stratcore.dissimilarities.matrix import Variables
 from stratcore.trees.cases import Cases
 from stratcore.trees.growing import Grower
 from stratcore.trees.model import TreeModel
-from stratcore.trees.options import TreeOptions
-from stratcore.trees.predictors import Columns
 from stratcore.trees.vector_geometry import group_means, pooled_upwards
 
 _ORDINATED_CASES = 1_000  # the cost grows with their cube, and more would not show in a plot
-_TESTED_CASES = 5_000  # enough to find any indicator worth naming
 _SPLITS_DESCRIBED, _RUNNERS_UP = 200, 4  # more than anyone reads
-_PERMUTATIONS_AT_ONCE = 50
-_THREADED_CELLS = 20_000  # smaller tables are mostly Python, which threads only slow down
 
 
 def _node_means(x: np.ndarray, cases: Cases, model: TreeModel, leaf: Ints) -> Floats:
@@ -33,7 +28,7 @@ def _node_means(x: np.ndarray, cases: Cases, model: TreeModel, leaf: Ints) -> Fl
     return means(np.where(missing, 0, x)) / np.where(known > 0, known, np.nan)
 
 
-def _variables(response: Variables) -> tuple[list[str], np.ndarray, np.ndarray]:
+def described(response: Variables) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Names, values and measured values. A sequence's variables are its times spent in each state."""
     if response.kind != "states":
         return response.names, response.values, response.measured
@@ -65,7 +60,7 @@ def drivers(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
     """Each variable's share of the squared difference between the two sides of each split."""
     if cases.dissimilarity.variables is None:
         return pd.DataFrame(columns=["node", "variable", "share", "left_mean", "right_mean"])
-    names, values, measured = _variables(cases.dissimilarity.variables)
+    names, values, measured = described(cases.dissimilarity.variables)
     nodes = _described_splits(model)
     means, seen = _node_means(values, cases, model, leaf), _node_means(measured, cases, model, leaf)
     gaps = np.nan_to_num(np.square(seen[nodes + 1] - seen[model.right[nodes]]))
@@ -87,7 +82,7 @@ def runners_up(grower: Grower, model: TreeModel, leaf: Ints) -> pd.DataFrame:
         columns, tie = grower.design.columns.of(cases), grower.tie(model.sum_of_squares[node])
         found = grower.candidates(grower.geometry.sums(cases, columns), cases, columns, tie)
         for rank in range(1, _RUNNERS_UP + 2):
-            if (best := grower.best(found, tie)) is None:
+            if (best := grower.best(found, cases, model.sum_of_squares[node])) is None:
                 break
             split, _ = grower.rule(found, best, cases, columns)
             predictor = model.predictors[split.predictor]
@@ -97,51 +92,18 @@ def runners_up(grower: Grower, model: TreeModel, leaf: Ints) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["node", "rank", "predictor", "condition", "r2"])
 
 
-def indicators(cases: Cases, leaf_number: Ints, options: TreeOptions) -> pd.DataFrame:
-    """Dufrêne and Legendre's IndVal, with Benjamini-Hochberg adjusted permutation p."""
-    from scipy.stats import false_discovery_control
-
+def indicators(cases: Cases, leaf_number: Ints) -> pd.DataFrame:
+    """Dufrêne and Legendre's IndVal. It has no p, since the leaves were made from the same species."""
     response, count = cases.dissimilarity.variables, int(leaf_number.max())
     if response is None or response.kind != "abundances" or count < 2:
-        return pd.DataFrame(columns=["variable", "leaf", "specificity", "fidelity", "indval", "p", "adjusted_p"])
-
-    def parts(x: Floats, present: Floats, at: Ints, weights: Floats, group: Ints) -> tuple[Floats, Floats]:
-        means = group_means(x, at, weights, group, count)[0]
-        return means / np.maximum(means.sum(axis=0), TINY), group_means(present, at, weights, group, count)[0]
-
-    x, group = response.values, leaf_number - 1
-    present = (x > 0).astype(float)
-    specificity, fidelity = parts(x, present, cases.at, cases.weights, group)
+        return pd.DataFrame(columns=["variable", "leaf", "specificity", "fidelity", "indval"])
+    x = response.values
+    means, fidelity = (group_means(own, cases.at, cases.weights, leaf_number - 1, count)[0] for own in (x, np.sign(x)))
+    specificity = means / np.maximum(means.sum(axis=0), TINY)
     best = np.round(specificity * fidelity, 12).argmax(axis=0), np.arange(x.shape[1])
-
-    sample = cases.sample(_TESTED_CASES)
-    tested = x[cases.at[sample]], present[cases.at[sample]], np.arange(len(sample)), cases.weights[sample]
-    leaves = Columns(np.empty((0, len(sample)), np.int64), group[sample][None], np.array([0, count]))
-    shuffler = cases.shuffler(sample, leaves)
-
-    def best_indval(groups: Ints) -> Floats:
-        return np.multiply(*parts(*tested, groups)).max(axis=0)
-
-    def reaching(batch: slice) -> Ints:
-        shuffled = shuffler.shuffled(np.random.default_rng([options.seed, batch.start]), batch.stop - batch.start)
-        return np.sum([best_indval(groups) >= observed for groups in shuffled.levels], axis=0)
-
-    observed = best_indval(group[sample]) - 1e-12  # a tie on paper reaches it
-    threaded = tested[0].size > _THREADED_CELLS
-    reached = np.sum(in_threads(reaching, spans(options.permutations, _PERMUTATIONS_AT_ONCE), threaded), axis=0)
-    table = pd.DataFrame(
-        {
-            "variable": response.names,
-            "leaf": best[0] + 1,
-            "specificity": specificity[best],
-            "fidelity": fidelity[best],
-            "indval": specificity[best] * fidelity[best],
-            "p": (reached + 1) / (options.permutations + 1),
-        }
-    )
-    table = table[table["indval"] > 0].sort_values("p", ascending=False)
-    table["adjusted_p"] = false_discovery_control(table["p"])
-    return table.sort_values(["leaf", "indval"], ascending=[True, False], ignore_index=True)
+    table = pd.DataFrame({"variable": response.names, "leaf": best[0] + 1, "specificity": specificity[best]})
+    table = table.assign(fidelity=fidelity[best], indval=specificity[best] * fidelity[best])
+    return table[table["indval"] > 0].sort_values(["leaf", "indval"], ascending=[True, False], ignore_index=True)
 
 
 def principal_coordinates(squared: Floats, weights: Floats, axes: int) -> tuple[Floats, Floats]:

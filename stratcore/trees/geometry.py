@@ -5,7 +5,7 @@ over the cases A of their offsets from the node's centre. Splitting A from the r
 |S(A)|^2 * W / (W_A * (W - W_A)) from the sum of squares, so both geometries supply products of S.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from stratcore.compute import Bools, Floats, Ints
 from stratcore.trees.predictors import Columns
@@ -37,6 +37,20 @@ class Geometry(Protocol):
 
     def squared_block(self, cases: Ints) -> Floats:
         """The squared dissimilarities among a few cases."""
+
+    def squared_norms(self, cases: Ints, contrasts: Floats) -> Floats:
+        """The squared length of each row's combination of the cases. A row sums to 0."""
+
+    def from_mixes(self, asked: Ints, which: Ints, mixes: "Mixes") -> Floats:
+        """The squared distance from each case that is `asked` to the centre of the mix that `which` names."""
+
+
+class Mixes(NamedTuple):
+    """Weighted sets of cases, as the rows of a sparse matrix. A row's shares sum to 1."""
+
+    starts: Ints
+    members: Ints
+    shares: Floats
 
 
 class NodeArrays(Protocol):

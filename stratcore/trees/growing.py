@@ -12,7 +12,7 @@ from stratcore.trees.model import TreeModel
 from stratcore.trees.options import TreeOptions
 from stratcore.trees.permutations import p_value
 from stratcore.trees.predictors import Columns
-from stratcore.trees.search import Candidates, search
+from stratcore.trees.search import Candidates, chance_gain, mean_gain, search
 from stratcore.trees.splits import Split
 
 
@@ -77,12 +77,18 @@ class Grower:
         products = self.geometry.products(sums, cases, columns)
         return search(products, self.geometry.weights[cases], columns, self.least, tie)
 
-    def best(self, found: Candidates, tie: float) -> int | None:
-        """The candidate with the greatest gain. The predictor's name breaks ties."""
-        gains = found.gains.tolist()
-        top = max(gains, default=0)
-        tied = [candidate for candidate, gain in enumerate(gains) if gain >= top - tie]
-        return min(tied, key=self.design.owners.__getitem__) if top > 0 else None
+    def best(self, found: Candidates, cases: Ints, sum_of_squares: float) -> int | None:
+        """The candidate with the greatest gain; under cross-validation, less what noise with as many splits would gain.
+
+        The predictor's name breaks ties.
+        """
+        scores = found.gains.tolist()
+        useful = [candidate for candidate, gain in enumerate(scores) if gain > 0]
+        if self.options.is_cross_validated and len(set(breadths := found.breadths.tolist())) > 1:
+            unit, dimensions = mean_gain(self.geometry.weights[cases], sum_of_squares), self.cases.dimensions
+            scores = [gain - unit * chance_gain(own, dimensions) for gain, own in zip(scores, breadths, strict=True)]
+        least = max((scores[candidate] for candidate in useful), default=0) - self.tie(sum_of_squares)
+        return min((each for each in useful if scores[each] >= least), key=self.design.owners.__getitem__, default=None)
 
     def rule(self, found: Candidates, candidate: int, cases: Ints, columns: Columns) -> tuple[Split, Bools]:
         owner, left = int(self.design.owners[candidate]), found.left_of(candidate, columns)
@@ -94,7 +100,7 @@ class Grower:
         assert sums is not None
         columns, tie = self.design.columns.of(cases), self.tie(node.sum_of_squares)
         found = self.candidates(sums, cases, columns, tie)
-        best = self.best(found, tie)
+        best = self.best(found, cases, node.sum_of_squares)
         if best is None:
             return None, 0.0, np.nan, []
         gain, p = float(found.gains[best]), np.nan
@@ -122,5 +128,5 @@ class Grower:
             return search(products, self.geometry.weights[cases], shuffled, self.least, tie).gains
 
         options = self.options
-        shuffler = self.cases.shuffler(cases, columns)
+        shuffler = self.cases.shuffler(cases, columns, self.cases.between_blocks)
         return p_value(gains, gain - tie, shuffler, options.permutations, [options.seed, number], options.alpha)

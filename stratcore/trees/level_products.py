@@ -1,5 +1,7 @@
 """Products of levels for thousands of permuted predictors at once, by matrix multiplication."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from stratcore.compute import Floats, Ints, spans
@@ -7,6 +9,7 @@ from stratcore.kernels import vector_kernel
 
 MOST_LEVELS_MULTIPLIED = 10
 """The cost grows with the levels. Past this many, adding up rows is quicker."""
+_MOST_CELLS = 20_000_000
 _BLOCK = 64  # rows at a time for each thousand cases, which keeps BLAS busy and the block small
 
 
@@ -47,13 +50,17 @@ def _add_pairs(reached: Floats, members: Floats, first: int, level_starts: Ints,
                     table[0, 0] += total
 
 
+def lower_blocks(matrix: Floats, at: Ints, from_centre: Floats) -> Iterator[tuple[slice, Floats]]:
+    for rows in spans(len(at), min(_BLOCK * (1 + len(at) // 1_000), _MOST_CELLS // len(at))):
+        _lower_block(matrix, at, from_centre, rows.start, block := np.empty((rows.stop - rows.start, rows.stop)))
+        yield rows, block
+
+
 def multiply_levels(
     matrix: Floats, at: Ints, weights: Floats, from_centre: Floats, levels: Ints, level_starts: Ints, pairs: Floats
 ) -> None:
     """Fill the zeroed `pairs`, reading only the matrix's lower triangle."""
     members = np.empty((level_starts[-1] - len(levels), len(at)))
     _members(levels, level_starts, weights, members)
-    for rows in spans(len(at), _BLOCK * (1 + len(at) // 1_000)):
-        block = np.empty((rows.stop - rows.start, rows.stop))
-        _lower_block(matrix, at, from_centre, rows.start, block)
+    for rows, block in lower_blocks(matrix, at, from_centre):
         _add_pairs(members[:, : rows.stop] @ block.T, members, rows.start, level_starts, pairs)

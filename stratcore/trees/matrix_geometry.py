@@ -14,8 +14,8 @@ import numpy as np
 from stratcore.compute import Bools, Floats, Ints, in_threads, spans, thread_count
 from stratcore.dissimilarities.tiles import MOST_IN_MEMORY, release_pages
 from stratcore.kernels import kernel, vector_kernel
-from stratcore.trees.geometry import NodeArrays
-from stratcore.trees.level_products import MOST_LEVELS_MULTIPLIED, multiply_levels
+from stratcore.trees.geometry import Mixes, NodeArrays
+from stratcore.trees.level_products import MOST_LEVELS_MULTIPLIED, lower_blocks, multiply_levels
 from stratcore.trees.predictors import POSITION, Columns
 
 _WIDTH = 256  # columns of eight rows at a time, which stay in the processor's first cache
@@ -25,7 +25,7 @@ _COLUMNS_AT_ONCE, _ROWS_AT_ONCE = 2048, 250  # in one kernel call, which cannot 
 
 
 @vector_kernel
-def _accumulate(
+def accumulate(
     matrix: Floats,
     at: Ints,
     weights: Floats,
@@ -81,7 +81,7 @@ def _accumulate(
 
 
 @kernel
-def _products(
+def products_from_sums(
     sums: Floats, weights: Floats, sorted_keys: Ints, levels: Ints, level_starts: Ints, prefixes: Floats, pairs: Floats
 ) -> None:
     n, whole, all_pairs = len(weights), 0.0, 0.0
@@ -152,22 +152,45 @@ def _mean_along_paths(
             node = parent[node]
 
 
+@vector_kernel
+def _mean_squared(source: Floats, places: Ints, shares: Floats) -> float:
+    total = 0.0
+    for h in range(len(places)):
+        total += shares[h] * np.float64(source[np.uint64(places[h])]) ** 2
+    return total
+
+
+@kernel
+def _from_mixes(
+    matrix: Floats, asked: Ints, which: Ints, starts: Ints, places: Ints, shares: Floats, out: Floats
+) -> None:
+    spreads = np.full(len(starts) - 1, np.nan)
+    for i in range(len(asked)):
+        mix = which[i]
+        own, parts = places[starts[mix] : starts[mix + 1]], shares[starts[mix] : starts[mix + 1]]
+        if np.isnan(spreads[mix]):
+            spreads[mix] = 0.0
+            for h in range(1, len(own)):
+                spreads[mix] += parts[h] * _mean_squared(matrix[own[h]], own[:h], parts[:h])
+        out[i] = _mean_squared(matrix[asked[i]], own, parts) - spreads[mix]
+
+
 class MatrixGeometry:
     def __init__(self, matrix: np.ndarray, at: Ints, weights: Floats) -> None:
         """`at` holds each case's row in the matrix, rising."""
         self.matrix, self.at, self.weights = matrix, at, weights
-        self._readable = np.asarray(matrix).view()
-        self._readable.flags.writeable = False  # one compiled kernel serves arrays and mapped files
+        self.readable = np.asarray(matrix).view()
+        self.readable.flags.writeable = False  # one compiled kernel serves arrays and mapped files
         self._rows_at_once = 8 * max(1, _BYTES_BETWEEN_RELEASES // (8 * matrix.strides[0]))
 
     def _sums_over(self, rows: Ints, cases: Ints, columns: Columns) -> Floats:
         n, starts = len(cases), columns.level_starts
         out = np.zeros((1 + len(columns.ranks) + starts[-1] - len(columns.levels), n))
-        node = (self._readable, self.at[cases], self.weights[cases], columns.keys.astype(float), columns.levels, starts)
+        node = (self.readable, self.at[cases], self.weights[cases], columns.keys.astype(float), columns.levels, starts)
         threaded = len(rows) * n * (3 + len(columns.ranks) + len(columns.levels)) > _THREADED_CELLS
 
         def add_rows(some: Ints, part: slice) -> None:
-            _accumulate(*node, some, part.start, part.stop, out)
+            accumulate(*node, some, part.start, part.stop, out)
 
         # Threads own columns, so their number cannot change a sum.
         pieces = thread_count() * -(-n // (_COLUMNS_AT_ONCE * thread_count())) if threaded else 1
@@ -199,7 +222,9 @@ class MatrixGeometry:
 
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         prefixes, pairs = columns.empty_products()
-        _products(sums, self.weights[cases], columns.sorted_keys, columns.levels, columns.level_starts, prefixes, pairs)
+        products_from_sums(
+            sums, self.weights[cases], columns.sorted_keys, columns.levels, columns.level_starts, prefixes, pairs
+        )
         return prefixes, pairs
 
     def shuffled_products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
@@ -209,13 +234,13 @@ class MatrixGeometry:
         if len(prefixes):
             ordered = replace(Columns.none(len(cases)), ranks=columns.ranks)
             prefixes, _ = self.products(self.sums(cases, ordered), cases, ordered)
-        node = self._readable, self.at[cases], self.weights[cases], self.from_centre(sums, cases)
+        node = self.readable, self.at[cases], self.weights[cases], self.from_centre(sums, cases)
         multiply_levels(*node, columns.levels, columns.level_starts, pairs)
         return prefixes, pairs
 
     def path_errors(self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays) -> Floats:
         out = np.zeros((len(test), nodes.depth.max() + 1))
-        known = self._readable, self.at[train], self.weights[train], train_leaf
+        known = self.readable, self.at[train], self.weights[train], train_leaf
         shape = nodes.parent, nodes.depth, nodes.weight, nodes.sum_of_squares
 
         def fill(s: slice) -> None:
@@ -227,3 +252,16 @@ class MatrixGeometry:
 
     def squared_block(self, cases: Ints) -> Floats:
         return np.square(self.matrix[np.ix_(self.at[cases], self.at[cases])], dtype=float)
+
+    def squared_norms(self, cases: Ints, contrasts: Floats) -> Floats:
+        out = np.zeros(len(contrasts))
+        for rows, block in lower_blocks(self.readable, self.at[cases], np.zeros(len(cases))):
+            out += 2 * np.einsum("ki,ki->k", contrasts[:, : rows.stop] @ block.T, contrasts[:, rows])
+            release_pages(self.matrix)
+        return out
+
+    def from_mixes(self, asked: Ints, which: Ints, mixes: Mixes) -> Floats:
+        out = np.empty(len(asked))
+        _from_mixes(self.readable, self.at[asked], which, mixes.starts, self.at[mixes.members], mixes.shares, out)
+        release_pages(self.matrix)
+        return out

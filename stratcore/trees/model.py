@@ -1,5 +1,6 @@
 """A grown tree as plain data. Nodes are numbered from 0 in depth-first order, left first."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Bools, Floats, Ints
-from stratcore.errors import InputError, listed
-from stratcore.trees.predictors import Predictor
+from stratcore.trees.geometry import Mixes
+from stratcore.trees.predictors import Predictor, encoded
 from stratcore.trees.splits import Split
 
 _ARRAYS = {"parent": int, "depth": int, "weight": float, "sum_of_squares": float, "gain": float, "p": float}
@@ -70,13 +71,13 @@ class TreeModel:
         return sorted({split.predictor for split in self.splits if split})
 
     def encode(self, frame: pd.DataFrame) -> Floats:
-        """New cases' values of the predictors that the tree uses."""
-        frame, values = frame.rename(columns=str), np.empty((len(self.predictors), len(frame)))
-        if absent := [self.predictors[j].name for j in self.used if self.predictors[j].name not in frame]:
-            raise InputError(f"The new cases lack {listed(absent)}. Give every predictor that the tree uses.")
-        for j in self.used:
-            values[j] = self.predictors[j].encode(frame[self.predictors[j].name])
-        return values
+        return encoded(self.predictors, self.used, frame)
+
+    def expectation(self, nodes: Ints, weights: Floats) -> Callable[[pd.DataFrame], tuple[Mixes, Ints]]:
+        """Given the training cases' leaf `nodes`, a function from new cases to the leaves' mixes, and each one's."""
+        order, sizes = np.argsort(nodes, kind="stable"), np.bincount(nodes, minlength=len(self.parent))
+        mixes = Mixes(np.append(0, np.cumsum(sizes)), order, (weights / np.bincount(nodes, weights)[nodes])[order])
+        return lambda frame: (mixes, self.route(self.encode(frame)))
 
     def keeping(self, split: Bools) -> "TreeModel":
         """The subtree in which only the nodes `split` are split."""

@@ -4,13 +4,48 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from stratcore.options import Options, Seed
+from stratcore.options import Names, Options, Seed
 
+Sums = Literal["marginal", "sequential"]
 Pruning = Literal["1se", "min", "permutation", "none"]
 
 
-class TreeOptions(Options):
+class Permuting(Options):
     purpose = "growing, pruning and testing"
+    permutations: int = Field(default=999, ge=19, le=1_000_000, description="Permutations in each test.")
+    seed: Seed = 0
+
+
+class PermanovaOptions(Permuting):
+    purpose = "the tests"
+    terms: Names = Field(
+        default=[], description="Predictors to test, with A:B for an interaction and A*B for all three. Empty: all."
+    )
+    sums: Sums = Field(
+        default="marginal",
+        description="marginal: test each term after all others but its interactions. sequential: after those before it.",
+    )
+    pairwise: bool = Field(default=False, description="Also test each pair of a term's groups, with Holm's adjustment.")
+
+
+class ForestOptions(Options):
+    purpose = "growing"
+    trees: int = Field(default=500, ge=20, le=10_000, description="Trees in the forest.")
+    min_leaf: float = Field(default=2, gt=0, description="Fewest cases in a leaf; with weights, their least sum.")
+    max_depth: int = Field(default=100, ge=1, le=100, description="Most splits from the root to a leaf.")
+    tried: int = Field(default=0, ge=0, description="Predictors tried at each split. 0: a third, and at least 2.")
+    seed: Seed = 0
+
+
+class MonitorOptions(Options):
+    purpose = "monitoring"
+    alpha: float = Field(
+        default=0.05, gt=0, lt=1, description="Share of unchanged samples that are flagged as unusual."
+    )
+
+
+class TreeOptions(Permuting):
+    purpose = Permuting.purpose
     min_leaf: float = Field(default=5, gt=0, description="Fewest cases in a leaf; with weights, their least sum.")
     max_depth: int = Field(default=30, ge=0, le=100, description="Most splits from the root to a leaf.")
     prune: Pruning = Field(
@@ -23,9 +58,11 @@ class TreeOptions(Options):
     repeats: Annotated[int, Field(ge=1, le=1000)] | Literal["auto"] = Field(
         default="auto", description="Repeats of the cross-validation. auto is 5 up to 1,000 cases, and 1 above."
     )
-    permutations: int = Field(default=999, ge=19, le=1_000_000, description="Permutations in each test.")
     alpha: float = Field(default=0.05, gt=0, lt=1, description="Largest p at which the permutation stop splits.")
-    seed: Seed = 0
+
+    @property
+    def is_cross_validated(self) -> bool:
+        return self.prune in ("1se", "min") and not self.leaves
 
     def idle(self) -> dict[str, str]:
         idle = {"prune": "is replaced by leaves"} if self.leaves else {}

@@ -3,46 +3,76 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
-from stratcore.compute import Floats, Ints, in_threads
+from stratcore.compute import Bools, Floats, Ints, in_threads
 from stratcore.trees.predictors import Columns
 
+_MOSTLY = 0.25  # of the overall variance
 _CELLS_AT_ONCE = 400_000  # of permuted predictors, which then stay in the processor's cache; ranks count double
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 8, 100  # permutations: fewer waste a pass over the matrix, more delay giving up
 
 
-class Shuffler:
-    """Permutes a node's predictors. The draws depend on the cases' IDs, not on their order.
+def mostly_between(column: pd.Series, blocks: Ints | None) -> bool:
+    """Whether the known values vary far less within blocks than they do overall."""
+    if blocks is None:
+        return False
+    cells, of_block = column[known := column.notna().to_numpy()], blocks[known]
+    sizes = np.bincount(of_block)
+    if pd.api.types.is_float_dtype(cells):
+        ranks = cells.rank()
+        within, overall = np.square(ranks - ranks.groupby(of_block).transform("mean")).sum(), ranks.var()
+    else:
+        counts = cells.groupby([of_block, cells.to_numpy()]).size()
+        within = len(cells) - (counts**2 / sizes[counts.index.get_level_values(0)]).sum()
+        overall = 1 - np.square(cells.value_counts(normalize=True)).sum()
+    return bool(within <= _MOSTLY * overall * (len(cells) - np.count_nonzero(sizes)))
 
-    With blocks, a predictor that is constant in each block moves between whole blocks, and any other
-    moves within them.
-    """
 
-    def __init__(self, columns: Columns, id_rank: Ints, blocks: Ints | None) -> None:
-        self.columns, self.blocks = columns, blocks
+class Permuter:
+    """Draws the case whose predictors each case gets. The draws depend on the cases' IDs, not on their order."""
+
+    def __init__(self, id_rank: Ints, blocks: Ints | None) -> None:
         self.by_id = np.argsort(id_rank) if blocks is None else np.lexsort((id_rank, blocks))
-        self.place = np.argsort(self.by_id)
+        self.place, self.blocks = np.argsort(self.by_id), blocks
         if blocks is not None:
-            _, self.first_of_block, self.blocks = np.unique(blocks, return_index=True, return_inverse=True)
+            _, self.blocks, self.sizes = np.unique(blocks, return_inverse=True, return_counts=True)
+            self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def sources(self, random: np.random.Generator, count: int) -> tuple[Ints, Ints]:
+        """Within blocks, and between them. A block that gets a smaller one's values uses some twice."""
+        if self.blocks is None:
+            anywhere = random.permuted(np.tile(self.by_id, (count, 1)), axis=1).take(self.place, axis=1)
+            return anywhere, anywhere
+        drawn = self.by_id[np.argsort(self.blocks[self.by_id] + random.random((count, len(self.by_id))), axis=1)]
+        donors = random.permuted(np.tile(np.arange(len(self.sizes)), (count, 1)), axis=1)[:, self.blocks]
+        among_donors = self.starts[donors] + (self.place - self.starts[self.blocks]) % self.sizes[donors]
+        return drawn[:, self.place], np.take_along_axis(drawn, among_donors, axis=1)
+
+
+class Shuffler:
+    """Permutes a node's predictors. With blocks, those that describe whole blocks move between them."""
+
+    def __init__(self, columns: Columns, permuter: Permuter, between: Bools) -> None:
+        self.columns, self.permuter, self.between = columns, permuter, between
+        if permuter.blocks is not None:
+            first = permuter.by_id[permuter.starts][permuter.blocks]
+            constant = [(table == table[:, first]).all(axis=1) for table in (columns.ranks, columns.levels)]
+            self.between = between | np.concatenate(constant)
 
     def shuffled(self, random: np.random.Generator, count: int) -> Columns:
         """`count` permutations of every candidate, those of one candidate side by side."""
-        n = len(self.by_id)
-        if self.blocks is None:
-            within = random.permuted(np.tile(self.by_id, (count, 1)), axis=1).take(self.place, axis=1)
-        else:
-            within = self.by_id[np.argsort(self.blocks[self.by_id] + random.random((count, n)), axis=1)][:, self.place]
-            between = random.permuted(np.tile(self.first_of_block, (count, 1)), axis=1)[:, self.blocks]
+        within, between = self.permuter.sources(random, count)
 
-        def permute(table: Ints) -> Ints:
+        def permute(table: Ints, of_blocks: Bools) -> Ints:
             moved = table.take(within, axis=1)
-            if self.blocks is not None:
-                of_block = (table == table[:, self.first_of_block[self.blocks]]).all(axis=1)
-                moved[of_block] = table[of_block].take(between, axis=1)
-            return moved.reshape(-1, n)
+            if of_blocks.any():
+                moved[of_blocks] = table[of_blocks].take(between, axis=1)
+            return moved.reshape(-1, within.shape[1])
 
-        widths = np.repeat(np.diff(self.columns.level_starts), count)
-        return Columns(permute(self.columns.ranks), permute(self.columns.levels), np.append(0, np.cumsum(widths)))
+        ranks, levels = self.columns.ranks, self.columns.levels
+        starts = np.append(0, np.cumsum(np.repeat(np.diff(self.columns.level_starts), count)))
+        return Columns(permute(ranks, self.between[: len(ranks)]), permute(levels, self.between[len(ranks) :]), starts)
 
 
 def p_value(

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints
-from stratcore.dates import DateError, as_dates, as_days
-from stratcore.errors import InputError
+from stratcore.dates import EPOCH, DateError, as_dates, as_days
+from stratcore.errors import InputError, listed
 from stratcore.frames import MISSING_CODES, as_numbers, as_text, category_name, check_unique
+from stratcore.rules import Cells, Rows, enforce
 
 MOST_LEVELS = 500
 MISSING = "(missing)"
@@ -43,6 +44,12 @@ class Predictor:
             )
         return cls(name, "unordered", sorted(counts.index, key=lambda level: (-counts[level], level)))
 
+    def labels(self, values: Floats) -> list[str | None]:
+        """Encoded values in words, unless they are plain numbers."""
+        if self.kind == "date":
+            return [category_name((EPOCH + pd.Timedelta(days=value)).round("s")) for value in values]
+        return [self.levels[int(value)] if self.levels else None for value in values]
+
     def encode(self, column: pd.Series) -> Floats:
         """Numbers, days since 1970, or positions in `levels`. Unknown categories are NaN."""
         if self.kind == "date":
@@ -58,6 +65,17 @@ class Predictor:
             found = pd.Index(numbers, float).get_indexer(pd.to_numeric(cells[unknown], errors="coerce"))
             codes[unknown] = np.append(numbers.index, -1)[found]
         return np.where(codes < 0, np.nan, codes)
+
+
+def encoded(predictors: list[Predictor], used: list[int], frame: pd.DataFrame) -> Floats:
+    """New cases' values of the predictors that a model has `used`, a row for each predictor."""
+    frame, values = frame.rename(columns=str), np.zeros((len(predictors), len(frame)))
+    if absent := [predictors[j].name for j in used if predictors[j].name not in frame]:
+        raise InputError(f"The new cases lack {listed(absent)}. Give every predictor that the model uses.")
+    for j in used:
+        values[j] = predictors[j].encode(frame[predictors[j].name])
+    enforce([Cells(Rows(frame.index), [predictors[j].name for j in used], values[used].T).finite()])
+    return values
 
 
 def dated(cells: pd.Series) -> pd.Series:
@@ -132,8 +150,17 @@ class Design:
             for variant in [rank, np.where(missing, 0, rank)][: 1 + missing.any()]:
                 ranks.append(variant)
                 owners.append(j)
-        self.owners = np.array(owners + unordered)
+        self.owners = np.array(owners + unordered, np.int64)
         """The predictor of each candidate, ordered ones first."""
         level_starts = np.cumsum([0, *(len(self.predictors[j].levels) for j in unordered)])
         levels = self.values[unordered].astype(np.int16)
         self.columns = Columns(np.array(ranks, np.int64).reshape(-1, n_cases), levels, level_starts)
+
+    def known(self, j: int) -> pd.Series:
+        """A predictor's numbers, or its categories' codes as whole numbers, with gaps where it is missing."""
+        predictor, values = self.predictors[j], pd.Series(self.values[j])
+        if predictor.kind != "unordered":
+            return values
+        return values.astype("Int64").mask(
+            values == (predictor.levels.index(MISSING) if MISSING in predictor.levels else -1)
+        )

@@ -12,6 +12,7 @@ from stratcore.trees.cases import Cases
 from stratcore.trees.growing import Grower
 from stratcore.trees.model import TreeModel
 from stratcore.trees.options import TreeOptions
+from stratcore.trees.space import regions
 
 _SIZES_ALL_TRIED, _SIZE_STEP = 60, 1.05  # larger trees are tried in steps, which hardly differ in error
 _REPEATS, _MOST_REPEATED = 5, 1_000  # with more cases, one draw of folds is steady enough
@@ -55,19 +56,20 @@ def pruning_path(model: TreeModel, options: TreeOptions) -> pd.DataFrame:
     return path[(path["leaves"] <= _SIZES_ALL_TRIED) | ~steps.duplicated(keep="last") | asked].reset_index(drop=True)
 
 
-def draw_folds(cases: Cases, options: TreeOptions) -> Ints:
+def draw_folds(cases: Cases, options: TreeOptions, in_space: bool) -> Ints:
     """A row of fold numbers for each repeat. A block's cases stay together."""
     if (given := cases.numbered("folds")) is not None:
         return given[None]
-    units = cases.id_rank if cases.blocks is None else cases.blocks
-    count = units.max() + 1
+    count = cases.units.max() + 1
     if count < 2:
         raise InputError("Cross-validation needs two blocks or more. Name another block column, or none.")
     repeats = options.repeats
     if repeats == "auto":
-        repeats = _REPEATS if len(units) <= _MOST_REPEATED and options.prune != "permutation" else 1
+        repeats = _REPEATS if len(cases.ids) <= _MOST_REPEATED and options.prune != "permutation" else 1
     random = np.random.default_rng([options.seed, _FOLD_STREAM])
-    return np.array([(random.permutation(count) % options.folds)[units] for _ in range(repeats)])
+    if in_space:
+        return np.array([regions(cases, options.folds, random) for _ in range(repeats)])
+    return np.array([(random.permutation(count) % options.folds)[cases.units] for _ in range(repeats)])
 
 
 @dataclass(frozen=True)
@@ -121,12 +123,8 @@ def chosen_row(path: pd.DataFrame, options: TreeOptions) -> int:
     """`path` has held-out errors where the rule needs them."""
     if options.leaves:
         return int(np.flatnonzero(path["leaves"] <= options.leaves)[-1])
-    if not needs_validation(options):
+    if not options.is_cross_validated:
         return len(path) - 1
     errors = path["held_out_error"].to_numpy()
     allowance = path["standard_error"].to_numpy()[errors.argmin()] if options.prune == "1se" else 0
     return int(np.flatnonzero(errors <= errors.min() + allowance + 1e-12)[0])
-
-
-def needs_validation(options: TreeOptions) -> bool:
-    return options.prune in ("1se", "min") and not options.leaves

@@ -13,20 +13,38 @@ _POWER_STEPS = 50  # the order is only a start, so it need not converge
 
 
 @kernel
-def _best_thresholds(
-    prefixes: Floats, sorted_keys: Ints, weights: Floats, least: float, tie: float, gains: Floats, cuts: Ints
+def chance_gain(breadth: float, dimensions: float) -> float:
+    """The gain that a search of this breadth passes in one of seven tables of noise, as a multiple of one split's mean.
+
+    The constants here and in the breadths were fitted to simulations; tests check that noise predictors win alike.
+    """
+    reach = np.sqrt(breadth / dimensions)
+    return 1 + 1.6 * reach + 0.45 * reach**2
+
+
+@kernel
+def best_thresholds(
+    prefixes: Floats,
+    sorted_keys: Ints,
+    weights: Floats,
+    least: float,
+    tie: float,
+    gains: Floats,
+    cuts: Ints,
+    breadths: Floats,
 ) -> None:
     whole = 0.0
     for weight in weights:
         whole += weight
     for p in range(len(sorted_keys)):
-        keys, size = sorted_keys[p], 0.0
+        keys, size, tried = sorted_keys[p], 0.0, 0
         for k in range(len(keys) - 1):
             size += weights[keys[k] & POSITION]
             if size >= least and whole - size >= least and keys[k] | POSITION != keys[k + 1] | POSITION:
-                gain = prefixes[p, k] * whole / (size * (whole - size))
+                gain, tried = prefixes[p, k] * whole / (size * (whole - size)), tried + 1
                 if gain > gains[p] + tie:
                     gains[p], cuts[p] = gain, k
+        breadths[p] = 0.6 + 0.82 * np.log(max(tried, 1))
 
 
 @kernel
@@ -53,7 +71,9 @@ def _principal_order(table: Floats, sizes: Floats, present: Ints, moves: Ints) -
 
 
 @kernel
-def _best_subsets(pairs: Floats, level_sizes: Floats, least: float, tie: float, gains: Floats, sides: Bools) -> None:
+def best_subsets(
+    pairs: Floats, level_sizes: Floats, least: float, tie: float, gains: Floats, sides: Bools, breadths: Floats
+) -> None:
     """Walk through subsets by moving one level at a time across the split.
 
     Few levels: every subset, in Gray code. Many: each cut of their principal order, then single moves
@@ -69,7 +89,7 @@ def _best_subsets(pairs: Floats, level_sizes: Floats, least: float, tie: float, 
             present[count] = a
             count += sizes[a] > 0
             whole += sizes[a]
-        in_full = count <= MOST_LEVELS_TRIED_IN_FULL
+        in_full, breadths[p] = count <= MOST_LEVELS_TRIED_IN_FULL, max(count, 2) - 1.4
         if not in_full:
             _principal_order(table, sizes, present[:count], moves)
         size, norm, step, since_better = 0.0, 0.0, 0, 0
@@ -113,6 +133,8 @@ class Candidates:
     """For an ordered candidate, the last position on the left."""
     sides: Bools
     """For an unordered one, the levels on the left."""
+    breadths: Floats
+    """How much choice each had, in degrees of freedom."""
 
     def left_of(self, candidate: int, columns: Columns) -> Bools:
         if candidate < len(self.cuts):
@@ -139,10 +161,20 @@ def search(products: tuple[Floats, Floats], weights: Floats, columns: Columns, l
     """Gains within `tie` of each other are equal, and the first is kept."""
     prefixes, pairs = products
     ordered = len(prefixes)
-    found = Candidates(np.zeros(ordered + len(pairs)), np.zeros(ordered, np.int64), np.zeros(pairs.shape[:2], bool))
+    gains, breadths = np.zeros((2, ordered + len(pairs)))
+    found = Candidates(gains, np.zeros(ordered, np.int64), np.zeros(pairs.shape[:2], bool), breadths)
     if ordered:
-        _best_thresholds(prefixes, columns.sorted_keys, weights, least, tie, found.gains, found.cuts)
+        best_thresholds(prefixes, columns.sorted_keys, weights, least, tie, gains, found.cuts, breadths)
     if len(pairs):
         sizes = level_weights(columns.levels, weights, pairs.shape[1])
-        _best_subsets(pairs, sizes, least, tie, found.gains[ordered:], found.sides)
+        best_subsets(pairs, sizes, least, tie, gains[ordered:], found.sides, breadths[ordered:])
     return found
+
+
+@kernel
+def mean_gain(weights: Floats, sum_of_squares: float) -> float:
+    """Of one split at random."""
+    whole = squares = 0.0
+    for weight in weights:
+        whole, squares = whole + weight, squares + weight**2
+    return sum_of_squares * squares / max(whole**2 - squares, TINY)

@@ -4,16 +4,14 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from stratcore.compute import Bools, Floats
-from stratcore.dates import EPOCH
 from stratcore.kernels import kernel
 from stratcore.trees.predictors import Predictor
 
 
 @kernel
-def _survey(values: Floats, left: Bools, weights: Floats) -> tuple[float, float, int, bool]:
+def survey(values: Floats, left: Bools, weights: Floats) -> tuple[float, float, int, bool]:
     """The greatest value on the left, the least on the right, a missing one's place, and whether left is heavier."""
     low, high, missing, on_left, whole = -np.inf, np.inf, -1, 0.0, 0.0
     for i in range(len(values)):
@@ -41,7 +39,7 @@ class Split:
     @classmethod
     def making(cls, index: int, predictor: Predictor, values: Floats, left: Bools, weights: Floats) -> "Split":
         """The rule that sends the node's cases `left` to the left."""
-        low, high, missing, heavier_left = _survey(values, left, weights)
+        low, high, missing, heavier_left = survey(values, left, weights)
         if predictor.kind == "unordered":
             sides = [np.unique(values[side]).astype(int).tolist() for side in (left, ~left)]
             return cls(index, heavier_left, None, *sides)
@@ -67,10 +65,5 @@ class Split:
             return f"{name} is {', '.join(others)} or {last}" if others else f"{name} is {last}"
         if self.threshold is None:
             return f"{name} is missing" if takes_missing else f"{name} is known"
-        if predictor.kind == "ordered":
-            bound = predictor.levels[int(self.threshold)]
-        elif predictor.kind == "date":
-            bound = str((EPOCH + pd.Timedelta(days=self.threshold)).round("s")).removesuffix(" 00:00:00")
-        else:
-            bound = repr(self.threshold).removesuffix(".0")
+        bound = predictor.labels(np.array([self.threshold]))[0] or repr(self.threshold).removesuffix(".0")
         return f"{name} {'≤' if left else '>'} {bound}" + " or missing" * takes_missing

@@ -1,19 +1,21 @@
 """The stages that follow `select_cases`, in their order."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats, Ints, MapWork, in_batches
-from stratcore.errors import InputError
+from stratcore.compute import Bools, Floats, Ints, MapWork, in_batches
 from stratcore.trees import pruning
 from stratcore.trees.cases import Cases
 from stratcore.trees.growing import Grower
 from stratcore.trees.model import TreeModel
 from stratcore.trees.options import TreeOptions
+from stratcore.trees.totals import with_fair_totals
 
+_CALIBRATING_CASES = 5_000  # give a percentile to within one
 # The work of a fold, counted in cells of a matrix that could be read meanwhile.
 _CELLS_IN_A_BATCH = 7e8  # worth a trip to a cluster
 _CELLS_PER_NODE = 30_000
@@ -31,46 +33,67 @@ class Grown:
     def path(self) -> pd.DataFrame:
         return pruning.pruning_path(self.unpruned, self.grower.options)
 
-    @cached_property
-    def assignment(self) -> Ints:
-        return pruning.draw_folds(self.grower.cases, self.grower.options)
+    def folds(self, in_space: bool = True) -> Ints:
+        cases = self.grower.cases
+        return pruning.draw_folds(cases, self.grower.options, in_space and bool(cases.predictors.places))
 
-    def validate_fold(self, fold: pruning.Fold) -> Floats:
+    def validate_fold(self, assignment: Ints, kept: Bools, fold: pruning.Fold) -> tuple[Floats, Floats]:
+        """The moments of the errors, and in the first repeat the errors themselves, of the cases `kept`."""
         penalties, options = self.path["penalty"].to_numpy(copy=True), self.grower.options
-        if not pruning.needs_validation(options) and not options.leaves:
+        if not options.is_cross_validated and not options.leaves:
             penalties[-1] = 0  # the rule keeps every split, also in a fold that finds one where this tree has none
-        test = self.assignment[fold.repeat] == fold.number
-        return pruning.error_moments(self.grower.cases, test, pruning.held_out_errors(self.grower, test, penalties))
+        test = assignment[fold.repeat] == fold.number
+        errors = pruning.held_out_errors(self.grower, test, penalties)
+        return pruning.error_moments(self.grower.cases, test, errors), errors[:, kept[test] & (fold.repeat == 0)]
 
 
-def compute_matrix(cases: Cases, map_work: MapWork = map, folder: Path | None = None) -> Cases:
-    """Where the tree needs one. A matrix past memory goes into `folder`."""
+@dataclass(frozen=True)
+class Validation:
+    curve: pd.DataFrame
+    """The pruning path with each size's held-out error, and the size that the options choose."""
+    errors: Floats
+    """Each case's squared distance to its leaf when it was held out at random; NaN past a sample of the cases."""
+
+
+def compute_matrix(cases: Cases, map_work: MapWork = map, folder: Path | None = None, as_given: bool = False) -> Cases:
+    """Where the analysis needs one. A matrix past memory goes into `folder`. Unless `as_given`, totals are checked."""
+    cases = cases if as_given else with_fair_totals(cases)
     if cases.dissimilarity.needs_matrix:
         cases.dissimilarity.fill(map_work, folder)
     return cases
 
 
 def grow(cases: Cases, options: TreeOptions) -> Grown:
-    if not cases.design.predictors:
-        raise InputError(" ".join(["There is no predictor to split on. Give at least one.", *cases.notes]))
     grower, notes = Grower(cases, options), list(cases.notes)
-    if not grower.total > 0:
-        raise InputError("All the dissimilarities are 0, so there is nothing to explain.")
+    cases.check_usable(grower.total)
     if cases.weights.sum() < 2 * grower.least:
         size = f"the cases count for only {cases.weights.sum():g} in all"
         notes.append(f"No split is possible: a leaf needs {options.min_leaf:g}, and {size}. Lower --min-leaf.")
     return Grown(grower, grower.grow()[0], notes)
 
 
-def cross_validate(grown: Grown, map_work: MapWork = map) -> pd.DataFrame:
-    """The pruning path with each size's held-out error, and the size that the options choose."""
-    grower, model, folds = grown.grower, grown.unpruned, pruning.folds_in(grown.assignment)
+def _held_out(grown: Grown, assignment: Ints, map_work: MapWork) -> tuple[Floats, Floats, Floats]:
+    """Each size's error and its standard error, and its error on each case of a sample."""
+    grower, model, folds = grown.grower, grown.unpruned, pruning.folds_in(assignment)
     count = len(grower.cases.ids)
     cells: float = count**2 if grower.cases.dissimilarity.needs_matrix else _CELLS_PER_POINT * count * model.depth.max()
     if grower.options.prune == "permutation":
         cells *= _SEARCHES_PER_PERMUTATION * grower.options.permutations
     share = (cells + _CELLS_PER_NODE * len(model.parent)) / _CELLS_IN_A_BATCH
-    moments = list(in_batches(map_work, grown.validate_fold, folds, [share] * len(folds)))
-    error, deviation = pruning.relative_errors(folds, moments, model.weight[0], grower.total)
-    curve = grown.path.assign(held_out_error=error, standard_error=deviation)
-    return curve.assign(chosen=curve.index == pruning.chosen_row(curve, grower.options))
+    kept = np.isin(grower.everyone, grower.cases.sample(_CALIBRATING_CASES))
+    done = list(in_batches(map_work, partial(grown.validate_fold, assignment, kept), folds, [share] * len(folds)))
+    errors = np.empty((len(grown.path), kept.sum()))
+    errors[:, np.argsort(assignment[0, kept], kind="stable")] = np.hstack([own for _, own in done])
+    return *pruning.relative_errors(folds, [moments for moments, _ in done], model.weight[0], grower.total), errors
+
+
+def cross_validate(grown: Grown, map_work: MapWork = map) -> Validation:
+    """Given coordinates, the size is chosen on spatial folds, and random ones are run beside them."""
+    cases = grown.grower.cases
+    error, deviation, sampled = _held_out(grown, grown.folds(), map_work)
+    curve = grown.path.assign(held_out_error=error, standard_error=deviation, random_error=np.nan)
+    if cases.predictors.places:
+        curve["random_error"], _, sampled = _held_out(grown, grown.folds(in_space=False), map_work)
+    errors, chosen = np.full(len(cases.ids), np.nan), pruning.chosen_row(curve, grown.grower.options)
+    errors[np.sort(cases.sample(_CALIBRATING_CASES))] = sampled[chosen]
+    return Validation(curve.assign(chosen=curve.index == chosen), errors)

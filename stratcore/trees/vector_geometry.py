@@ -5,14 +5,14 @@ import numpy as np
 from stratcore.compute import TINY, Bools, Floats, Ints, in_threads, spans
 from stratcore.dissimilarities.vectors import squared_euclidean
 from stratcore.kernels import vector_kernel
-from stratcore.trees.geometry import NodeArrays
+from stratcore.trees.geometry import Mixes, NodeArrays
 from stratcore.trees.predictors import POSITION, Columns
 
 _THREADED_CELLS = 100_000  # fewer are done before a thread has started
 
 
 @vector_kernel
-def _group_sums(points: Floats, at: Ints, weights: Floats, group: Ints, out: Floats) -> None:
+def group_sums(points: Floats, at: Ints, weights: Floats, group: Ints, out: Floats) -> None:
     for i in range(len(at)):
         point, total = points[at[i]], out[group[i]]
         for s in range(len(point)):
@@ -20,7 +20,7 @@ def _group_sums(points: Floats, at: Ints, weights: Floats, group: Ints, out: Flo
 
 
 @vector_kernel
-def _squared_distances(points: Floats, at: Ints, centres: Floats, group: Ints, out: Floats) -> None:
+def squared_distances(points: Floats, at: Ints, centres: Floats, group: Ints, out: Floats) -> None:
     for i in range(len(at)):
         point, centre, total = points[at[i]], centres[group[i]], 0.0
         for s in range(len(point)):
@@ -29,7 +29,7 @@ def _squared_distances(points: Floats, at: Ints, centres: Floats, group: Ints, o
 
 
 @vector_kernel
-def _prefix_norms(points: Floats, at: Ints, weights: Floats, centre: Floats, sorted_keys: Ints, out: Floats) -> None:
+def prefix_norms(points: Floats, at: Ints, weights: Floats, centre: Floats, sorted_keys: Ints, out: Floats) -> None:
     running, places, sizes = np.empty(len(centre)), np.empty(len(at), np.int64), np.empty(len(at))
     for p in range(len(sorted_keys)):
         for k in range(len(at)):
@@ -44,10 +44,32 @@ def _prefix_norms(points: Floats, at: Ints, weights: Floats, centre: Floats, sor
             out[p, k] = norm
 
 
+@vector_kernel
+def level_products(points: Floats, at: Ints, weights: Floats, centre: Floats, levels: Ints, pairs: Floats) -> None:
+    offsets, present = np.empty((pairs.shape[1], len(centre))), np.empty(pairs.shape[1], np.int64)
+    for p in range(len(levels)):
+        seen, count = np.zeros(pairs.shape[1], np.bool_), 0
+        for i in range(len(at)):
+            point, total = points[at[i]], offsets[levels[p, i]]
+            if not seen[levels[p, i]]:
+                seen[levels[p, i]], present[count] = True, levels[p, i]
+                count += 1
+                for s in range(len(centre)):
+                    total[s] = 0.0
+            for s in range(len(centre)):
+                total[s] += weights[i] * (point[s] - centre[s])
+        for k in range(count):
+            for b in present[: k + 1]:
+                one, other, product = offsets[present[k]], offsets[b], 0.0
+                for s in range(len(centre)):
+                    product += one[s] * other[s]
+                pairs[p, present[k], b] = pairs[p, b, present[k]] = product
+
+
 def group_means(points: Floats, at: Ints, weights: Floats, group: Ints, count: int) -> tuple[Floats, Floats]:
     """The weighted mean of the points `at` in each group, and the group's weight."""
     sums, sizes = np.zeros((count, points.shape[1])), np.bincount(group, weights, count).astype(float)
-    _group_sums(points, at, weights, group, sums)
+    group_sums(points, at, weights, group, sums)
     return sums / np.maximum(sizes, TINY)[:, None], sizes
 
 
@@ -77,24 +99,21 @@ class VectorGeometry:
 
     def from_centre(self, sums: Floats, cases: Ints) -> Floats:
         out = np.empty(len(cases))
-        _squared_distances(self.points, self.at[cases], sums, np.zeros(len(cases), np.int64), out)
+        squared_distances(self.points, self.at[cases], sums, np.zeros(len(cases), np.int64), out)
         return out
 
     def from_group_centres(self, group: Ints) -> Floats:
         centres, out = group_means(self.points, self.at, self.weights, group, group.max() + 1)[0], np.empty(len(group))
-        _squared_distances(self.points, self.at, centres, group, out)
+        squared_distances(self.points, self.at, centres, group, out)
         return out
 
     def products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         prefixes, pairs = columns.empty_products()
         node, keys = (self.points, self.at[cases], self.weights[cases]), columns.sorted_keys
         parts = spans(len(keys), 1 if len(cases) * self.points.shape[1] > _THREADED_CELLS else len(keys))
-        in_threads(lambda part: _prefix_norms(*node, sums[0], keys[part], prefixes[part]), parts)
-        for levels, table in zip(columns.levels, pairs, strict=True):
-            means, sizes = group_means(*node, levels.astype(np.int64), len(table))
-            present = np.flatnonzero(sizes)
-            offsets = (means[present] - sums) * sizes[present, None]
-            table[present[:, None], present] = offsets @ offsets.T
+        in_threads(lambda part: prefix_norms(*node, sums[0], keys[part], prefixes[part]), parts)
+        if len(pairs):
+            level_products(*node, sums[0], columns.levels, pairs)
         return prefixes, pairs
 
     shuffled_products = products
@@ -105,9 +124,19 @@ class VectorGeometry:
         out, node = np.zeros((nodes.depth.max() + 1, len(test))), test_leaf
         for depth in range(len(out) - 1, -1, -1):
             node = np.where(nodes.depth[node] > depth, nodes.parent[node], node)
-            _squared_distances(self.points, self.at[test], centres, node, out[depth])
+            squared_distances(self.points, self.at[test], centres, node, out[depth])
         return out.T
 
     def squared_block(self, cases: Ints) -> Floats:
         everything = slice(0, len(cases))
         return squared_euclidean(self.points[self.at[cases]])(everything, everything)
+
+    def squared_norms(self, cases: Ints, contrasts: Floats) -> Floats:
+        return np.square(contrasts @ self.points[self.at[cases]]).sum(axis=1)
+
+    def from_mixes(self, asked: Ints, which: Ints, mixes: Mixes) -> Floats:
+        count, out = len(mixes.starts) - 1, np.empty(len(asked))
+        centres, mix = np.zeros((count, self.points.shape[1])), np.repeat(np.arange(count), np.diff(mixes.starts))
+        group_sums(self.points, self.at[mixes.members], mixes.shares, mix, centres)
+        squared_distances(self.points, self.at[asked], centres, which, out)
+        return out

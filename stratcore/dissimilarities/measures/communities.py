@@ -118,6 +118,11 @@ def _canberra(response: Checked) -> Tile:
     return tile
 
 
+def equalized(x: Floats, transform: str) -> Floats:
+    """Shares, or for a log, which adds 1, counts per 10,000."""
+    return _relative(x) * (1e4 if transform == "log" else 1)
+
+
 _ON_ABUNDANCES: list[tuple[str, str, Any, Any]] = [
     ("braycurtis", "Bray-Curtis dissimilarities", partial(_overlap, _SORENSEN, False), None),
     ("sorensen", "Sørensen dissimilarities of presence", partial(_overlap, _SORENSEN, True), _presence),
@@ -130,11 +135,12 @@ _ON_ABUNDANCES: list[tuple[str, str, Any, Any]] = [
     ("chord", "chord distances", None, _unit_length),
 ]
 for name, about, tiler, points in _ON_ABUNDANCES:
-    MEASURES.add(Measure(name, about, "abundances", tiler, points))
-MEASURES.add(Measure("chisquare", "chi-square distances", "abundances", points=_chi_square, by_columns=True))
-_LOG_OPTIONS = ("transform", "pseudocount")
-MEASURES.add(
-    Measure("aitchison", "Aitchison distances", "abundances", None, _centred_log, _LOG_OPTIONS, by_columns=True)
-)
+    by_shares = name == "morisita-horn" or not tiler
+    compares: Any = "presence" if points is _presence else "shares" if by_shares else "amounts"
+    options = ("transform", "totals") if compares == "amounts" else ("transform",)
+    MEASURES.add(Measure(name, about, "abundances", tiler, points, options, compares=compares))
+_on_shares = partial(Measure, reads="abundances", by_columns=True, compares="shares")
+MEASURES.add(_on_shares("chisquare", "chi-square distances", points=_chi_square))
+MEASURES.add(_on_shares("aitchison", "Aitchison distances", points=_centred_log, options=("transform", "pseudocount")))
 MEASURES.add(Measure("euclidean", "Euclidean distances", "numbers", points=lambda x, _: x))
 MEASURES.add(Measure("manhattan", "Manhattan distances", "numbers", lambda response: manhattan(response.values)))

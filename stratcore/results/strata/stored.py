@@ -1,15 +1,17 @@
 """A stored stratification: its entry in the registry, its changes, and the placing of new objects."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stratcore.errors import counted, listed, name_key
+from stratcore.errors import InputError, counted, listed, name_key
 from stratcore.frames import as_numbers
 from stratcore.reports.blocks import Block, Table, fixed, names_of, titled
+from stratcore.results.assignment import ASSIGNMENTS
 from stratcore.results.changes import drift_row, first_that_holds, moves_and_causes
-from stratcore.results.kind import KINDS, KindWithModel, Tables
+from stratcore.results.kind import KINDS, KindWithModel, Output, Tables
 from stratcore.results.schemas import CRITERION, DRIFT, GROUP, ID, LABEL
 from stratcore.results.strata.report import strata_report
 from stratcore.results.strata.tables import STRATA, TABLES, described
@@ -23,7 +25,7 @@ from stratcore.strata.model import StrataModel
 from stratcore.strata.stages import place
 from stratcore.tables.criteria import read_criteria
 from stratcore.tables.ingested import EXCLUDED, Ingested, stored_name
-from stratcore.tables.options import CriteriaSource, TableSource
+from stratcore.tables.options import CriteriaSource, NewSource
 
 CHANGES = Schema(
     "changes",
@@ -71,20 +73,24 @@ def _transform(version: Version) -> str:
     return str(version.model()[0]["model"]["scaling"]["transform"])
 
 
-def _read_new(source: TableSource, version: Version) -> Ingested:
+def _read_new(source: NewSource, version: Version) -> Ingested:
+    if source.response or source.distances:
+        raise InputError("response: a stratification has none to monitor, so it would have no effect. Remove it.")
     columns = version.manifest["columns"]
     known = {"id": source.id or version.manifest["options"]["id"], "criteria": columns["criteria"]}
+    known["na"] = source.na or version.manifest["options"].get("na", [])
     return read_criteria(CriteriaSource.among(dict(source) | known), "".join(columns["by"]) or None, for_a_model=True)
 
 
-def _rules_for_new(ingested: Ingested, version: Version) -> list[Rule]:
-    return criteria_rules(ingested_criteria(ingested), _transform(version))
+def _rules_for_new(ingested: Ingested, version: Version) -> dict[str, list[Rule]]:
+    return {"input": criteria_rules(ingested_criteria(ingested), _transform(version))}
 
 
-def _place_new(ingested: Ingested, version: Version) -> pd.DataFrame:
+def _place_new(ingested: Ingested, version: Version, _: float) -> Output:
     criteria = ingested_criteria(ingested)
     placed = described(criteria).drop(columns="quartile").join(place(_models(version), criteria).reset_index(drop=True))
-    return placed.assign(leaf=None, medoid=None, rule=None)
+    tables: dict[Any, Any] = {schema: [] for schema in KINDS["assign"].tables}
+    return Output("assign", tables | {ASSIGNMENTS: placed.reindex(columns=ASSIGNMENTS.arrow.names[1:])})
 
 
 def _placed_as_before(old: Version, new: Version, positions: pd.Series) -> pd.Series:

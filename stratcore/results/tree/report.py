@@ -4,14 +4,19 @@ from functools import partial
 
 import pandas as pd
 
-from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.errors import counted
 from stratcore.reports import tree_plots
 from stratcore.reports.blocks import Block, Picture, Report, Search, Section, Table, fixed, in_a_row, number, titled
 from stratcore.reports.figures import bars
 from stratcore.results.changes import movement_section
+from stratcore.results.fitted import design_in_words, measure_in_words
+from stratcore.results.permanova import dispersion_table, tests_table
+from stratcore.results.tree.tables import CURVE, FOREST_BESIDE
 from stratcore.store.versions import Version
 from stratcore.trees.options import TreeOptions
+
+_EXPLAINING = ("There are only", "Samples' totals", "No split")  # the notes that say why there is no split
+_LEAST_INDVAL = 0.25  # Dufrêne and Legendre's own
 
 
 def _splits(version: Version, nodes: pd.DataFrame) -> pd.DataFrame:
@@ -35,29 +40,42 @@ def _splits(version: Version, nodes: pd.DataFrame) -> pd.DataFrame:
 
 def _indicators(version: Version) -> list[Block]:
     found = version.table("indicators")
-    clear = found[found["adjusted_p"] <= 0.05].groupby("leaf").head(5)
-    clear = clear.assign(indval=fixed(clear["indval"], ".2f"), adjusted_p=fixed(clear["adjusted_p"]))
-    table = titled(clear, "leaf", ("variable", "Species"), ("indval", "IndVal"), ("adjusted_p", "Adjusted p"))
+    clear = found[found["indval"] >= _LEAST_INDVAL].groupby("leaf").head(5)
+    clear = clear.assign(**{key: fixed(clear[key], ".2f") for key in ("indval", "specificity", "fidelity")})
+    table = titled(clear, "leaf", ("variable", "Species"), ("indval", "IndVal"), "specificity", "fidelity")
     caption = (
-        "Up to five for each leaf, with adjusted p of 0.05 or less. The leaves were made from the same species, "
-        "so these p describe and do not test."
+        f"Up to five for each leaf, by their {_quantity(version)}. They describe the leaves, and have no p, since the "
+        "leaves were made from the same species."
     )
-    shown: Block = Table(table, caption, 60) if len(clear) else "No species reaches an adjusted p of 0.05."
+    shown: Block = Table(table, caption, 60) if len(clear) else f"No species reaches an IndVal of {_LEAST_INDVAL}."
     return [shown] if len(found) else []
 
 
+def _quantity(version: Version) -> str:
+    return version.model().get("quantity") or "values"
+
+
 def _tests(version: Version) -> list[Block]:
-    tests, baselines = version.table("permanova"), version.table("baselines")
+    baselines = version.table("baselines")
     best = baselines[baselines["best"].astype(bool)]
-    tests = tests.assign(r2=fixed(tests["r2"]))
     best = best.assign(r2=fixed(best["held_out_r2"]), error=fixed(best["standard_error"]))
-    caption = "On the same folds. Each baseline is shown at its best number of clusters or axes, which favours it."
+    caption = "On the same folds. Clusters and MDS are shown at their best size, which favours them."
     return [
-        Table(
-            titled(tests, ("grouping", "PERMANOVA of"), "groups", ("pseudo_f", "Pseudo-F"), ("r2", "R²"), ("p", "p"))
-        ),
+        tests_table(version),
         Table(titled(best, "method", "size", ("r2", "Held-out R²"), ("error", "Standard error")), caption),
     ]
+
+
+def _beside_others(version: Version, chosen: pd.Series, cases: int) -> list[str]:
+    """The held-out R² beside that of random folds, and that of a forest."""
+    sentences, held_out = [], 1 - chosen["held_out_error"]
+    if pd.notna(chosen["random_error"]):
+        sentences.append(f"That is for whole regions held out. On random folds it is {1 - chosen['random_error']:.3f}.")
+    for forest in FOREST_BESIDE.read(version).itertuples():
+        whose = "A forest" + f" of {forest.cases:,} of the cases" * (forest.cases < cases)
+        more = f"{forest.held_out_r2 - held_out:.3f} more" if forest.held_out_r2 > max(held_out, 0) else "no more"
+        sentences.append(f"{whose} explains {more} of what is held out: {forest.held_out_r2:.3f}.")
+    return sentences
 
 
 def _details(version: Version, nodes: pd.DataFrame, leaves: pd.DataFrame, curve: pd.DataFrame) -> list[Section]:
@@ -66,29 +84,22 @@ def _details(version: Version, nodes: pd.DataFrame, leaves: pd.DataFrame, curve:
     parts = Picture("importance", draw_parts, "The part of R² that each predictor's splits bring.")
     errors = "Error on the cases that the tree was grown on, and on cases held out."
     scaling = "Classical scaling of up to 1,000 cases, marked by leaf."
-    means = "Means are for the cases that meet the condition against the rest. Runners-up have their R²."
+    means = f"Means of {_quantity(version)} are for the cases that meet the condition against the rest. Runners-up have their R²."
     cases = titled(leaves, ("id", "Case"), "leaf", ("distance", "Distance to the leaf's centre"))
     return [
         ("Size of the tree", [Picture("curve", partial(tree_plots.error_curve, curve), errors)]),
         ("The cases", [Picture("ordination", partial(tree_plots.ordination, leaves), scaling)]),
         ("Splits", [parts, Table(_splits(version, nodes), means)] if len(nodes) > 1 else []),
         ("Indicator species", _indicators(version)),
+        ("Spread", [dispersion_table(version)]),
         movement_section(version),
         ("Find a case", [Search(cases, "leaves.parquet")]),
     ]
 
 
-def _measure(options: MeasureOptions) -> str:
-    settings = options.in_effect() | {"costs": options.costs and "as supplied"}
-    taken = [key for key in options.measure.options if settings.get(key) not in (None, "", "none")]
-    changed = [f"{key} {settings[key]}" for key in taken]
-    return options.measure.about + (f" ({', '.join(changed).replace('_', ' ')})" if changed else "")
-
-
 def _method(version: Version) -> str:
     recorded, columns = version.manifest["options"], version.manifest["columns"]
     options = TreeOptions.among(recorded)
-    measure = _measure(MeasureOptions.among(recorded)) if "response" in columns else "the supplied dissimilarities"
     pruned = "It was pruned by cost-complexity to"
     sizing = {
         "1se": f"{pruned} the smallest size within one standard error of the least cross-validated error.",
@@ -99,23 +110,28 @@ def _method(version: Version) -> str:
     }[options.prune]
     if options.leaves:
         sizing = f"{pruned} at most {options.leaves} leaves."
-    weighted = "".join(f" Cases were weighted by {name}." for name in columns["weight"])
-    blocked = "".join(f", keeping each {name} together" for name in columns["block"])
+    fairly = (
+        " Predictors were compared by their gain beyond that of noise with as many splits." * options.is_cross_validated
+    )
+    axes = columns.get("coordinates", [])
+    spatial = f", whose folds were regions by k-means on {in_a_row(axes)}" * bool(axes)
     return (
-        f"A binary tree was grown on {measure}, with the mean squared dissimilarity as impurity (Piccarreta 2010) and "
-        f"CART's search, at least {options.min_leaf:g} cases a leaf and at most {options.max_depth} splits "
-        f"deep.{weighted} {sizing} Held-out R² is from {options.folds}-fold cross-validation{blocked}."
+        f"A binary tree was grown on {measure_in_words(version)}, with the mean squared dissimilarity as impurity "
+        f"(Piccarreta 2010) and CART's search, at least {options.min_leaf:g} cases a leaf and at most "
+        f"{options.max_depth} splits deep.{fairly}{design_in_words(version)} {sizing} Held-out R² is from "
+        f"{options.folds}-fold cross-validation{spatial}."
     )
 
 
 def tree_report(version: Version) -> Report:
-    nodes, leaves, curve = (version.table(name) for name in ("nodes", "leaves", "curve"))
+    nodes, leaves, curve = version.table("nodes"), version.table("leaves"), CURVE.read(version)
     tips, chosen = nodes.dropna(subset="leaf"), curve[curve["chosen"]].iloc[0]
     cases, r2, held_out = (counted(nodes["size"].iloc[0], "case"), 1 - chosen["error"], 1 - chosen["held_out_error"])
     if len(tips) == 1:
         why = "no split clearly predicts held-out cases better than none"
         why = "no split was possible or significant" if len(curve) == 1 else why
         finding = [f"The tree of {cases} has no split: {why}."]
+        finding += [note for note in version.table("notes")["note"] if note.startswith(_EXPLAINING)]
     else:
         used = list(nodes.groupby("predictor")["r2"].sum().sort_values(ascending=False).index)
         finding = [
@@ -125,12 +141,15 @@ def tree_report(version: Version) -> Report:
     shares = f"{r2:.3f} on the cases it was grown on and {held_out:.3f} on cases held out"
     finding.append(f"R², the share of variation explained, is {shares}.")
     finding += ["Below 0 means no better than the overall mean."] * bool(held_out < 0)
+    finding += _beside_others(version, chosen, nodes["size"].iloc[0])
     unplaced = leaves.dropna(subset="reason")
     finding += [f"{counted(len(unplaced), 'case')} could not be placed."] * bool(len(unplaced))
     caption = "Follow the conditions from the left."
     if len(tips) > tree_plots.MOST_LEAVES_DRAWN:
         caption += f" The {tree_plots.MOST_LEAVES_DRAWN} main branches are drawn."
-    draw = partial(tree_plots.tree_drawing, nodes, version.table("leaf_profiles"), version.model()["response"])
+    draw = partial(
+        tree_plots.tree_drawing, nodes, version.table("leaf_profiles"), version.model()["response"], _quantity(version)
+    )
     return Report(
         "Tree",
         finding,

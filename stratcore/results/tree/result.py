@@ -8,41 +8,48 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints
+from stratcore.results.fitted import Predicting
 from stratcore.results.kind import Output
-from stratcore.results.result import Result
+from stratcore.results.permanova import DISPERSION, PERMANOVA, Permdisp, tables_of_tests
 from stratcore.results.tree import tables
-from stratcore.rules import Cells, Rows, enforce
 from stratcore.trees import describing, pruning
-from stratcore.trees.permanova import Permanova
-from stratcore.trees.stages import Grown, cross_validate
+from stratcore.trees.dispersion import dispersion_of
+from stratcore.trees.forests import forest_beside_a_tree
+from stratcore.trees.geometry import Mixes
+from stratcore.trees.permanova import Tests
+from stratcore.trees.stages import Grown, Validation, cross_validate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Tree(Result):
+class Tree(Predicting):
     """A tree and the cases it was grown on. Series are indexed by ID; leaves count from 1, left to right."""
 
     def __init__(
         self,
         grown: Grown,
-        curve: pd.DataFrame | None,
-        tests: Sequence[Permanova] = (),
+        validation: Validation | None,
+        tests: Sequence[Tests] = (),
         baselines: pd.DataFrame | None = None,
     ) -> None:
-        self.grown, self._curve, self._tests, self.baselines = grown, curve, tests, baselines
-        self.grower, self.cases, self.notes = grown.grower, grown.grower.cases, grown.notes
-        self._chosen = pruning.chosen_row(grown.path if curve is None else curve, self.grower.options)
+        self.grown, self._validation, self._tests, self.baselines = grown, validation, list(tests), baselines
+        self.grower, self.cases, self.options = grown.grower, grown.grower.cases, grown.grower.options
+        self.notes = grown.notes + [note for test in tests for note in test.notes]
+        self._chosen = pruning.chosen_row(validation.curve if validation else grown.path, self.grower.options)
         kept = pruning.collapse_penalties(grown.unpruned) > grown.path["penalty"][self._chosen]
         self.model = grown.unpruned.keeping(kept)
         self.leaf_nodes = self.model.route(self.grower.design.values)
 
     @property
+    def validation(self) -> Validation:
+        self._validation = self._validation or cross_validate(self.grown)
+        return self._validation
+
+    @property
     def curve(self) -> pd.DataFrame:
         """Resubstitution and held-out error of each size, as shares of the total sum of squares."""
-        if self._curve is None:
-            self._curve = cross_validate(self.grown)
-        return self._curve
+        return self.validation.curve
 
     @cached_property
     def leaves(self) -> pd.Series:
@@ -57,6 +64,15 @@ class Tree(Result):
     def held_out_r2(self) -> float:
         """On cases left out of the fit, by cross-validation."""
         return float(1 - self.curve["held_out_error"][self._chosen])
+
+    @cached_property
+    def _forest(self) -> tuple[float, int]:
+        return forest_beside_a_tree(self.cases, self.grower.options.seed)
+
+    @property
+    def forest_r2(self) -> float:
+        """What a small forest of the same predictors explains, out of bag."""
+        return self._forest[0]
 
     @cached_property
     def _centres(self) -> tuple[Floats, Ints]:
@@ -137,39 +153,42 @@ class Tree(Result):
 
     @cached_property
     def indicators(self) -> pd.DataFrame:
-        return describing.indicators(self.cases, self.leaves.to_numpy(), self.grower.options)
+        return describing.indicators(self.cases, self.leaves.to_numpy())
+
+    @cached_property
+    def _spreads(self) -> pd.DataFrame:
+        return dispersion_of(self.cases, self.leaves, self.grower.options)
+
+    @property
+    def dispersion(self) -> Permdisp:
+        """Whether the leaves differ in spread."""
+        return Permdisp(self._spreads)
 
     def assign(self, predictors: pd.DataFrame) -> pd.Series:
         """The leaf of each new case."""
-        values, used = self.model.encode(predictors), self.model.used
-        enforce([Cells(Rows(predictors.index), [self.model.predictors[j].name for j in used], values[used].T).finite()])
-        return pd.Series(self.model.leaf_number[self.model.route(values)], predictors.index, name="leaf")
+        leaves = self.model.leaf_number[self.model.route(self.model.encode(predictors))]
+        return pd.Series(leaves, predictors.index, name="leaf")
 
-    @property
-    def _response_kind(self) -> str | None:
-        return variables.kind if (variables := self.cases.dissimilarity.variables) else None
+    def _expect(self, predictors: pd.DataFrame) -> tuple[Mixes, Ints]:
+        return self.model.expectation(self.leaf_nodes, self.cases.weights)(predictors)
+
+    def _held_out_distances(self) -> Floats:
+        return np.sqrt(self.validation.errors.clip(0))
 
     def plot(self) -> "Figure":
         """The tree, with each leaf's profile."""
         from stratcore.reports.tree_plots import tree_drawing
 
-        return tree_drawing(self.nodes, self.profiles, self._response_kind)
+        return tree_drawing(self.nodes, self.profiles, self._measured()["response"], self._measured()["quantity"])
 
     def _every_case(self) -> pd.DataFrame:
-        """Those of the response, then those that only the predictors have."""
         axes, squared = describing.ordination(self.cases), self.squared_distances
         table = pd.concat([self.leaves, self.leaves.map(self.medoids.astype("str")).rename("medoid"), squared], axis=1)
-        table = table.assign(distance=np.sqrt(squared.clip(0)), axis_1=axes[:, 0], axis_2=axes[:, 1], reason=None)
-        table.index, responded = table.index.astype("str"), self.cases.responded.astype("str")
-        described = self.cases.predictors.rows.ids.astype("str")
-        if not (len(table) == len(responded) == len(described)):
-            ids = responded.append(described.difference(responded, sort=False))
-            absent = [~ids.isin(responded), ~ids.isin(described)]
-            reasons = np.select(absent, ["no response", "no predictors"], "its weight is 0")
-            table = table.reindex(ids).assign(reason=pd.Series(reasons, ids).mask(ids.isin(table.index)))
-        return table.reset_index(names="id")
+        table = table.assign(distance=np.sqrt(squared.clip(0)), held_out_distance=self._held_out_distances())
+        return self._with_those_left_out(table.assign(axis_1=axes[:, 0], axis_2=axes[:, 1]))
 
     def output(self) -> Output:
+        tests = tables_of_tests(self._tests)
         rows = {
             tables.LEAVES: self._every_case(),
             tables.NODES: self.nodes,
@@ -179,19 +198,15 @@ class Tree(Result):
             tables.LEAF_PROFILES: self.profiles,
             tables.DRIVERS: self.drivers,
             tables.INDICATORS: self.indicators,
-            tables.PERMANOVA: [pd.DataFrame([test]) for test in self._tests],
+            PERMANOVA: tests[PERMANOVA],
+            DISPERSION: tests[DISPERSION] + ([self._spreads] if self.model.used else []),
+            tables.FOREST_BESIDE: pd.DataFrame([self._forest], columns=["held_out_r2", "cases"]),
             tables.BASELINES: [] if self.baselines is None else self.baselines,
         }
-        model = self.model.to_data() | {"response": self._response_kind}
+        model = self.model.to_data() | self._measured()
         return Output("tree", rows, [(None, note) for note in self.notes], model)
 
-    def _settings(self) -> tuple[dict[str, Any], dict[str, list[str]]]:
-        response, roles = self.cases.dissimilarity.response, self.cases.predictors.roles
-        columns = {role: [str(roles[f"{role}s"].name)] if f"{role}s" in roles else [] for role in ("weight", "block")}
-        options = self.grower.options.in_effect()
-        return (response.options.in_effect() | options, columns | {"response": []}) if response else (options, columns)
-
     def _summary(self) -> tuple[str, pd.DataFrame]:
-        held_out = "" if self._curve is None else f", and {self.held_out_r2:.3f} held out"
+        held_out = "" if self._validation is None else f", and {self.held_out_r2:.3f} held out"
         table = pd.DataFrame({"cases": self.leaves.value_counts().sort_index(), "rule": self.rules})
         return f"Tree with R² {self.r2:.3f}{held_out}", table

@@ -1,29 +1,23 @@
 """A stored tree: its entry in the registry, its changes, and the placing of new cases."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from stratcore.dissimilarities.matrix import Dissimilarity, Response
-from stratcore.dissimilarities.options import MeasureOptions
-from stratcore.dissimilarities.responses import measure, response_rules
-from stratcore.dissimilarities.supplied import matrix_rules
-from stratcore.errors import listed
 from stratcore.reports.blocks import Block, Table, titled
+from stratcore.results import new_cases
+from stratcore.results.assignment import ASSIGNMENTS
 from stratcore.results.changes import drift_row, first_that_holds, moves_and_causes
-from stratcore.results.kind import KINDS, KindWithModel, Tables
+from stratcore.results.fitted import totals_doubt
+from stratcore.results.ingested_cases import ingested_predictors
+from stratcore.results.kind import KINDS, KindWithModel, Output, Tables
 from stratcore.results.schemas import DRIFT, ID
 from stratcore.results.tree.report import tree_report
 from stratcore.results.tree.tables import LEAVES, TABLES
-from stratcore.rules import Rule
 from stratcore.store.inputs import read_inputs
 from stratcore.store.schema import TEXT, WHOLE, Schema
 from stratcore.store.versions import Version
 from stratcore.tables.ingested import Ingested, stored_name
-from stratcore.tables.options import TableSource
-from stratcore.tables.tree_inputs import read_new_cases
-from stratcore.trees.cases import Predictors, predictor_rules
+from stratcore.tables.options import NewSource
 from stratcore.trees.model import TreeModel
 
 LEAF_CHANGES = Schema(
@@ -47,66 +41,31 @@ RULE_CHANGES = Schema(
 )
 
 
-def ingested_predictors(ingested: Ingested) -> Predictors:
-    names = ingested.facts.columns
-    columns = {role: ingested.frame("predictors", own) for role, own in names.items() if role not in ("id", "response")}
-    roles = {f"{role}s": column for role in ("weight", "block") for _, column in columns[role].items()}
-    groupings = [column for _, column in columns["permanova"].items()]
-    return Predictors(ingested.rows("predictors"), columns["predictors"], roles, groupings)
-
-
-def _response(ingested: Ingested, options: MeasureOptions) -> Response:
-    states, values = ingested.matrices.get("costs", (None, None))
-    costs = None if states is None else pd.DataFrame(values, states, states)
-    return Response(ingested.frame("response", ingested.facts.columns["response"]), options, costs)
-
-
-def ingested_rules(ingested: Ingested, options: MeasureOptions) -> dict[str, list[Rule]]:
-    rows = ingested.rows("response")
-    if "distances" in ingested.matrices:
-        rules, _ = matrix_rules(rows, ingested.matrices["distances"][1])
-    else:
-        rules = response_rules(_response(ingested, options), rows)
-    return {"response": rules, "predictors": predictor_rules(ingested_predictors(ingested), rows.ids)}
-
-
-def ingested_dissimilarity(ingested: Ingested, options: MeasureOptions) -> Dissimilarity:
-    """Prepare the response's measure, or take the supplied matrix."""
-    if "distances" not in ingested.matrices:
-        return measure(_response(ingested, options))
-    ids, values = ingested.matrices["distances"]
-    supplied = Dissimilarity.from_matrix(values, ids)
-    if isinstance(values, np.memmap) and supplied.stored is values:
-        supplied.file = Path(str(values.filename))
-    return supplied
-
-
 def _used(model: TreeModel) -> dict[str, str]:
     """The predictors that the tree splits on, each with its kind."""
     return {model.predictors[j].name: model.predictors[j].kind for j in model.used}
 
 
-def _read_new(source: TableSource, version: Version) -> Ingested:
+def _read_new(source: NewSource, version: Version) -> Ingested:
+    return new_cases.read(source, version, set(_used(TreeModel.from_data(version.model()))))
+
+
+def _reached(frame: pd.DataFrame, version: Version) -> pd.DataFrame:
     model = TreeModel.from_data(version.model())
-    ingested = read_new_cases(source, _used(model), version.manifest["columns"]["id"][0])
-    frame = ingested_predictors(ingested).frame
-    for predictor in (model.predictors[j] for j in model.used):
-        cells = frame[predictor.name].dropna()
-        if len(unseen := cells[np.isnan(predictor.encode(cells))].unique()):
-            note = f"The tree never saw {predictor.name!r} as {listed(unseen)}. Such cases go with the larger side."
-            ingested.facts.notes.append(note)
-    return ingested
+    return version.table("nodes", ["leaf", "medoid", "rule"]).iloc[model.route(model.encode(frame))]
 
 
-def _rules_for_new(ingested: Ingested, _: Version) -> list[Rule]:
-    return predictor_rules(ingested_predictors(ingested))
-
-
-def _place_new(ingested: Ingested, version: Version) -> pd.DataFrame:
-    model = TreeModel.from_data(version.model())
-    frame = ingested.frame("predictors", list(_used(model)))
-    reached = version.table("nodes", ["leaf", "medoid", "rule"]).iloc[model.route(model.encode(frame))]
-    return reached.assign(id=frame.index, **dict.fromkeys(["group", "label", "stratum", "score", "reason"]))
+def _place_new(ingested: Ingested, version: Version, alpha: float) -> Output:
+    model, frame = TreeModel.from_data(version.model()), new_cases.predictors_in(ingested)
+    cases, stored = LEAVES.read(version).dropna(subset="leaf"), ingested_predictors(read_inputs(version))
+    training = new_cases.training_of(version, model.predictors, cases)
+    weights = stored.roles["weights"][training.ids].to_numpy() if "weights" in stored.roles else np.ones(len(cases))
+    expect = model.expectation(np.flatnonzero(model.is_leaf)[cases["leaf"].to_numpy(int) - 1], weights)
+    output = new_cases.checked(ingested, training, expect, alpha)
+    output.tables[ASSIGNMENTS] = new_cases.assignments(
+        training, frame, **_reached(frame, version).reset_index(drop=True)
+    )
+    return output
 
 
 def _successors(common: pd.DataFrame) -> pd.Series:
@@ -130,7 +89,8 @@ def _placed_as_before(old: Version, new: Version, ids: pd.Series) -> pd.Series:
         needed = {"numeric": "f", "date": "M"}.get(kind)
         if stored_name(name) not in kinds or needed not in (None, kinds[stored_name(name)].kind):
             return pd.Series(pd.NA, ids.index, "Int64")
-    return ids.map(_place_new(ingested, old).set_index("id")["leaf"])
+    frame = ingested.frame("predictors", list(_used(TreeModel.from_data(old.model()))))
+    return ids.map(_reached(frame, old)["leaf"].set_axis(frame.index))
 
 
 def _changes(old: Version, new: Version) -> Tables:
@@ -176,8 +136,9 @@ KINDS.add(
         _changes,
         _movement,
         _read_new,
-        _rules_for_new,
+        new_cases.rules,
         _place_new,
+        totals_doubt,
         placements=(LEAVES, "leaf"),
     )
 )

@@ -1,11 +1,17 @@
 """A tree's output tables."""
 
+from stratcore.results.permanova import AXES, DISPERSION, PERMANOVA
 from stratcore.results.schemas import ID, LEAF, METHOD, REASON
 from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
 
 NODE = ("node", WHOLE, "Node, counted from 1 in depth-first order.")
 PREDICTOR = ("predictor", TEXT, "Name of the predictor.")
 VARIABLE = ("variable", TEXT, "Species, column or state of the response.")
+HELD_OUT_DISTANCE = (
+    "held_out_distance",
+    REAL,
+    "To its prediction when it was held out; in a tree, for up to 5,000 cases.",
+)
 LEAVES = Schema(
     "leaves",
     "A row for each case of the response, then for each that only the predictors have.",
@@ -14,8 +20,8 @@ LEAVES = Schema(
     ("medoid", TEXT, "ID of the case nearest the leaf's centre."),
     ("squared_distance", REAL, "To the leaf's centre. It can be negative if the measure is not Euclidean."),
     ("distance", REAL, "Its square root; 0 where it is negative."),
-    ("axis_1", REAL, "First principal coordinate, for up to 1,000 cases."),
-    ("axis_2", REAL, "Second principal coordinate."),
+    HELD_OUT_DISTANCE,
+    *AXES,
     REASON,
 )
 NODES = Schema(
@@ -45,7 +51,14 @@ CURVE = Schema(
     ("error", REAL, "Resubstitution error: 1 - R²."),
     ("held_out_error", REAL, "Cross-validated error, averaged over the repeats."),
     ("standard_error", REAL, "Of the held-out error."),
+    ("random_error", REAL, "Given coordinates, the folds are regions, and this is the error on random folds."),
     ("chosen", FLAG, "Whether this is the published tree."),
+)
+FOREST_BESIDE = Schema(
+    "forest_beside",
+    "One row, on a small forest of the same predictors.",
+    ("cases", WHOLE, "Cases that it was grown on: all, or a sample of 3,000 (20,000 if the measure needs no matrix)."),
+    ("held_out_r2", REAL, "Its out-of-bag R²."),
 )
 IMPORTANCE = Schema(
     "importance", "A row for each predictor.", PREDICTOR, ("importance", REAL, "The part of R² that its splits bring.")
@@ -66,7 +79,11 @@ LEAF_PROFILES = Schema(
     ("position", WHOLE, "The variable's place in the response, from 0."),
     ("variable", TEXT, "Species, column or time."),
     ("state", TEXT, "For sequences, the state."),
-    ("value", REAL, "Weighted mean, or for sequences the share of the leaf in the state."),
+    (
+        "value",
+        REAL,
+        "Weighted mean of what the measure compares, such as shares, or for sequences the share of the leaf in the state.",
+    ),
 )
 DRIVERS = Schema(
     "drivers",
@@ -74,7 +91,7 @@ DRIVERS = Schema(
     NODE,
     VARIABLE,
     ("share", REAL, "Of the squared difference of means, after the measure's transform."),
-    ("left_mean", REAL, "Mean on the left in the input's units; for a state, time spent in it."),
+    ("left_mean", REAL, "Mean on the left of what the measure compares; for a state, time spent in it."),
     ("right_mean", REAL, "Mean on the right."),
 )
 INDICATORS = Schema(
@@ -82,29 +99,30 @@ INDICATORS = Schema(
     "For abundances, each species with the leaf that it indicates best.",
     VARIABLE,
     LEAF,
-    ("specificity", REAL, "The leaf's mean abundance over the sum of all leaves' means."),
+    ("specificity", REAL, "The leaf's mean, of what the measure compares, over the sum of all leaves' means."),
     ("fidelity", REAL, "Share of the leaf's cases that have the species."),
     ("indval", REAL, "Their product."),
-    ("p", REAL, "Permutation p of the greatest IndVal."),
-    ("adjusted_p", REAL, "Benjamini-Hochberg adjusted."),
-)
-PERMANOVA = Schema(
-    "permanova",
-    "A row for each column named in `--permanova`.",
-    ("grouping", TEXT, "The column."),
-    ("groups", WHOLE, "Its number of groups."),
-    ("pseudo_f", REAL, "Pseudo-F."),
-    ("r2", REAL, "Share of the sum of squares between groups."),
-    ("p", REAL, "Permutation p."),
-    ("permutations", WHOLE, "Permutations made."),
 )
 BASELINES = Schema(
     "baselines",
-    "The tree and the two-step methods, on the same folds. Only `compare` fills it.",
+    "The tree, the two-step methods and a forest, on the same folds. Only `compare` fills it.",
     METHOD,
-    ("size", WHOLE, "Leaves, clusters or axes."),
+    ("size", WHOLE, "Leaves, clusters, axes or trees."),
     ("held_out_r2", REAL, "1 less the held-out error."),
     ("standard_error", REAL, "Of that error."),
     ("best", FLAG, "Whether this is the method's best size."),
 )
-TABLES = (LEAVES, NODES, CURVE, IMPORTANCE, RUNNERS_UP, LEAF_PROFILES, DRIVERS, INDICATORS, PERMANOVA, BASELINES)
+TABLES = (
+    LEAVES,
+    NODES,
+    CURVE,
+    IMPORTANCE,
+    RUNNERS_UP,
+    LEAF_PROFILES,
+    DRIVERS,
+    INDICATORS,
+    PERMANOVA,
+    DISPERSION,
+    FOREST_BESIDE,
+    BASELINES,
+)

@@ -1,0 +1,83 @@
+"""New cases beside a stored tree or forest: how they are read, and how they are checked against it."""
+
+from typing import Any
+
+import pandas as pd
+
+from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.results.assignment import ASSIGNMENTS, EXPECTED, MONITORING
+from stratcore.results.fitted import measure_of
+from stratcore.results.forest.tables import NEAREST
+from stratcore.results.ingested_cases import (
+    ingested_dissimilarity,
+    ingested_predictors,
+    ingested_response,
+    ingested_rules,
+)
+from stratcore.results.kind import Output
+from stratcore.rules import Rule
+from stratcore.store.inputs import read_inputs, read_matrix
+from stratcore.store.versions import Version
+from stratcore.tables.ingested import Ingested
+from stratcore.tables.options import NewSource, TreeSource
+from stratcore.tables.tree_inputs import read_new_cases
+from stratcore.trees.cases import predictor_rules
+from stratcore.trees.monitoring import Expectation, Training, monitor, novelties
+from stratcore.trees.predictors import Predictor
+
+_READ_ALIKE = ("na", "dates")
+_RESPONSE_ALIKE = ("metric", "layout", "blanks", "cover", "step", "columns")
+
+
+def read(source: NewSource, version: Version, needed: set[str]) -> Ingested:
+    """As the model's own input was read, unless `source` says otherwise. Its other predictors are optional."""
+    stored, predictors = version.manifest["options"], version.model()["predictors"]
+    alike = {key: stored[key] for key in _READ_ALIKE + _RESPONSE_ALIKE * bool(source.response) if key in stored}
+    own = {key: value for key, value in source if value != type(source).model_fields[key].default}
+    kinds = {predictor["name"]: predictor["kind"] for predictor in predictors}
+    if source.response:
+        alike |= {"totals": "meaningful"} | {
+            k: e[k] for e in version.manifest["inputs"] for k in ("cover", "step") if k in e
+        }
+    options = TreeSource.among(alike | own | {"predictors": source.file})
+    return read_new_cases(options, kinds, needed, version.manifest["columns"], stored.get("ignore", []))
+
+
+def predictors_in(ingested: Ingested) -> pd.DataFrame:
+    return ingested_predictors(ingested).frame
+
+
+def rules(ingested: Ingested, version: Version) -> dict[str, list[Rule]]:
+    if "response" in ingested.tables:
+        return ingested_rules(ingested, measure_of(version))
+    return {"predictors": predictor_rules(ingested_predictors(ingested))}
+
+
+def training_of(version: Version, predictors: list[Predictor], cases: pd.DataFrame) -> Training:
+    """`cases` has the `id` and `held_out_distance` of each case that the model was fitted to."""
+    stored, ids, response = read_inputs(version), pd.Index(cases["id"]), None
+    if "response" in stored.facts.columns:
+        stored.matrices = {"costs": read_matrix(version, "costs")} if "costs.parquet" in version.file_names else {}
+        whole = ingested_response(stored, measure_of(version))
+        response = whole.of(whole.frame.index.get_indexer(ids))
+    return Training(
+        ids, predictors, predictors_in(stored).loc[ids], response, cases["held_out_distance"].to_numpy(float)
+    )
+
+
+def assignments(training: Training, frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    table = novelties(training, frame).reset_index(names="id").assign(**columns)
+    return table.reindex(columns=ASSIGNMENTS.arrow.names[1:])
+
+
+def checked(ingested: Ingested, training: Training, expect: Expectation, alpha: float) -> Output:
+    """The output so far: where a response came too, how far each sample lies from what the model expects."""
+    output = Output("assign", {MONITORING: [], NEAREST: [], EXPECTED: []})
+    if "response" in ingested.tables:
+        options = MeasureOptions()
+        new = ingested_dissimilarity(ingested, options) if "distances" in ingested.matrices else None
+        response = new or ingested_response(ingested, options).frame
+        table, notes = monitor(training, expect, predictors_in(ingested), response, alpha)
+        output.tables[MONITORING] = table.reset_index(names="id").assign(alpha=alpha)
+        output.notes.extend((None, note) for note in notes)
+    return output

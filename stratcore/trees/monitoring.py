@@ -1,0 +1,150 @@
+"""How far new samples lie from what a model expects, beside how far its own cases lay when they were held out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from stratcore.compute import Floats, Ints, spans
+from stratcore.dissimilarities.matrix import Dissimilarity, Response
+from stratcore.dissimilarities.responses import measure, response_rules
+from stratcore.errors import InputError, counted, listed, name_key
+from stratcore.frames import as_numbers, as_text
+from stratcore.rules import Rows, enforce, id_rules
+from stratcore.tables.ids import match_ids
+from stratcore.trees.geometry import Geometry, Mixes
+from stratcore.trees.matrix_geometry import MatrixGeometry
+from stratcore.trees.predictors import MISSING, Predictor
+from stratcore.trees.vector_geometry import VectorGeometry
+
+Expectation = Callable[[pd.DataFrame], tuple[Mixes, Ints]]
+"""From new cases' predictors to mixes of the training cases, and each case's mix."""
+_CASES_AT_ONCE = 5_000
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a model keeps of the cases that it was fitted to."""
+
+    ids: pd.Index
+    predictors: list[Predictor]
+    frame: pd.DataFrame
+    """Their predictors."""
+    response: Response | None
+    held_out: Floats
+    """Their distances to their predictions when they were held out; NaN where that was not measured."""
+
+
+def novelties(training: Training, frame: pd.DataFrame) -> pd.DataFrame:
+    """For each new case, the predictors that lie outside the training range, and the categories that were not seen."""
+    found = {kind: pd.Series("", frame.index, "str") for kind in ("outside_range", "unseen")}
+    frame, known = frame.rename(columns=str), training.frame.rename(columns=str)
+    for predictor in (own for own in training.predictors if own.name in frame):
+        seen, values = predictor.encode(known[predictor.name]), predictor.encode(column := frame[predictor.name])
+        if predictor.levels:
+            kind, words = "unseen", f"{predictor.name} = " + as_text(column).fillna(MISSING)
+            is_new = ~np.isin(values, seen) & column.notna().to_numpy()
+        else:
+            kind, words = "outside_range", pd.Series(predictor.name, frame.index)
+            is_new = (values < np.fmin.reduce(seen)) | (values > np.fmax.reduce(seen))
+        if is_new.any():
+            found[kind] = found[kind].mask(is_new, (found[kind] + "; " + words).str.removeprefix("; "))
+    return pd.DataFrame(found).replace("", np.nan)
+
+
+def _alike(known: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """The new columns, spelled as the known ones are."""
+    keys = pd.Series(known.columns, [name_key(str(name)) for name in known.columns])
+    keys = keys[~keys.index.duplicated(keep=False)]
+    renamed = new.rename(columns=lambda name: name if name in known else keys.get(name_key(str(name)), name))
+    return renamed if renamed.columns.is_unique else new
+
+
+def _together(response: Response, new: pd.DataFrame, notes: list[str]) -> tuple[Dissimilarity, Floats]:
+    """The training cases and then the new ones under one measure, and each new one's count of new species."""
+    known, reads = response.frame, response.options.measure.reads
+    new, count = _alike(known, new), np.full(len(new), np.nan)
+    enforce(response_rules(replace(response, frame=new), Rows(new.index)))
+    added, lacking = (
+        new.columns.difference(known.columns, sort=False),
+        known.columns.difference(new.columns, sort=False),
+    )
+    if reads == "abundances":
+        never_seen = new.columns.difference(known.columns[as_numbers(known).any(axis=0)], sort=False)
+        if 2 * as_numbers(new[added]).sum() > as_numbers(new).sum():
+            raise InputError(
+                f"Most of the new response is of species that the model never saw, such as {listed(added, 3)}. "
+                f"It knows {listed(known.columns, 3)}. Name the species the same way in both."
+            )
+        present = as_numbers(new[never_seen]) > 0
+        count = present.sum(axis=1)
+        if len(found := never_seen[present.any(axis=0)]):
+            notes.append(f"New species, which count as absent from the model's cases: {listed(found, 20)}.")
+        if len(lacking):
+            notes.append(f"Counted as absent from every new sample, having no column: {listed(lacking, 20)}.")
+    elif len(lacking) and reads != "states":
+        raise InputError(f"The new response lacks {listed(lacking)}. Give every column that the model was fitted to.")
+    elif reads == "states" and len(lacking) == len(known.columns):
+        raise InputError(f"The new sequences have none of the model's steps, {listed(lacking, 3)}. Name them alike.")
+    elif len(added):
+        notes.append(f"Left out, since the model has no such column: {listed(added)}.")
+        new = new.drop(columns=added)
+    both = pd.concat([known, new], ignore_index=True)
+    return measure(replace(response, frame=both.fillna(0) if reads == "abundances" else both)), count
+
+
+def _geometry(
+    training: Training, new: pd.DataFrame | Dissimilarity, ids: pd.Index, notes: list[str]
+) -> tuple[Geometry, Floats]:
+    """Of the training cases, and then the new cases `ids`."""
+    count = len(training.ids) + len(ids)
+    if isinstance(new, Dissimilarity):
+        at = new.ids.astype("str").get_indexer(wanted := training.ids.astype("str").append(ids))
+        if (at < 0).any():
+            raise InputError(
+                f"The matrix lacks {listed(wanted[at < 0])}. It must hold the model's cases and the new ones."
+            )
+        return MatrixGeometry(new.values, at, np.ones(count)), np.full(len(ids), np.nan)
+    if training.response is None:
+        raise InputError("The model was fitted to a matrix, so give the new cases in one too, as --distances.")
+    both, species = _together(training.response, new.set_axis(new.index.astype("str")).loc[ids], notes)
+    if both.coordinates is None:
+        return MatrixGeometry(both.values, np.arange(count), np.ones(count)), species
+    return VectorGeometry(both.coordinates, np.arange(count), np.ones(count)), species
+
+
+def monitor(
+    training: Training, expect: Expectation, frame: pd.DataFrame, new: pd.DataFrame | Dissimilarity, alpha: float
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each case of the predictors' `frame` that has a `new` response, and notes.
+
+    p is conformal: the share of held-out distances, the case's own included, that are at least as great.
+    """
+    if not len(usual := np.sort(training.held_out[~np.isnan(training.held_out)])):
+        raise InputError(
+            "This version was stored without held-out distances. Run its job again, then use that version."
+        )
+    frame = frame.set_axis(frame.index.astype("str"))
+    if isinstance(new, Dissimilarity):
+        if len(both := frame.index.intersection(training.ids.astype("str"))):
+            raise InputError(
+                f"{listed(both)} name the model's own cases. In a matrix, new cases need IDs of their own."
+            )
+        responded = new.ids[~new.ids.astype("str").isin(training.ids.astype("str"))]
+    else:
+        enforce(id_rules(Rows(responded := new.index)))
+    match = match_ids(responded.astype("str"), frame.index)
+    frame, notes = frame.iloc[np.sort(match.rows[match.rows >= 0])], match.notes
+    geometry, species = _geometry(training, new, frame.index, notes)
+    squared = np.empty(len(frame))
+    for part in spans(len(frame), _CASES_AT_ONCE):
+        mixes, which = expect(frame.iloc[part])
+        squared[part] = geometry.from_mixes(len(training.ids) + np.arange(part.start, part.stop), which, mixes)
+    distances = np.sqrt(squared.clip(0))
+    nearer = np.searchsorted(usual, distances * (1 - 1e-9))
+    p = (1 + len(usual) - nearer) / (1 + len(usual))
+    if alpha * (1 + len(usual)) < 1:
+        notes.append(f"No sample can be flagged at {alpha:g}: the model has only {counted(len(usual), 'case')}.")
+    table = {"distance": distances, "percentile": 100 * nearer / len(usual), "p": p, "unusual": p <= alpha}
+    return pd.DataFrame(table, frame.index).assign(new_species=pd.array(species, "Int64")), notes

@@ -1,0 +1,45 @@
+"""A linear model's terms, as columns of numbers."""
+
+import numpy as np
+import pandas as pd
+
+from stratcore.compute import Floats
+from stratcore.dates import as_days
+from stratcore.errors import InputError
+from stratcore.formulas import Term
+from stratcore.frames import as_numbers, as_text
+
+_MOST_COLUMNS = 1_000
+_DEPENDENT = 1e-7  # of a column's length, as in R's qr
+
+
+def is_grouping(column: pd.Series) -> bool:
+    return column.dtype.kind not in "iufM"
+
+
+def _coded(column: pd.Series) -> Floats:
+    """Every category has a column, so that a term inside another needs no contrasts."""
+    if is_grouping(column):
+        codes, levels = pd.factorize(as_text(column), sort=True)
+        return 1.0 * (codes[:, None] == np.arange(min(len(levels), _MOST_COLUMNS + 1)))
+    return (as_days(column) if column.dtype.kind == "M" else as_numbers(column))[:, None]
+
+
+def term_columns(term: Term, frame: pd.DataFrame) -> Floats:
+    product = np.ones((len(frame), 1))
+    for coded in (_coded(frame[name]) for name in term):
+        if product.shape[1] * coded.shape[1] > _MOST_COLUMNS:
+            raise InputError(f"The term {':'.join(term)} has over {_MOST_COLUMNS:,} groups. Merge some, or drop it.")
+        product = (product[:, :, None] * coded[:, None, :]).reshape(len(frame), -1)
+    return product
+
+
+def beyond(basis: Floats, columns: Floats) -> Floats:
+    """An orthonormal basis of what the columns add to the orthonormal `basis`."""
+    columns = columns - basis[:, :1] @ (basis[:, :1].T @ columns) if basis.shape[1] else columns
+    scale = np.abs(columns).max(axis=0, initial=0)
+    rest = columns[:, scale > 0] / np.linalg.norm(columns[:, scale > 0], axis=0)
+    for _ in range(2):  # once more, for what rounding left
+        rest = rest - basis @ (basis.T @ rest)
+    vectors, lengths, _ = np.linalg.svd(rest, full_matrices=False)
+    return vectors[:, lengths > _DEPENDENT]
