@@ -20,7 +20,9 @@ def command_for(job: Job, changes: dict[str, Any]) -> str:
 
 
 def with_commands(error: AmbiguousError, job: Job) -> str:
-    return error.offering(lambda changes: command_for(job, changes))
+    """Only the choices that this kind of job can make."""
+    possible = (choice for choice in error.choices if choice[1].keys() <= type(job).model_fields.keys())
+    return AmbiguousError(error.question, *possible).offering(lambda changes: command_for(job, changes))
 
 
 def with_fields(error: AmbiguousError) -> str:

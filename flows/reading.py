@@ -53,7 +53,8 @@ def settled(job: Job, read: Callable[[Any], Ingested]) -> tuple[Ingested, dict[s
             ingested = read(job.checked(**dict(job) | changes))
             break
         except AmbiguousError as error:
-            if len(asked) == _MOST_QUESTIONS or changes | error.choices[0][1] == changes:
+            unusable = error.choices[0][1].keys() - type(job).model_fields.keys()
+            if len(asked) == _MOST_QUESTIONS or unusable or changes | error.choices[0][1] == changes:
                 raise asked[0] if asked else error from None
             asked.append(error)
             changes |= error.choices[0][1]

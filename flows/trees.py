@@ -1,4 +1,4 @@
-"""The flows that explain dissimilarities: by a tree, alone or beside its baselines, by a forest, or by a linear model."""
+"""The flows that explain dissimilarities: by a tree, alone or beside baselines, a forest, or a linear model."""
 
 from collections.abc import Callable
 

@@ -354,6 +354,6 @@ def permdisp(
 
 
 def compare_tree(tree: Tree) -> pd.DataFrame:
-    """The held-out R² of the tree, of a forest, and of clusters and MDS at each size. `best` marks each one's best size."""
+    """The held-out R² of the tree, a forest, and clusters and MDS at each size. `best` marks each one's best size."""
     tree.baselines = score_baselines(tree.grown, tree.curve)
     return tree.baselines

@@ -32,6 +32,18 @@ class AmbiguousError(InputError):
         return self.offering(as_flags)
 
 
+def asking(question: str, *choices: Choice) -> InputError:
+    """A plain refusal, where there is nothing to choose from."""
+    return AmbiguousError(question, *choices) if choices else InputError(question)
+
+
+class CellError(Exception):
+    """Cells that cannot be read, by position, and what to say of the first."""
+
+    def __init__(self, bad: Any, problem: str, *choices: Choice) -> None:
+        self.positions, self.problem, self.choices = bad.nonzero()[0], problem, choices
+
+
 def as_flags(options: Mapping[str, Any]) -> str:
     """Options as a shell takes them."""
     words = []

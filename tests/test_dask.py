@@ -68,7 +68,7 @@ def test_workers_need_no_shared_disk_for_a_matrix_past_memory(cluster, tmp_path)
     supplied = stratcore.Dissimilarity.from_matrix(measured.to_frame())
     for dissimilarity in (measured, supplied):
         grown = stratcore.grow_tree(dissimilarity, predictors, repeats=1).grown
-        here = cross_validate(grown)
+        here = cross_validate(grown).curve
         grown.grower.cases.dissimilarity.file = tmp_path / "elsewhere/matrix.npy"
         with on_dask(cluster.scheduler.address) as map_work:
-            assert cross_validate(grown, map_work).equals(here)
+            assert cross_validate(grown, map_work).curve.equals(here)

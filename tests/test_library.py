@@ -20,7 +20,7 @@ from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.flows.jobs import StratifyJob, TreeJob
 from stratcore.strata.options import CompareOptions, ExperimentOptions, StrataOptions
 from stratcore.tables.options import ReadOptions
-from stratcore.trees.options import TreeOptions
+from stratcore.trees.options import ForestOptions, PermanovaOptions, TreeOptions
 
 
 def modules_loaded_by(code):
@@ -59,6 +59,8 @@ def test_each_public_name_is_documented_and_typed(name):
         (stratcore.run_experiment, ExperimentOptions),
         (stratcore.dissimilarity, MeasureOptions),
         (stratcore.grow_tree, TreeOptions),
+        (stratcore.grow_forest, ForestOptions),
+        (stratcore.permanova, PermanovaOptions),
         (stratcore.read_table, ReadOptions),
         (flows.stratify, StratifyJob),
         (flows.tree, TreeJob),
@@ -95,7 +97,8 @@ def test_keywords_are_the_declared_options_with_their_defaults(function, model):
         (lambda t: stratcore.compare_methods(t, min_weight={"fod": 0.1}), "Did you mean 'food'"),
         (lambda t: stratcore.grow_tree(stratcore.dissimilarity(t[:5]), t, folds=t["food"] * 0), "folds: "),
         (lambda t: flows.tree(distances="d.csv", predictors="x.csv", transform="log"), "transform: .*no effect"),
-        (lambda t: flows.tree(distances="d.csv", predictors="x.csv", permutations=99), "permutations: .*no effect"),
+        (lambda t: flows.run("assign", file="x.csv", model="m", alpha=0.1), "alpha: .*no effect"),
+        (lambda t: stratcore.dissimilarity(t, "hellinger", totals="meaningful"), "totals: .*no effect"),
         (lambda t: flows.tree("y.csv", matrix_ids="predictors"), "matrix_ids: .*no effect"),
     ],
 )

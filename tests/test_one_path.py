@@ -108,7 +108,7 @@ def test_trees(run, tmp_path, metric, weighted, blocked, unmatched):
     test = stratcore.permanova(
         d, x["soil"], weights=x.get("w"), blocks=x.get("plot"), permutations=39, seed=growth["seed"]
     )
-    assert_same_tables(stratcore.Tree(tree.grown, tree.curve, [test]), version)
+    assert_same_tables(stratcore.Tree(tree.grown, tree.validation, [test.tests]), version)
 
 
 def test_cases_that_are_left_out_do_not_shape_the_measure():

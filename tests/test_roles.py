@@ -221,3 +221,81 @@ def test_inspect_shows_roles_and_a_command_that_runs(files, tmp_path):
     refused = command("stratify", "t.csv", cwd=tmp_path)
     assert refused.returncode == 1 and commands_in(refused.stderr)[0] == commands_in(shown)[-1]
     assert job_of(commands_in(shown)[-1]).criteria == list("abc") and not (tmp_path / "store").exists()
+
+
+SITES = "id,ph\n" + "".join(f"s{k},{5 + k / 7:.2f}\n" for k in range(10))
+
+
+def species(**more):
+    counts = np.random.default_rng(0).poisson(1.2, (10, 4))
+    return pd.DataFrame(counts, columns=list("pqrs")).assign(**more).rename(lambda k: f"s{k}").reset_index(names="id")
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "asked"),
+    [
+        (
+            "id,species,year\n" + "".join(f"s{k},{t},2020\n" for k in range(10) for t in "pq"),
+            {},
+            "'year' is the amount",
+        ),
+        (species(S=lambda t: (t > 0).sum(axis=1)), {}, "number of species"),
+        (species(Litter=[0, 5] * 5), {}, "'Litter'"),
+        (species(Latitude=np.arange(10) / 3 + 50.1), {"metric": "euclidean"}, "may be a coordinate"),
+        ("id,age,state\n" + "".join(f"s{k},{t},{1 + k % 2}\n" for k in range(10) for t in (15, 16)), {}, "sequences"),
+    ],
+    ids=["year", "richness", "litter", "latitude", "states"],
+)
+def test_what_a_response_is_questioned_about(files, table, options, asked):
+    files(y=table, x=SITES)
+    assert asked in read("tree", response="y.csv", predictors="x.csv", **options).question
+
+
+def test_taxa_of_mixed_levels_are_not_dropped_unasked(files):
+    table = (
+        species().set_index("id").T.add([40, 30, 9, 0], axis=0).assign(rank=["family", "family", "genus", "species"])
+    )
+    files(y=table.reset_index(names="taxon"), x=SITES)
+    found = read("tree", 1, response="y.csv", predictors="x.csv")
+    assert "may count other taxa again" in found.question and found.columns["response"] == list("pqrs")
+
+
+def test_stacked_files_share_one_cover_scale(files):
+    files(y1="id,p,q\ns0,+,5\ns1,2,\n", y2="id,p,q\ns2,1,5\ns3,2,0\n", x=SITES)
+    assert read("tree", response="y*.csv", predictors="x.csv").frame("response")["q"].tolist() == [87.5, 0, 87.5, 0]
+
+
+def test_row_numbers_from_0_are_not_joined_to_those_from_1(files):
+    files(y=",p,q\n0,0,1\n1,3,0\n2,1,0\n3,0,5\n", x=",ph\n1,5.5\n2,6\n3,7\n4,6.5\n")
+    with pytest.raises(stratcore.InputError, match="one counts from 0"):
+        read("tree", response="y.csv", predictors="x.csv")
+
+
+def test_objects_are_not_ranked_against_themselves(files):
+    files(
+        t="university,field,papers\n"
+        + "".join(f"u{k},{f},{k * 7 + len(f)}\n" for k in range(6) for f in ("Law", "Physics"))
+    )
+    assert (read("stratify", file="t.csv").columns["by"]) == ["field"]
+
+
+def test_each_missing_code_is_asked_about(files):
+    table = some_indicators()
+    table.loc[2, "a"], table.loc[3, "c"] = -999, -9999
+    files(t=table)
+    assert read("stratify", file="t.csv").job.na == ["-999", "-9999"]
+    assert read("stratify", 1, file="t.csv", na="-9999").frame("criteria")["a"].min() == -999
+
+
+def test_years_of_two_digits_keep_their_order_and_seasons_are_no_dates(files):
+    files(
+        y=species().head(4),
+        x="id,born,season\ns0,15/06/62,2010-11\ns1,15/06/99,2011-12\ns2,15/06/03,2012-13\ns3,15/06/77,2012-13\n",
+    )
+    found = read("tree", response="y.csv", predictors="x.csv").frame("predictors")
+    assert found["born"].dt.year.tolist() == [1962, 1999, 2003, 1977] and found["season"].dtype == "str"
+
+
+def test_steps_are_put_in_the_order_of_time(files):
+    files(y="id,t1,t10,t2,t3\ns0,A,D,B,C\ns1,A,A,A,A\ns2,B,B,B,B\n", x=SITES)
+    assert read("tree", response="y.csv", predictors="x.csv", metric="om").frame("response").loc["s0"].sum() == "ABCD"

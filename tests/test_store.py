@@ -8,6 +8,7 @@ from conftest import ROOT
 import stratcore
 from stratcore import InputError
 from stratcore.results import schemas
+from stratcore.results.assignment import ASSIGNMENTS
 from stratcore.results.dictionary import data_dictionary
 from stratcore.results.kind import KINDS
 from stratcore.results.reporting import report_on
@@ -52,7 +53,8 @@ def test_every_released_format_still_opens(store, run, tmp_path):
             assert all(list(each.read(version)) == each.arrow.names for each in kind.tables + kind.change_tables)
     for name, table, column in [("cities", "strata", "stratum"), ("mite", "leaves", "leaf")]:
         version = stratcore.open_version(store / name)
-        placed = KINDS[version.kind].place_new(read_inputs(version), version)
+        (inputs := read_inputs(version)).tables.pop("response", None)
+        placed = KINDS[version.kind].place_new(inputs, version, 0.05).tables[ASSIGNMENTS]
         assert placed[column].tolist() == version.table(table)[column].tolist()
     shutil.copytree(store, tmp_path / "store", symlinks=True)
     added = run("stratify", file=ROOT / "data/cities.csv", strata=2)

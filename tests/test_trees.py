@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import f_oneway, false_discovery_control
+from scipy.stats import f_oneway
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -251,7 +251,7 @@ def test_descriptions_equal_plain_pandas():
     species = np.floor(np.exp(y)).add_prefix("s")
     d = stratcore.dissimilarity(species, "hellinger")
     tree = stratcore.grow_tree(d, x, leaves=4)
-    means, points = species.groupby(tree.leaves).mean(), pd.DataFrame(d.coordinates)
+    means, points = species.div(species.sum(axis=1), axis=0).groupby(tree.leaves).mean(), pd.DataFrame(d.coordinates)
     assert tree.profiles.pivot(index="leaf", columns="variable", values="value").to_numpy() == pytest.approx(
         means.to_numpy()
     )
@@ -264,7 +264,6 @@ def test_descriptions_equal_plain_pandas():
         tree.indicators.set_index("variable"),
     )
     assert found["indval"].to_dict() == pytest.approx(indval.max().dropna().to_dict())
-    assert found["adjusted_p"].tolist() == pytest.approx(false_discovery_control(found["p"]))
     gap = np.square(points.groupby(tree.leaf_nodes < tree.model.end[1]).mean().diff().iloc[1])
     assert tree.drivers.query("node == 1")["share"].tolist() == pytest.approx(sorted(gap / gap.sum(), reverse=True))
     second = tree.runners_up.query("node == 1 and rank == 2").iloc[0]

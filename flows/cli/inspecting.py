@@ -31,7 +31,7 @@ def _job(file: str, options: dict[str, Any]) -> Job:
     if options.keys() - StratifyJob.model_fields.keys():
         role = "predictors" if inputs - {"predictors"} else "response"
         if file and options.get(role):
-            raise InputError(f"{file} has no role left, beside the files that the options name. Remove it.")
+            raise InputError("FILE has no role left, beside the files that the options name. Remove it.")
         use = likely_use(file, ReadOptions.given(options)) if file and role == "response" else {}
         use = use if "distances" in use else {role: file} if file else {}
         return TreeJob.checked(**use | options)
@@ -93,9 +93,12 @@ def inspect(file: str = "", **options: Any) -> None:
     parts: list[blocks.Block] = []
     for table in ingested.opened:
         columns = columns_of(table)
+        answers = [f"{how} --{key}" for key in changes for how in ("named by", "not among")]
+        columns["Why"] = columns["Why"].mask(columns["Why"].isin(answers), "by the first answer below")
         parts += [in_brief(table.reading), blocks.Table(columns, most=len(columns))]
-    parts += [in_brief(entry) for entry in facts.inputs if entry["format"] in ("PHYLIP", "npy")]
-    more = len(facts.inputs) - len(ingested.opened)
+    matrices = [entry for entry in facts.inputs if entry.get("role", "distances") == "distances"]
+    parts += map(in_brief, matrices)
+    more = len(facts.inputs) - len(ingested.opened) - len(matrices)
     parts += [f"{counted(more, 'more file')} would be read too."] * (bool(ingested.opened) and more > 0)
     say(blocks_as_plain_text([*parts, facts.notes]))
     wanting = {} if "predictors" in ingested.tables else _lacks(job)

@@ -38,7 +38,10 @@ def check_not_states(frame: pd.DataFrame, options: MeasureOptions) -> None:
     """The default measure would add up the codes of sequences as if they were counts."""
     if options.in_effect() != MeasureOptions().in_effect() or min(frame.shape) < _FEWEST_STEPS:
         return
-    corner = frame.iloc[:_SAMPLED, :_SAMPLED]
+    stems = pd.Series([re.sub(r"\d+", "#", str(name)).casefold() for name in frame.columns[:_SAMPLED]])
+    alike = (stems == (stem := stems.mode()[0])).to_numpy()
+    numbered = alike.sum() >= _FEWEST_STEPS and not re.match("sp|otu|asv|tax", stem)
+    corner = frame.iloc[:_SAMPLED, np.flatnonzero(alike | (not numbered))]
     if not all(map(pd.api.types.is_numeric_dtype, corner.dtypes)):
         return
     codes = as_numbers(corner)
@@ -48,11 +51,9 @@ def check_not_states(frame: pd.DataFrame, options: MeasureOptions) -> None:
     by_chance = np.square(counts / counts.sum()).sum()
     both = ~np.isnan(codes[:, 1:] + codes[:, :-1])
     lasting = (codes[:, 1:] == codes[:, :-1]).sum() > both.sum() * (1 + by_chance) / 2
-    stems = {re.sub(r"\d+", "#", str(name)).casefold() for name in corner.columns}
-    numbered = len(stems) == 1 and not re.match("sp|otu|asv|tax", stems.pop())
-    if int(found[0] > 0) + lasting + numbered >= 2:
+    if sum(map(bool, (found[0] > 0, lasting, numbered))) >= 2:
         raise AmbiguousError(
-            f"The response's columns, {listed(frame.columns, 3)}, hold {len(found)} small codes, as the states of "
+            f"The response's columns {listed(corner.columns, 3)} hold {len(found)} small codes, as the states of "
             "sequences do. Bray-Curtis would take them for abundances.",
             ("If they are states", {"metric": "om"}),
             ("If they are abundances", {"totals": "meaningful"}),

@@ -11,7 +11,7 @@ from stratcore.tables.options import CriteriaSource
 from stratcore.tables.table import Table
 
 _GROUP = (
-    r"(the |whole |rest of (the )?)?world|worldwide|wld|global|all|overall|all (countries|regions|others?)|"
+    r"(the |whole |rest of (the )?)?world|worldwide|wld|global|all|overall|all [a-z]+s|all other|"
     r"(.* )?(sub-?)?totals?|(.* )?(average|median)|mean|sum|gesamt|insgesamt|oecd( members| countries)?|"
     r"eu[-_ ]?(\d\d.*)?|european union.*|euro ?(area|zone).*|g[- ]?(7|8|20)|brics|asean|"
     r".*(high|low|middle)[- ]income.*|.*(developed|developing) (countries|regions|economies).*|arab world"
@@ -21,7 +21,9 @@ _REGION = (
     r"((north|east|west)(ern)? |southern |central |sub-saharan )?africa|"
     r"(east asia|asia|latin america|europe|middle east),? (&|and) (the )?(pacific|caribbean|central asia|north africa)"
 )
-_WORKS = re.compile("title|journal|issn|isbn|doi")  # a journal may well be called World or Africa
+_WORKS = re.compile(
+    "(source|full|journal)*title|journal(name|id)?|(print|e)?(issn|isbn).*|doi"
+)  # a journal may well be called World or Africa
 _ROUNDING = 2e-3
 _FEWEST_ROWS = 5
 
@@ -36,7 +38,7 @@ def _sums_of_the_rest(values: list[Floats]) -> Bools:
 
 
 def _suspects(names: list[pd.Series], values: list[Floats], table: Table) -> Bools:
-    if any(_WORKS.search(key) for key in table.keys.values()):
+    if any(_WORKS.fullmatch(key) for key in table.keys.values()):
         return _sums_of_the_rest(values) | names[-1].isin(["Total", "TOTAL", "Sum", "Grand Total"]).to_numpy()
 
     def called(pattern: str) -> Bools:

@@ -1,14 +1,17 @@
 """Ingests the table of a stratification."""
 
 import html
+import re
 from collections.abc import Collection
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from stratcore.compute import Floats
-from stratcore.errors import InputError, counted, listed, name_key
+from stratcore.errors import AmbiguousError, InputError, counted, listed, name_key
 from stratcore.tables.aggregates import check_all_found, excluded
 from stratcore.tables.exports import id_columns, matched, spread_indicators
 from stratcore.tables.ingested import (
@@ -29,6 +32,7 @@ from stratcore.tables.roles import check_sentinels, find_id, periods
 from stratcore.tables.table import WIDE, Table
 
 _RECURRING = 0.2  # of the rows: fewer repeated IDs are more likely slips than a panel
+_MOST_PAIRED = 6  # columns of text
 _QUARTILES = ["Q1", "Q2", "Q3", "Q4"]
 
 
@@ -75,6 +79,23 @@ def _period_that_separates(tables: list[Table], options: CriteriaSource, key: st
         if recurring > _RECURRING and keys.duplicated().mean() < _RECURRING * recurring:
             return name
     return ""
+
+
+def _check_no_pair_identifies(table: Table, by: str, for_a_model: bool) -> None:
+    """Objects that recur under each field or indicator must not be ranked against themselves."""
+    names = [
+        name
+        for name in table.names[:WIDE]
+        if not table.is_numeric(name) and not pa.types.is_nested(table.columns[name].type)
+    ]
+    cells = pd.DataFrame({name: table.text(name) for name in names[:_MOST_PAIRED] if not for_a_model})
+    for few, many in combinations(cells.nunique().sort_values(kind="stable").index, 2):
+        if cells[few].nunique() > 1 and not cells.duplicated([few, many]).any() and len(table) > 4:
+            raise AmbiguousError(
+                f"{table.source} lists each {many!r} several times, once for each {few!r}.",
+                (f"To stratify within each {few!r}", {"id": many, "by": by or few}),
+                ("To take each row as an object", {"id": f"{many}+{few}"}),
+            )
 
 
 def _exclusions(
@@ -134,7 +155,12 @@ def read_criteria(
     if (key := find_id(first, options.id)) is None:
         if len(tables) > 1:
             raise InputError(f"{first.source} has no column that identifies its rows. Name one with --id.")
+        _check_no_pair_identifies(first, by or "", for_a_model)
         facts.notes.append("No column identifies the rows, so their row numbers are the IDs. --id names a column.")
+    if key and (twin := re.sub(r" \(1\)$", " (2)", key)) != key and twin in first.columns and not options.criteria:
+        raise InputError(
+            f"{first.source} has the column {key[:-4]!r} twice, as two tables side by side do. Stack them."
+        )
     group: slice | np.ndarray = slice(None)
     if by and first.can_find(by):
         first.assign([first.find(by)], "group", "named by --by")
@@ -168,7 +194,7 @@ def read_criteria(
             columns["group"] = label if by_file else table.categories(table.find(by))
         values = table.many_numbers(found := [table.find(name) for name in criteria])
         if not (table.export and table.export.objects):
-            table.for_each(partial(check_sentinels, table), found)
+            table.for_each(partial(check_sentinels, table, options=options), found)
         if not for_a_model and (reasons := _exclusions(table, columns, values, options)).notna().any():
             columns[EXCLUDED] = reasons
         columns |= dict(zip(map(stored_name, criteria), values, strict=True))

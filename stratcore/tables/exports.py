@@ -64,6 +64,8 @@ def spread_indicators(table: Table) -> None:
     key = id_columns(table)[0]
     table.keep_rows(np.flatnonzero(table.text(key).notna()))  # the lines that credit the source have no ID
     (objects, ids), (indicators, names) = (pd.factorize(table.text(name).fillna("")) for name in (key, naming[0]))
+    if len(names) == 1:
+        return
     if len(names) > WIDE:
         raise InputError(
             f"{table.source} has {len(names):,} indicators. Download only those that you want to score on."

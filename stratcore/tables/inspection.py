@@ -51,7 +51,7 @@ def likely_use(file: str, options: ReadOptions) -> dict[str, Any]:
         return {"distances": file}
     try:
         table = parse(source, options, ragged=True)
-        refuse_square(table, table.names[0])
+        refuse_square(table, table.names[0], file)
     except SeveralSheetsError as several:
         return {"response" if any(PREDICTORS_NAME.search(name.lower()) for name in several.sheets) else "file": file}
     except AmbiguousError as error:

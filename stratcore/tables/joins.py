@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from stratcore.errors import AmbiguousError, InputError, listed, name_key
+from stratcore.options import Location
 from stratcore.tables.exports import id_columns
 from stratcore.tables.ids import loosely, overlap
 from stratcore.tables.options import TreeSource
@@ -35,7 +36,8 @@ class _Pair:
 
 
 def _labels(table: Table) -> list[str]:
-    return list(dict.fromkeys([*id_columns(table), *id_candidates(table)[:4], *table.names[:3]]))
+    first = [name for name in table.names[1:3] if not table.is_numeric(name) or table.text(name).is_unique]
+    return list(dict.fromkeys([*id_columns(table), *id_candidates(table)[:4], table.names[0], *first]))
 
 
 def _joined(table: Table, response: Table, pair: _Pair) -> np.ndarray:
@@ -57,6 +59,11 @@ def _check_no_rival(table: Table, response: Table, best: _Pair, others: list[_Pa
                     *((f"To join {pair.label!r} with {pair.key!r}", {"id": pair.key}) for pair in (best, other)),
                 )
     names = [[name for name in id_candidates(each) if not each.is_numeric(name)] for each in (response, table)]
+    if best.row_numbers == 2 and table.numbers(best.key)[0] != response.numbers(best.label or "")[0]:
+        raise InputError(
+            f"{response.source} and {table.source} share only row numbers, and one counts from 0 and the other from 1. "
+            "Give both a column of IDs."
+        )
     if best.row_numbers == 2 and all(names):
         raise AmbiguousError(
             f"{response.source} and {table.source} share only their row numbers: {names[0][0]!r} and {names[1][0]!r} "
@@ -118,6 +125,17 @@ def predictor_key(table: Table, named: str, response: Table | None = None, ids: 
         key = (
             max(keys, key=lambda name: round(overlap(pd.Index(table.text(name)), known), 1)) if len(known) else keys[0]
         )
+    guessed = not named and table.is_numeric(key) and key not in id_candidates(table)
+    if (
+        guessed
+        and response not in (None, table)
+        and not (response and response.has(key))
+        and not table.text(key).is_unique
+    ):
+        raise InputError(
+            f"{table.source} has no column that identifies its rows, and tables are never joined by position. "
+            "Give each table a column of IDs, or name it with --id."
+        )
     matched = "matches the response's IDs" if ids is not None or response not in (None, table) else "tells rows apart"
     table.assign([key], "ID", "named by --id" if named else matched)
     return key
@@ -142,7 +160,7 @@ def repeat_for_samples(table: Table, responses: list[Table], named: str) -> str:
     return plot
 
 
-def refuse_square(table: Table, key: str) -> None:
+def refuse_square(table: Table, key: str, location: Location) -> None:
     if len(table.names) != len(table) + 1:
         return
     ids, others = table.text(key), [name for name in table.names if name != key]
@@ -151,7 +169,7 @@ def refuse_square(table: Table, key: str) -> None:
         if np.allclose(table.numbers(others[0]), across, rtol=1e-2, equal_nan=True) or np.isnan(across[1:]).all():
             raise AmbiguousError(
                 f"{table.source} is a square matrix of dissimilarities, not a table of cases.",
-                ("To use it as it is", {"response": "", "distances": table.source}),
+                ("To use it as it is", {"response": "", "distances": location}),
             )
 
 
@@ -165,7 +183,7 @@ def orientation(table: Table, options: TreeSource, key: str | None, ids: pd.Inde
     best = max(in_rows, key=lambda name: (round(in_rows[name], 1), name in named, not is_row_number(table, name)))
     in_columns = overlap(pd.Index([name for name in table.names if name != best], dtype="str"), known)
     if layout == "auto" and in_columns == in_rows[best] > 0 and not named:
-        refuse_square(table, best)
+        refuse_square(table, best, options.response)
         raise AmbiguousError(
             f"{table.source} has the cases' IDs on both its rows and its columns.",
             ("If each row is a case", {"layout": "wide"}),

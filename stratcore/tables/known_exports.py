@@ -35,7 +35,7 @@ class Export:
     cases: str = ""
     """Matches a whole header, and captures the case's ID."""
     one_value: str = ""
-    """A column whose values mark tables that were stacked."""
+    """A column whose values mark rows that cannot be compared."""
 
 
 _CITES = "(cites|citations)"
@@ -149,6 +149,14 @@ EXPORTS = [
         minimize=("Education", "Employability", "Faculty", "Research", "Influence", "Citations", "Patents"),
     ),
     Export(
+        "Publish or Perish",
+        ("title", "gsrank", "authorcount"),
+        objects=("paper", "papers"),
+        label="title",
+        criteria={"Cites": "cites", "CitesPerYear": "citesperyear"},
+    ),
+    Export("Scopus documents", ("title", "eid"), ("eid",), {}, ("paper", "papers"), "title", {"Cited by": "citedby"}),
+    Export(
         "World Bank",
         ("countryname", "countrycode", "(indicator|series|time)code"),
         ("countrycode",),
@@ -180,5 +188,6 @@ EXPORTS = [
         layout="records",
         columns=("scientificname", "individualcount", "organismquantity"),
         absent=("occurrencestatus", "absent"),
+        one_value="organismquantitytype",
     ),
 ]

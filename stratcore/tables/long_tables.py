@@ -7,18 +7,22 @@ import pandas as pd
 
 from stratcore.compute import Floats, Ints
 from stratcore.dates import mostly_dates
-from stratcore.errors import AmbiguousError, Choice, InputError, counted, listed, name_key
+from stratcore.errors import Choice, InputError, asking, counted, listed, name_key
 from stratcore.frames import category_name
 from stratcore.tables.cover import amounts, is_coded
 from stratcore.tables.exports import matched
 from stratcore.tables.limits import MOST_CELLS
 from stratcore.tables.options import TreeSource
 from stratcore.tables.roles import dates_in, periods
+from stratcore.tables.signs import by_name
+from stratcore.tables.strays import named_as_no_species
 from stratcore.tables.table import Table
 
 TIME = "^(time|t|month|year|wave|period|age|date|day|week|position|step|visit)$"
-SPECIES = "^(species|spp?|taxon|taxa|tax|otu|asv|feature|scientific|latin)(id|code|name)?$"
-_AMOUNT = "count|abund|cover|biomass|density|reads|individuals|quantity|^(n|number|value|freq)$"
+SPECIES = "^(species|spp?|taxon|taxa|tax|otu|asv|feature|scientific|latin)(id|code|name|key)?$"
+STATE = "state|status|activity"
+_AMOUNT = "count|abund|cover|mass|density|reads|indiv|quantity|amount|freq|total|catch|cpue|presen"
+_AMOUNT += "|^(n|no|num|number|values?|qty)(ind)?$"
 Spread = tuple[pd.DataFrame, Ints]
 """The wide frame, and each case's first row in the file."""
 
@@ -84,6 +88,8 @@ def _ways_to_add_up(table: Table, key: str, species: str, others: list[str]) -> 
     ways = [(f"To add up {name!r}", [species, name]) for name in sizes]
     ways += [("To count the rows", [species])]
     ways += [(f"To add up {name!r}", [species, name]) for name in numbers if len(others) == 1 and not sizes]
+    if len(others) == 1 and not (sizes or by_name(others[0], whole=True) or named_as_no_species(others[0])):
+        ways.reverse()
     choices = [(f"{words} by {key!r}", {"layout": "records", "columns": columns}) for words, columns in ways]
     times = [name for name in [*periods(table), *named(others, TIME)] if name in others]
     if times and table.text(times[0]).groupby(table.text(key)).nunique().max() > 1:
@@ -92,15 +98,17 @@ def _ways_to_add_up(table: Table, key: str, species: str, others: list[str]) -> 
     return choices
 
 
-def _ask_for_columns(table: Table, key: str, names: list[str], kind: str) -> AmbiguousError:
+def _ask_for_columns(table: Table, key: str, names: list[str], kind: str) -> InputError:
+    if not names:
+        return InputError(f"{table.source} has no columns beside its IDs. Check --id and --columns.")
     question = f"{table.source} repeats its IDs, as a long table does, but has the columns {listed(names, 10)}."
     if kind == "abundances":
         species = _species_among(table, names)
-        return AmbiguousError(question, *_ways_to_add_up(table, key, species, [n for n in names if n != species]))
+        return asking(question, *_ways_to_add_up(table, key, species, [n for n in names if n != species]))
     time = (named(names, TIME) or names)[0]
     values = [name for name in names if name != time and (kind == "states" or table.is_numeric(name))]
-    values = named(values, "state|status|activity|value") or values
-    return AmbiguousError(
+    values = named(values, f"{STATE}|value") or values
+    return asking(
         question,
         *((f"To follow {name!r} by {time!r}", {"layout": "long", "columns": [time, name]}) for name in values[:3]),
     )
@@ -124,7 +132,10 @@ def from_long(table: Table, key: str, names: list[str], kind: str, options: Tree
     rows, clash = np.arange(len(table)), f"has this {across!r} in an earlier row too."
     if kind == "abundances":
         values, ways = amounts(table, [value], options.cover)[:, 0], _ways_to_add_up(table, key, across, [value])
-        return spread(table, key, rows, position, labels, values, 0, clash, *ways)
+        found = spread(table, key, rows, position, labels, values, 0, clash, *ways)
+        if not (options.columns or options.layout == "long" or named([value], _AMOUNT) or "cover" in table.reading):
+            raise asking(f"{table.source}: it is unclear whether {value!r} is the amount of each {across!r}.", *ways)
+        return found
     values = table.categories(value).to_numpy(object) if kind == "states" else table.numbers(value)
     return spread(table, key, rows, position, labels, values, np.nan, f"{clash} Keep one row for each.")
 

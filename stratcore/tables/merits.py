@@ -7,7 +7,7 @@ import pandas as pd
 
 from stratcore.errors import AmbiguousError, Choice, InputError, listed, name_key
 from stratcore.tables.exports import set_aside_ignored, year_in
-from stratcore.tables.roles import check_has_header
+from stratcore.tables.roles import RANGE, check_has_header
 from stratcore.tables.signs import RANK_WORDS, Sign, by_name, doubts_in_words, signs_in, words_of
 from stratcore.tables.table import UNUSED, Table
 from stratcore.tables.totals import overall_scores
@@ -108,6 +108,8 @@ def choose_criteria(
     columns = dict(zip(numeric, table.for_each(table.numbers_if_any, numeric), strict=True))
     signs = signs_in(columns, table.subtitles, group)
     signs |= {name: Sign("id", "unnamed", sure=True) for name in numeric if table.is_unnamed(name)}
+    banded = [name for name in numeric if columns[name] is None and table.text(name).str.fullmatch(RANGE).any()]
+    signs |= {name: Sign("other", "has ranges or ties, as ranks do") for name in banded if name not in signs}
     plain = {name: values for name, values in columns.items() if name not in signs and values is not None}
     signs |= overall_scores(plain)
     signs |= _against_the_rank(table, signs, [name for name in plain if name not in signs])

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stratcore.compute import Floats
-from stratcore.errors import Choice
+from stratcore.errors import CellError
 from stratcore.frames import MISSING_CODES
 
 MISSING = ["", "na", "n/a", "n.a.", "n.a", "#n/a", "nan", "null", "<na>", "-", "--", "–", "—", ".", "..", "...", "?"]
@@ -54,13 +54,6 @@ def marks_shown(cells: list[str]) -> set[str]:
     """The decimal marks that some of these cells can only be read with."""
     readable = _readable(_bare(pa.chunked_array([pa.array(cells, pa.string())])))
     return {mark for mark, other in (".,", ",.") if (readable[mark] & ~readable[other]).any()}
-
-
-class CellError(Exception):
-    """Cells that cannot be read, by position, and what to say of the first."""
-
-    def __init__(self, bad: np.ndarray, problem: str, *choices: Choice) -> None:
-        self.positions, self.problem, self.choices = np.flatnonzero(bad), problem, choices
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from stratcore.compute import Floats
 from stratcore.dissimilarities.tiles import check_memory
-from stratcore.errors import InputError
+from stratcore.errors import CellError, InputError
 from stratcore.tables.limits import check_cells
-from stratcore.tables.numbers import NUMBER_LIKE, CellError, Convention, parse_numbers
+from stratcore.tables.numbers import NUMBER_LIKE, Convention, parse_numbers
 
 _NAME_WIDTH = 10
 

@@ -9,15 +9,15 @@ import pandas as pd
 from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.responses import check_not_states
-from stratcore.errors import AmbiguousError, InputError, counted, listed, name_key
-from stratcore.tables.cover import amounts, is_coded
+from stratcore.errors import AmbiguousError, InputError, listed, name_key
+from stratcore.tables.cover import amounts, are_presences, is_coded
 from stratcore.tables.exports import matched, set_aside_ignored
 from stratcore.tables.ids import loosely
 from stratcore.tables.joins import orientation, refuse_square
-from stratcore.tables.long_tables import SPECIES, TIME, exported_columns, from_long, from_records, named
+from stratcore.tables.long_tables import SPECIES, STATE, TIME, exported_columns, from_long, from_records, named
 from stratcore.tables.options import TreeSource
 from stratcore.tables.roles import declared_column, periods
-from stratcore.tables.signs import Sign, by_name, doubts_in_words, is_row_number, named_as_id
+from stratcore.tables.signs import by_name, doubts_in_words, is_row_number, named_as_id
 from stratcore.tables.spells import from_spells
 from stratcore.tables.steps import as_range, choose_steps, from_strings, look_like_states
 from stratcore.tables.strays import named_as_no_species, strays
@@ -58,8 +58,8 @@ def _apply_export(table: Table) -> str:
     if not (export := table.export) or export.objects:
         return "auto"
     for name in matched(table, export.one_value):
-        if (found := table.text(name).unique()).size > 1:
-            raise InputError(f"{table.source} holds tables for each {name!r} of {listed(found)}. Keep the rows of one.")
+        if (found := table.text(name).dropna().unique()).size > 1:
+            raise InputError(f"{table.source} mixes the {name!r} {listed(found)}. Keep the rows of one.")
     set_aside_ignored(table)
     if export.cases:
         cases = [re.fullmatch(export.cases, header) for header in table.headers]
@@ -97,11 +97,18 @@ def _candidates(table: Table, options: TreeSource, predictors: Table | None) -> 
     return [name for name in table.free() if name not in others]
 
 
+def _ask_for_a_metric(table: Table) -> AmbiguousError:
+    question = f"{table.source} holds sequences of states, which a measure of abundances cannot compare."
+    return AmbiguousError(question, ("To align them by optimal matching", {"metric": "om"}))
+
+
 def _row_layout(table: Table, label: str, names: list[str], kind: str) -> str:
     """Repeated IDs mean a long table, or samples that a second column tells apart, or else a fault."""
     labels = table.text(label)
     if labels.nunique() >= _WIDE_IDS * len(labels) or kind == "mixed":
         return "wide"
+    if kind == "abundances" and named(names, STATE) and (len(names) == 2 or named(names, "^(start|begin)")):
+        raise _ask_for_a_metric(table)
     if kind == "states":
         return "spells" if len(names) > 2 and not named(names, TIME) else "long"
     text = [name for name in names[:_MOST_LONG_COLUMNS] if not table.is_numeric(name)]
@@ -126,16 +133,20 @@ def _row_layout(table: Table, label: str, names: list[str], kind: str) -> str:
 
 def _numeric(table: Table, names: list[str]) -> list[str]:
     """Leave out text, such as a taxonomy."""
+    if are_presences(table, names):
+        return names
     text = [name for name in names if not table.is_numeric(name) and table.columns[name].null_count < len(table)]
     text = [name for name in text if table.categories(name, None).notna().any() and not is_coded(table, name)]
     _set_aside(table, text, "not numbers")
     return [name for name in names if name not in table.roles]
 
 
-def _ask_which_part(table: Table, names: list[str], kind: str) -> AmbiguousError:
+def _ask_which_part(table: Table, names: list[str], options: TreeSource) -> AmbiguousError:
     """In a table that holds predictors too, nothing but the user tells a species from a covariate."""
+    kind = options.measure.reads
     numeric = [name for name in names if table.is_numeric(name) or is_coded(table, name)]
     plain = {name: own for name in numeric if (own := table.numbers_if_any(name)) is not None}
+    check_not_states(pd.DataFrame(plain), MeasureOptions.among(dict(options)))
     doubted = strays(list(plain), np.column_stack(list(plain.values())), kind == "abundances") if plain else {}
     likely = [name for name in (names if kind == "mixed" else numeric) if name not in doubted] or names
     ranges = as_range(table, likely)
@@ -153,25 +164,31 @@ def _without_strays(
     """The positions of the variables to keep. `taxa` is the table, if they are its rows."""
     ignored, kind = set(map(name_key, options.ignore)), options.measure.reads
     kept = np.array([not ignored or name_key(name) not in ignored for name in names])
-    if kind == "abundances" and (coarse := counted_again(names, values, taxa)).any():
-        table.notes.append(f"{table.source}: {counted(coarse.sum(), 'taxon', 'taxa')} left out for holding finer ones.")
-        table.assign([] if taxa else np.array(names, object)[coarse], UNUSED, "holds finer taxa")
-        kept &= ~coarse
-    at = np.flatnonzero(kept)
-    signs: dict[str, Sign] = {}
+    signs = counted_again(names, values, taxa) if kind == "abundances" else {}
+    signs = {
+        name: sign for name, sign in signs.items() if sign.sure or not (options.columns or name_key(name) in ignored)
+    }
+    at = np.flatnonzero(kept & [name not in signs for name in names])
     if not options.columns and len(at):
-        signs = strays([names[j] for j in at], values if kept.all() else values[:, at], kind == "abundances")
+        signs |= strays(
+            [names[j] for j in at], values if len(at) == len(names) else values[:, at], kind == "abundances"
+        )
+    left = [j for j in at.tolist() if names[j] not in signs]
     if doubts := {name: sign for name, sign in signs.items() if not sign.sure}:
-        everything = as_range(table, [n for n, (role, _) in table.roles.items() if role == "case"] if taxa else names)
-        leave_out = ("To leave such variables out", {"ignore": [*options.ignore, *doubts]})
+        cases = [name for name, (role, _) in table.roles.items() if role == "case"]
+        everything = as_range(table, cases if taxa else [*(names[j] for j in left), *doubts])
         raise AmbiguousError(
             f"{table.source}: it is unclear what belongs to the response, since {doubts_in_words(doubts)}.",
-            *[leave_out] * (len(signs) < len(at)),
-            ("If they all belong to it", {"columns": everything}),
+            *[("To leave such variables out", {"ignore": [*options.ignore, *doubts]})] * bool(left),
+            ("If they belong to it", {"columns": everything}),
+        )
+    if not left:
+        raise InputError(
+            f"{table.source} has nothing to measure among {listed(names)}. Name its columns with --columns."
         )
     for reason in dict.fromkeys(sign.reason for sign in signs.values()):
         _set_aside(table, [name for name, sign in signs.items() if sign.reason == reason], reason)
-    return [j for j in at.tolist() if names[j] not in signs]
+    return left
 
 
 def _cells(table: Table, names: list[str], options: TreeSource) -> Floats:
@@ -196,8 +213,8 @@ def _transposed(table: Table, label: str, names: list[str], options: TreeSource,
         _set_aside(table, about_rows, "no case")
         names = [name for name in names if name not in table.roles]
         names = names if kind in ("states", "mixed") else _numeric(table, names)
-    others = [name for name in table.names if name != label and name not in set(names)]
-    table.assign(names, "case", "named by --columns" if options.columns else "a column among the predictors' IDs")
+    others = list(pd.Index(table.names).difference([label, *names], sort=False))
+    table.assign(names, "case", "named by --columns" if options.columns else "the cases are the columns")
     if kind in ("states", "mixed"):
         labels = table.text(label)
         if (bad := np.flatnonzero(labels.duplicated() | labels.isna())).size:
@@ -211,17 +228,15 @@ def _transposed(table: Table, label: str, names: list[str], options: TreeSource,
 
 def _wide(table: Table, label: str, names: list[str], options: TreeSource, shared: bool) -> pd.DataFrame:
     kind, evidence = options.measure.reads, "named by --columns"
-    if kind == "abundances" and look_like_states(table, names):
-        raise AmbiguousError(
-            f"{table.source} holds sequences of states, which {options.metric} cannot compare.",
-            ("To align them by optimal matching", {"metric": "om"}),
-        )
+    if kind == "abundances" and look_like_states(table, names) and not are_presences(table, names):
+        raise _ask_for_a_metric(table)
     if not options.columns and names:
-        evidence = "no sign of another role"
+        evidence, ignored = "no sign of another role", set(map(name_key, options.ignore))
+        names = [name for name in names if table.keys[name] not in ignored]
         if kind in ("states", "series"):
             names, evidence = choose_steps(table, names, shared, kind == "states"), "named and filled like steps"
         elif shared:
-            raise _ask_which_part(table, names, kind)
+            raise _ask_which_part(table, names, options)
         names = names if kind in ("states", "mixed") else _numeric(table, names)
     if kind == "states" and len(names) == 1:
         frame = from_strings(table, names[0])
@@ -229,12 +244,11 @@ def _wide(table: Table, label: str, names: list[str], options: TreeSource, share
         numbers = [name for name in names if kind == "mixed" and not options.columns and table.is_numeric(name)]
         numbers = [name for name in numbers if name_key(name) not in map(name_key, options.categorical)]
         if numbers := [name for name in numbers if table.numbers_if_any(name) is not None]:
-            _without_strays(table, numbers, _cells(table, numbers, options), options, None)
-        ignored = set() if options.columns else set(map(name_key, options.ignore))
-        names = [name for name in names if name not in table.roles and name_key(name) not in ignored]
+            kept = {numbers[j] for j in _without_strays(table, numbers, _cells(table, numbers, options), options, None)}
+            names = [name for name in names if name in kept or name not in numbers]
         frame = _text_cells(table, names, options)
     else:
-        refuse_square(table, label)
+        refuse_square(table, label, options.response)
         frame = pd.DataFrame(values := _cells(table, names, options), columns=names, copy=False)
         if kind != "series" and not options.columns:
             frame = frame.iloc[:, _without_strays(table, names, values, options, None)]

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stratcore.dates import DateError, as_dates, mostly_dates
-from stratcore.errors import AmbiguousError, InputError, listed, name_key
+from stratcore.dates import as_dates, mostly_dates
+from stratcore.errors import AmbiguousError, CellError, InputError, listed, name_key
 from stratcore.frames import MISSING_CODES, category_name
 from stratcore.tables.exports import id_columns
 from stratcore.tables.numbers import NUMBER_LIKE
-from stratcore.tables.options import ReadOptions, TreeSource
+from stratcore.tables.options import ReadOptions, TableSource, TreeSource
 from stratcore.tables.signs import (
     GRADE_WORDS,
     RANK_WORDS,
@@ -26,8 +26,8 @@ from stratcore.tables.table import WIDE, Table
 
 _LIKELY_ID = re.compile(r"name|title|sample|site|plot|core|station|case|quadrat|releve")
 _PERIOD = {*YEAR_WORDS, "time", "period", "wave", "edition"}
-_RANGE = r"=\d+|\d+=|[\d.,]+ ?[-–—] ?[\d.,]+|\d+\+"
-_SENTINELS = (-9, -99, -999, -9999, -99999, 999, 9999, 99999)
+RANGE = r"=\d+|\d+=|[\d.,]+ ?[-–—] ?[\d.,]+|\d+\+"
+SENTINELS = (-9, -99, -999, -9999, -99999, 999, 9999, 99999)
 _FIRST_ROWS = 5_000  # are enough to judge a column by
 _MOSTLY_DISTINCT = 0.8  # an ID column with a few repeats keeps its place, so that they are reported
 
@@ -85,22 +85,29 @@ def find_id(table: Table, named: str = "") -> str | None:
     return key
 
 
-def check_sentinels(table: Table, name: str) -> None:
-    """SPSS and many loggers write a missing value as a number far from all others."""
-    if table.na or len(values := table.numbers(name)) < 5:
+def check_sentinels(table: Table, name: str, options: TableSource | TreeSource) -> None:
+    """SPSS and many loggers write a missing value as a number far from all others. A rule may allow that number."""
+    if len(values := table.numbers(name)) < 5:
         return
-    for code in {np.fmin.reduce(values), np.fmax.reduce(values)} & set(_SENTINELS):
+    for code, rule in ((np.fmin.reduce(values), "min_value"), (np.fmax.reduce(values), "max_value")):
+        if code not in SENTINELS or name in map(table.find, filter(table.has, getattr(options, rule))):
+            continue
         at, rest = np.flatnonzero(values == code), values[(values != code) & np.isfinite(values)]
         apart = len(rest) > len(at) and (np.abs(rest).max() < abs(code) / 5 or code < 0 <= rest.min())
         if apart and (code < -9 or len(at) > 1):
-            choices = ("If it does", {"na": [f"{code:.0f}"]}), ("If it is a real value", {"na": ["NA"]})
-            raise table.error(name, at, "lies far from the other values, and may mark a missing one.", *choices)
+            raise table.error(
+                name,
+                at,
+                "lies far from the other values, and may mark a missing one.",
+                ("If it does", {"na": [*options.na, f"{code:.0f}"]}),
+                ("If it is a real value", {rule: getattr(options, rule) | {name: int(code)}}),
+            )
 
 
 def dates_in(table: Table, name: str, options: ReadOptions) -> pd.Series:
     try:
         return as_dates(less_codes(table.categories(name, None)), options.dates)
-    except DateError as error:
+    except CellError as error:
         raise table.error(name, error.positions, error.problem, *error.choices) from None
 
 
@@ -121,7 +128,7 @@ def typed_column(table: Table, name: str, lenient: bool = False) -> pd.Series:
     except InputError as error:
         if lenient and not isinstance(error, AmbiguousError):
             cells = table.text(name)
-            if table.is_unnamed(name) or by_name(name, whole=True) or cells.str.fullmatch(_RANGE).any():
+            if table.is_unnamed(name) or by_name(name, whole=True) or cells.str.fullmatch(RANGE).any():
                 return cells
         raise
 
@@ -150,5 +157,5 @@ def predictor_column(table: Table, name: str, options: TreeSource) -> pd.Series:
             return dates_in(table, name, options)
     column = declared_column(table, name, options)
     if column.dtype == float:
-        check_sentinels(table, name)
+        check_sentinels(table, name, options)
     return less_codes(column) if column.dtype == "str" else column

@@ -5,18 +5,18 @@ from itertools import permutations
 
 import numpy as np
 
+from stratcore.addresses import without_secrets
 from stratcore.errors import AmbiguousError, listed
 from stratcore.tables.cover import is_coded
 from stratcore.tables.options import TreeSource
 from stratcore.tables.reading import open_tables
 from stratcore.tables.table import WIDE, Table
-from stratcore.tables.workbooks import SeveralSheetsError
+from stratcore.tables.workbooks import MOST_OFFERED, SeveralSheetsError
 
 RESPONSE_NAME = re.compile(
     r"(?<![a-z])(sp[ep]?|com)(?![a-z])|species|commun|abund|otu|asv|taxa|counts|cover|sequence|response"
 )
 PREDICTORS_NAME = re.compile(r"env(?!el)|meta(?:data|(?![a-z]))|predictor|covariate|explanatory|habitat")
-_MOST_OFFERED = 4
 
 
 def _on_sheet(options: TreeSource, location: str, sheet: str, ragged: bool = False) -> list[Table]:
@@ -40,11 +40,12 @@ def _pair(options: TreeSource, sheets: list[str]) -> tuple[str, str]:
         found = [(a, b) for a, b in pairs if amounts[a] and not amounts[b] and options.measure.reads == "abundances"]
     if len(found) == 1:
         return found[0]
+    file = without_secrets(str(options.response))
     raise AmbiguousError(
-        f"{options.response} has tables on the sheets {listed(sheets, 20)}, and it is unclear which is which.",
+        f"{file} has tables on the sheets {listed(sheets, 20)}, and it is unclear which is which.",
         *(
             (f"If {a!r} is the response and {b!r} the predictors", {"sheet": a, "predictors_sheet": b})
-            for a, b in (named or pairs)[:_MOST_OFFERED]
+            for a, b in (named or pairs)[:MOST_OFFERED]
         ),
     )
 

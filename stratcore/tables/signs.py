@@ -24,8 +24,12 @@ _MERITS_CALLED_RANK = {"scimago", "page", "eigen"}
 YEAR_WORDS = {"year", "yr", "jahr", "année", "annee", "año", "ano", "anno"}
 _TIME = re.compile(r"date|month|day|week|doy|timestamp")
 _PLACE_WORDS = {"latitude", "longitude", "latitud", "longitud", "easting", "northing", "utm"}
-_PLACE = re.compile(r"(lat|long?|lng)(dd|deg|wgs84)?|(utm|gps|point|pos)[xyen]|[xy](utm|pos)|.*[ck]oord.*")
+_PLACE = re.compile(
+    r"(lat|long?|lng)(dd|deg|wgs84)?|(utm|gps|point|pos)[xyen]|[xy](utm|pos)|[xy]?[ck]oord(s|inat(es?|en))?[xy]?"
+)
 _REFERENCE = re.compile(r"vol(ume)?|issue|page|(start|first|begin(ning)?|end(ing)?|last)page|page(start|end)|artno")
+_ABOUT_ANOTHER = {"lb", "ub", "ci", "stderr", "lower", "upper", "previous", "prev", "last"}
+_ORIGINS = {"date", "founded", "established", "gründungsjahr"}
 _CLASS_WORDS = {"band", "class", "category", "group", "type", "cluster", "region", "wave", "round", "edition", "level"}
 _FEWEST = 5  # values: a pattern in fewer may be chance
 _FEWEST_FOR_A_HINT = 10
@@ -133,6 +137,8 @@ def by_name(name: str, whole: bool) -> Sign | None:
         return Sign("time", "a year or date", sure=True)
     if whole and key in ("no", "nr", "#", "number", "index", "row"):
         return Sign("id", "is named like an ID")
+    if words & _ABOUT_ANOTHER:
+        return Sign("other", "is named like a bound or an earlier value of another column")
     if whole and _REFERENCE.fullmatch(key):
         return Sign("other", "looks like part of a reference")
     return None
@@ -143,8 +149,11 @@ def _of_column(name: str, values: Floats | None, subtitle: str, rows: slice | np
     if values is None or (sign and sign.sure):
         return sign
     shown = _by_values(values) or (None if isinstance(rows, slice) else _by_values(values[rows]))
-    if shown and shown.kind == "time" and words_of(name) & (YEAR_WORDS | {"date", "time", "founded", "established"}):
+    in_range = decimals(values) == 0 and 800 <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= 2100
+    if (in_range or (shown and shown.kind == "time")) and words_of(name) & (YEAR_WORDS | _ORIGINS | {"time"}):
         return Sign("time", "a year or date", sure=True)
+    if name.endswith("ID") and decimals(values) == 0 and len(np.unique(values)) == len(values):
+        return Sign("id", "is named like an ID")
     said = words_of(f"{name} {subtitle}")
     if not (shown or sign) and said & (_CLASS_WORDS | RANK_WORDS) - _MERITS_CALLED_RANK and decimals(values) == 0:
         few = len(np.unique(values[:_SAMPLED])) <= max(_FEWEST, len(values[:_SAMPLED]) // 4)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stratcore.dates import mostly_dates
-from stratcore.errors import AmbiguousError, InputError, listed
+from stratcore.errors import InputError, asking, listed
 from stratcore.tables.cover import is_coded
 from stratcore.tables.limits import MOST_CELLS, MOST_COLUMNS
 from stratcore.tables.numbers import MISSING
@@ -17,7 +17,7 @@ _MONTH = re.compile(
     "(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
     "nov(ember)?|dec(ember)?)(?![a-z])"
 )
-_FEWEST_STEPS = 4
+_FEWEST_STEPS, _OFTEN = 4, 10
 _SPELL = re.compile(r"\((.+),\s*(\d+)\)|(.+)/(\d+)")
 
 
@@ -69,11 +69,42 @@ def look_like_states(table: Table, names: list[str]) -> bool:
     return len(names) == 1 and holds_strings(table, names[0])
 
 
+def _in_time(table: Table, names: list[str]) -> list[str]:
+    """A pivot leaves t10 before t2."""
+    numbers = [re.findall(r"\d+", name) for name in names]
+    if names != sorted(names) or any(len(own) != 1 for own in numbers) or "@" in _pattern(names[0]):
+        return names
+    if (ordered := [name for _, name in sorted(zip((int(own[0]) for own in numbers), names, strict=True))]) != names:
+        table.notes.append(
+            f"{table.source}: the steps stood in the order of the alphabet, and were put in that of time."
+        )
+    return ordered
+
+
+def _steps_in(table: Table, name: str) -> pd.Series:
+    """Each step of each string, under its row's number."""
+    cells = table.text(name)
+    if cells.isna().all():
+        raise InputError(f"{table.source}, column {name!r} is empty. Name the sequences' columns with --columns.")
+    if cells.dropna().str.fullmatch(r"[A-Z\d*%]+|[a-z*%]+").all() and cells.nunique() > len(cells) / 2:
+        table.notes.append(f"{table.source}, column {name!r}: each letter was read as a step.")
+        return cells.map(list, na_action="ignore").explode().astype("str")
+    parts = cells.str.split("-").explode().str.strip()
+    after = parts.groupby(level=0).shift(-1).fillna("")
+    following, lasting = after.groupby(parts.to_numpy()).agg(["nunique", "first", "size"]), parts[parts == after]
+    joined = following[(following["nunique"] == 1) & (following["size"] >= _OFTEN) & (following["first"] != "")]
+    joined = joined[~joined["first"].isin(lasting) & joined["first"].str.fullmatch("[A-Za-z]{3,}")]
+    if len(joined):
+        state = f"{joined.index[0]}-{joined['first'].iloc[0]}"
+        raise InputError(f"{table.source}, column {name!r}: {state!r} looks like one state. Write it with no hyphen.")
+    return parts
+
+
 def choose_steps(table: Table, names: list[str], shared: bool, are_states: bool) -> list[str]:
     """The names and the values must both show which columns are steps. If `shared`, the others are predictors."""
     runs = numbered_runs(names)
     if len(names) < 2 or runs == [names]:
-        return names
+        return _in_time(table, names)
     strings = [name for name in names if are_states and not runs and holds_strings(table, name)]
     if len(strings) == 1 and shared:
         return strings
@@ -81,10 +112,10 @@ def choose_steps(table: Table, names: list[str], shared: bool, are_states: bool)
     if not (shared or runs or strings) and (alike == names or not are_states):
         return alike
     if runs and (len(runs) == 1 or len(runs[0]) > len(runs[1])) and set(alike) <= set(runs[0]):
-        return runs[0]
+        return _in_time(table, runs[0])
     readings = [*runs[:2], *([name] for name in strings[:2]), alike, *[names] * (not shared)]
     choices = {tuple(as_range(table, own)): own for own in readings if own}
-    raise AmbiguousError(
+    raise asking(
         f"{table.source}: it is unclear which of {listed(names, 8)} are the steps.",
         *((f"If they are {listed(shown)}", {"columns": list(shown)}) for shown in choices),
     )
@@ -92,7 +123,7 @@ def choose_steps(table: Table, names: list[str], shared: bool, are_states: bool)
 
 def from_strings(table: Table, name: str) -> pd.DataFrame:
     """A-A-B, or with each spell's length, as (A,2)-(B,1) or A/2-B/1."""
-    parts = table.text(name).str.split("-").explode().str.strip()
+    parts = _steps_in(table, name)
     spells = parts.str.extract(f"^(?:{_SPELL.pattern})$")
     lengths = pd.to_numeric(spells[1].fillna(spells[3]))
     if lengths.notna().equals(parts.notna()):

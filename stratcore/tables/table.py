@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stratcore.compute import Floats, Ints, Result, in_threads
-from stratcore.errors import AmbiguousError, Choice, InputError, matching, name_key
+from stratcore.errors import CellError, Choice, InputError, asking, matching, name_key
 from stratcore.tables.known_exports import Export
-from stratcore.tables.numbers import MISSING, CellError, Convention, marks_shown, mostly_numbers, parse_numbers
+from stratcore.tables.numbers import MISSING, Convention, marks_shown, mostly_numbers, parse_numbers
 
 UNUSED = "unused"
 WIDE = 200  # columns: more are species or times, among which no ID, year or title is sought
@@ -82,7 +82,7 @@ class Table:
         return list(self.columns)
 
     def is_unnamed(self, name: str) -> bool:
-        return name not in self.headers and bool(re.fullmatch(r"column \d+", name))
+        return bool(re.fullmatch(r"column \d+", name)) and name not in self.headers
 
     def find(self, wanted: str) -> str:
         """`plot+year` joins two columns, where none has that name."""
@@ -135,7 +135,7 @@ class Table:
         return name in self.columns and name not in self.categorical and self._numeric(self.columns[name])
 
     @cached_property
-    def _convention(self) -> Convention:
+    def convention(self) -> Convention:
         if self.decimal:
             return Convention(self.decimal)
         most = max(30, 30_000 // len(self.cells))  # about as many cells in all, whatever the table's width
@@ -166,7 +166,7 @@ class Table:
         if self.na:
             column = pc.if_else(pc.is_in(pc.utf8_trim_whitespace(column), pa.array(self.na)), None, column)
         try:
-            values, below = parse_numbers(column, self._convention)
+            values, below = parse_numbers(column, self.convention)
         except CellError as error:
             problem = error.problem if error.choices else f"{error.problem} {remedy}".strip()
             raise self.error(name, error.positions, problem, *error.choices) from None
@@ -178,7 +178,7 @@ class Table:
         return self.for_each(self.numbers, names)
 
     def for_each(self, read: Callable[[str], Result], names: list[str]) -> list[Result]:
-        self._convention  # noqa: B018  (settled once, before the threads ask)
+        self.convention  # noqa: B018  (settled once, before the threads ask)
         return in_threads(read, names, len(self) > _THREADED_ROWS)
 
     def _column(self, name: str) -> pa.ChunkedArray:
@@ -236,7 +236,7 @@ class Table:
         others = f" (1 of {len(positions):,} in this column)" if len(positions) > 1 else ""
         shown = "the empty cell" if value is None else repr(str(value)[:80])
         message = f"{self.source}, column {name!r}, row {self.rows[positions[0]]}: {shown}{others} {problem}"
-        return AmbiguousError(message, *choices) if choices else InputError(message)
+        return asking(message, *choices)
 
     def keep_rows(self, kept: Ints) -> None:
         unbroken = len(kept) and (np.diff(kept) == 1).all()

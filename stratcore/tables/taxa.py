@@ -8,6 +8,7 @@ import pandas as pd
 from stratcore.compute import Bools, Floats
 from stratcore.errors import listed
 from stratcore.tables.exports import matched
+from stratcore.tables.signs import Sign
 from stratcore.tables.table import Table
 
 _LEVELS = "dkpcofgst"  # domain, kingdom, phylum, class, order, family, genus, species, strain
@@ -29,24 +30,29 @@ def _by_lineage(names: list[str], values: Floats) -> Bools:
     return coarse
 
 
-def _by_level(levels: pd.Series, values: Floats) -> Bools:
-    """Each level counts the same reads again, less those that it cannot name."""
+def _by_level(levels: pd.Series, values: Floats) -> tuple[Bools, bool]:
+    """Each level counts the same reads again, less those that it cannot name. It is sure if those are few."""
     present = [level for level in _LEVELS if (levels == level).any()]
     totals = np.array([values[:, (levels == level).to_numpy()].sum(axis=1) for level in present])
-    nested = len(present) > 1 and (totals[1:] <= totals[:-1] * (1 + _ROUNDING)).all()
-    finest = max(present[::-1], key=lambda level: (levels == level).sum()) if nested else None
-    return (levels.notna() & (levels != finest)).to_numpy() & bool(nested)
+    if len(present) < 2 or not (totals[1:] <= totals[:-1] * (1 + _ROUNDING)).all():
+        return np.zeros(len(levels), bool), True
+    finest = max(present[::-1], key=lambda level: (levels == level).sum())
+    sure = finest == present[-1] and (totals[-1] >= _MOSTLY * totals[0]).all()
+    return (levels.notna() & (levels != finest)).to_numpy(), bool(sure)
 
 
-def counted_again(names: list[str], values: Floats, table: Table | None = None) -> Bools:
+def counted_again(names: list[str], values: Floats, table: Table | None = None) -> dict[str, Sign]:
     """The taxa that hold finer ones of the same table. `table` has a row for each taxon, and may state its level."""
     values, labels = np.nan_to_num(values), pd.Series(names, dtype="str")
-    if labels.str.contains("[|;]").any():
-        return _by_lineage(names, values)
     levels = labels.str.extract(f"^([{_LEVELS}])__")[0]
     if table and (stated := matched(table, "(tax(on|onomy|onomic)?)?(rank|level|lvl)(code)?")):
         levels = table.text(stated[0]).str.lower().str.replace("strain", "t").str.replace("super", "").str[0]
-    return _by_level(levels, values)
+    coarse, sure = (
+        (_by_lineage(names, values), True) if labels.str.contains("[|;]").any() else _by_level(levels, values)
+    )
+    return dict.fromkeys(
+        labels[coarse], Sign("total", "holds finer taxa" if sure else "may count other taxa again", sure)
+    )
 
 
 def told_apart(table: Table, label: str, values: Floats, others: list[str]) -> list[str]:

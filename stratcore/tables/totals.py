@@ -55,8 +55,8 @@ def overall_scores(columns: dict[str, Floats]) -> dict[str, Sign]:
     for j in sorted(explained, key=lambda j: (names[j] not in signs, -spread[j]))[:_MOST_TRIED]:
         (r2, exact), name = _fit(table, j, units), names[j]
         hinted = bool(_MAYBE_OVERALL.fullmatch(name_key(name)))
-        if name in signs or (exact and hinted):
+        if (name in signs and (exact or "overall" in words_of(name))) or (exact and hinted):
             signs[name] = Sign("total", "an overall score, made from the other columns", sure=True)
-        elif len(table) >= len(names) + _SPARE_ROWS and (exact or (hinted and r2 > 0.98)):
+        elif name not in signs and len(table) >= len(names) + _SPARE_ROWS and (exact or (hinted and r2 > 0.98)):
             signs[name] = Sign("total", "is a weighted sum of other columns")
     return signs

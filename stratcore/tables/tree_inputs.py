@@ -139,6 +139,9 @@ def _read_responses(
         ignored.update(read.ignored)
     for name in set(options.ignore) - ignored:
         predictors[0].find(name)
+    if len(scales := {table.reading.get("cover") for table in responses}) > 1:
+        choices = ((f"If all are on the scale {name}", {"cover": name}) for name in scales - {None})
+        raise AmbiguousError("Only some of the response's files have cover codes such as +.", *choices)
     cases = stacked(frames)
     by_rows = all(table.reading["layout"] in ("long", "records") for table in responses)
     if len(frames) > 1 and (options.blanks == "zero" or (by_rows and options.measure.reads == "abundances")):
@@ -254,6 +257,6 @@ def read_new_cases(
 
 def _as_known(table: Table, name: str, kind: str, options: TreeSource) -> pd.Series | Floats:
     if kind == "numeric":
-        check_sentinels(table, name)
+        check_sentinels(table, name, options)
         return table.numbers(name)
     return dates_in(table, name, options) if kind == "date" else table.categories(name, None)

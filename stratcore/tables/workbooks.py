@@ -19,7 +19,7 @@ from stratcore.tables.sheet_markup import SMALL, Markup, check_spread, is_ods, m
 from stratcore.tables.sources import Source
 
 _DAMAGED = (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, EOFError, ValueError)
-_MOST_OFFERED = 4
+MOST_OFFERED = 4
 
 
 class SeveralSheetsError(AmbiguousError):
@@ -90,7 +90,7 @@ def workbook_grid(source: Source, options: ReadOptions) -> Grid:
         raise InputError(f"{source.name} has no cells.")
     if len(tables) > 1:
         largest_first = [sheet.name for sheet, _ in sorted(tables, key=lambda each: -each[0].height * each[0].width)]
-        choices = [(f"To read {name!r}", {"sheet": name}) for name in largest_first[:_MOST_OFFERED]]
+        choices = [(f"To read {name!r}", {"sheet": name}) for name in largest_first[:MOST_OFFERED]]
         names = [sheet.name for sheet, _ in tables]
         several = SeveralSheetsError(f"{source.name} has tables on the sheets {listed(names, 20)}.", *choices)
         several.sheets = names

@@ -107,7 +107,7 @@ class ForestModel:
             nodes, widths = np.zeros((len(own), END + 1), np.int64), own["sides"].str.len().fillna(0).to_numpy(int)
             nodes[:, PREDICTOR], nodes[:, RIGHT] = names.get_indexer(own["predictor"]), own["right"].fillna(1) - 1
             nodes[:, SIDES] = np.where(widths, np.cumsum(widths) - widths, -1)
-            nodes[:, OTHERS_LEFT] = own["others_go_left"].eq(True)
+            nodes[:, OTHERS_LEFT] = own["others_go_left"].to_numpy(bool, na_value=False)
             sides = np.frombuffer("".join(own["sides"].dropna()).encode(), np.uint8) == ord("L")
             starts = np.cumsum(np.bincount(inside["node"].to_numpy(int), minlength=len(own) + 1))
             leaves = Mixes(starts, inside["case"].to_numpy(int) - 1, inside["share"].to_numpy(copy=True))

@@ -19,13 +19,13 @@ class Permuting(Options):
 class PermanovaOptions(Permuting):
     purpose = "the tests"
     terms: Names = Field(
-        default=[], description="Predictors to test, with A:B for an interaction and A*B for all three. Empty: all."
+        default=[], description="Predictors to test. A:B is an interaction, and A*B all three. Empty: all."
     )
     sums: Sums = Field(
         default="marginal",
-        description="marginal: test each term after all others but its interactions. sequential: after those before it.",
+        description="marginal: each term after all others but its interactions. sequential: after those before it.",
     )
-    pairwise: bool = Field(default=False, description="Also test each pair of a term's groups, with Holm's adjustment.")
+    pairwise: bool = Field(default=False, description="Also test each two groups of a term, with Holm's p.")
 
 
 class ForestOptions(Options):

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints
-from stratcore.dates import EPOCH, DateError, as_dates, as_days
-from stratcore.errors import InputError, listed
+from stratcore.dates import EPOCH, as_dates, as_days
+from stratcore.errors import CellError, InputError, listed
 from stratcore.frames import MISSING_CODES, as_numbers, as_text, category_name, check_unique
 from stratcore.rules import Cells, Rows, enforce
 
@@ -81,8 +81,8 @@ def encoded(predictors: list[Predictor], used: list[int], frame: pd.DataFrame) -
 def dated(cells: pd.Series) -> pd.Series:
     try:
         return as_dates(cells)
-    except DateError as error:
-        remedy = " Convert the column with pandas.to_datetime." * bool(error.choices)
+    except CellError as error:
+        remedy = " Or convert the column with pandas.to_datetime, or to a Categorical."
         raise InputError(
             f"Predictor {cells.name!r}: {cells.iloc[error.positions[0]]!r} {error.problem}{remedy}"
         ) from None

@@ -48,9 +48,9 @@ def _driven_split(cases: Cases, response: Response, sample: Ints, totals: Floats
     kept = equal.squared_norms(everyone, sides) / geometry.squared_norms(everyone, sides)
     for (_, name, left), share in zip(found, kept, strict=True):
         if share < 0.5:
-            low, high = sorted(np.median(totals[side]) for side in (left, ~left))
+            low, high = sorted(float(f"{np.median(totals[side]):.3g}") for side in (left, ~left))
             return (
-                f"Samples' totals differ with {name!r} (medians of {float(f'{low:.3g}'):,g} and {float(f'{high:.3g}'):,g}), and "
+                f"Samples' totals differ with {name!r} (medians of {low:,.9g} and {high:,.9g}), and "
                 f"{min(1 - share, 1):.0%} of that difference between communities vanishes at equal totals."
             )
     return ""

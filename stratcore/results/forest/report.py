@@ -65,8 +65,8 @@ def forest_report(version: Version) -> Report:
         _finding(summary, importance),
         [Table(titled(shown, "predictor", "importance", ("low", "95% from"), ("high", "To")), most=15)],
         lambda: _details(version, importance, cases),
-        f"A random forest (Breiman 2001) of {options.trees:,} trees was grown on {measure_in_words(version)}, each on a "
-        f"bootstrap sample, with {options.tried or 'a third of the'} predictors tried at each split and at least "
+        f"A random forest (Breiman 2001) of {options.trees:,} trees was grown on {measure_in_words(version)}, each on "
+        f"a bootstrap sample, with {options.tried or 'a third of the'} predictors tried at each split and at least "
         f"{options.min_leaf:g} cases a leaf.{design_in_words(version)} R² and permutation importance are out of bag."
         f"{regions}",
         Picture("turnover", partial(turnover_panels, version.table("turnover")), about),

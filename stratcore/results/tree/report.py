@@ -72,7 +72,7 @@ def _beside_others(version: Version, chosen: pd.Series, cases: int) -> list[str]
     if pd.notna(chosen["random_error"]):
         sentences.append(f"That is for whole regions held out. On random folds it is {1 - chosen['random_error']:.3f}.")
     for forest in FOREST_BESIDE.read(version).itertuples():
-        whose = "A forest" + f" of {forest.cases:,} of the cases" * (forest.cases < cases)
+        whose = "A forest" + f" of {forest.cases:,} of the cases" * bool(forest.cases < cases)
         more = f"{forest.held_out_r2 - held_out:.3f} more" if forest.held_out_r2 > max(held_out, 0) else "no more"
         sentences.append(f"{whose} explains {more} of what is held out: {forest.held_out_r2:.3f}.")
     return sentences
@@ -84,7 +84,7 @@ def _details(version: Version, nodes: pd.DataFrame, leaves: pd.DataFrame, curve:
     parts = Picture("importance", draw_parts, "The part of R² that each predictor's splits bring.")
     errors = "Error on the cases that the tree was grown on, and on cases held out."
     scaling = "Classical scaling of up to 1,000 cases, marked by leaf."
-    means = f"Means of {_quantity(version)} are for the cases that meet the condition against the rest. Runners-up have their R²."
+    means = f"Means of {_quantity(version)} are for cases that meet the condition, then the rest. Runners-up have R²."
     cases = titled(leaves, ("id", "Case"), "leaf", ("distance", "Distance to the leaf's centre"))
     return [
         ("Size of the tree", [Picture("curve", partial(tree_plots.error_curve, curve), errors)]),
@@ -110,9 +110,7 @@ def _method(version: Version) -> str:
     }[options.prune]
     if options.leaves:
         sizing = f"{pruned} at most {options.leaves} leaves."
-    fairly = (
-        " Predictors were compared by their gain beyond that of noise with as many splits." * options.is_cross_validated
-    )
+    fairly = " Each predictor's gain was taken less that of noise with as many splits." * options.is_cross_validated
     axes = columns.get("coordinates", [])
     spatial = f", whose folds were regions by k-means on {in_a_row(axes)}" * bool(axes)
     return (

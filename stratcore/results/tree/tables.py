@@ -57,7 +57,7 @@ CURVE = Schema(
 FOREST_BESIDE = Schema(
     "forest_beside",
     "One row, on a small forest of the same predictors.",
-    ("cases", WHOLE, "Cases that it was grown on: all, or a sample of 3,000 (20,000 if the measure needs no matrix)."),
+    ("cases", WHOLE, "Cases that it was grown on: up to 3,000, or 20,000 if no matrix is needed."),
     ("held_out_r2", REAL, "Its out-of-bag R²."),
 )
 IMPORTANCE = Schema(
@@ -82,7 +82,7 @@ LEAF_PROFILES = Schema(
     (
         "value",
         REAL,
-        "Weighted mean of what the measure compares, such as shares, or for sequences the share of the leaf in the state.",
+        "Weighted mean of what the measure compares; for sequences, the share of the leaf in the state.",
     ),
 )
 DRIVERS = Schema(
