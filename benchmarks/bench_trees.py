@@ -1,8 +1,9 @@
-"""Trees and PERMANOVA beside TraMineR, scikit-bio and scikit-learn."""
+"""Trees, forests and PERMANOVA beside TraMineR, vegan, scikit-bio and scikit-learn."""
 
 import numpy as np
 import pandas as pd
 from harness import community, mvad, peer, row, timed
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import stratcore
@@ -36,10 +37,36 @@ def tree_permutations():
 
 def permanova():
     species, _ = community(3_000)
-    d, groups = stratcore.dissimilarity(species), pd.Series(np.random.default_rng(0).integers(3, size=3_000))
+    d, groups = (
+        stratcore.dissimilarity(species, totals="meaningful"),
+        pd.Series(np.random.default_rng(0).integers(3, size=3_000)),
+    )
     ours, result = timed(lambda: stratcore.permanova(d, groups), 3)
     theirs, f = peer("python", "permanova", table=species.assign(group=groups))
     row("PERMANOVA, 3,000 cases, 999 permutations", ours, "scikit-bio", theirs, "5", np.isclose(result.pseudo_f, f))
+
+
+def permanova_terms():
+    species, x = community(1_000)
+    x = x.iloc[:, :3].assign(
+        x1=pd.cut(x["x1"], 4, labels=list("abcd")).astype(str), x2=np.where(x["x2"] > 0.5, "p", "q")
+    )
+    d = stratcore.dissimilarity(species, totals="meaningful")
+    ours, result = timed(lambda: stratcore.permanova(d, x), 3)
+    theirs, f = peer("r", "adonis2", table=species, predictors=x)
+    agree = np.isclose(result.table["pseudo_f"].sum(), f, rtol=1e-10)
+    row("PERMANOVA, three marginal terms, 1,000 cases", ours, "vegan adonis2", theirs, "20", agree)
+
+
+def forests():
+    for n in (300, 20_000):
+        species, x = community(n)
+        d = stratcore.dissimilarity(species, "hellinger")
+        ours, r2 = timed(lambda d=d, x=x: stratcore.grow_forest(d, x, 200, min_leaf=2).held_out_r2, 3)
+        rival = RandomForestRegressor(200, min_samples_leaf=2, max_features=3, oob_score=True, n_jobs=-1)
+        theirs, _ = timed(lambda rival=rival, d=d, x=x: rival.fit(x, d.coordinates), 3)
+        their_r2 = 1 - np.square(rival.oob_prediction_ - d.coordinates).sum() / np.square(d.coordinates).sum()
+        row(f"Hellinger forest of 200 trees, {n:,} cases", ours, "scikit-learn", theirs, "2", abs(r2 - their_r2) < 0.02)
 
 
 def tree_million():

@@ -20,6 +20,10 @@ name <- commandArgs(TRUE)[1]
 if (name == "tree") {
   d <- as.matrix(vegdist(load_table("table")))
   report(grow(d, min.size = 5, max.depth = 5, R = 1, pval = 1), function(t) explained(d, t), 1)
+} else if (name == "adonis2") {
+  d <- vegdist(load_table("table"))
+  x <- load_table("predictors")
+  report(function() adonis2(d ~ ., x, by = "margin", parallel = 2), function(t) sum(t$F, na.rm = TRUE), 1)
 } else if (name %in% c("permutation-tree", "om", "lcs", "hamming")) {
   s <- seqdef(load_table("table"))
   measure <- switch(name,

@@ -7,7 +7,15 @@ import sys
 import tempfile
 
 MODULES = {
-    "bench_trees": ["tree_thousand", "tree_ten_thousand", "tree_permutations", "permanova", "tree_million"],
+    "bench_trees": [
+        "tree_thousand",
+        "tree_ten_thousand",
+        "tree_permutations",
+        "permanova",
+        "permanova_terms",
+        "forests",
+        "tree_million",
+    ],
     "bench_measures": ["communities", "sequences"],
     "bench_strata": ["default", "linstrat", "linstrat_million"],
     "bench_flows": ["command", "deployment", "ingest", "first_run", "report", "tree_on_disk"],

@@ -283,7 +283,7 @@ def grow_forest(
     weights: PerCase = None,
     blocks: PerCase = None,
     coordinates: Coordinates = (),
-    min_leaf: float = 2,
+    min_leaf: float | Literal["auto"] = "auto",
     max_depth: int = 100,
     tried: int = 0,
     seed: int = 0,
@@ -291,7 +291,8 @@ def grow_forest(
 ) -> Forest:
     """Predict dissimilarities from predictors by many `trees`, each on a resample of the cases or of whole `blocks`.
 
-    Each split has `tried` predictors to choose from; 0 means a third. The other arguments are those of `grow_tree`.
+    Each split has `tried` predictors to choose from; 0 means a third. A `min_leaf` of "auto" is chosen out of bag.
+    The other arguments are those of `grow_tree`.
     """
     options = ForestOptions.given(locals())
     known = Predictors.of(predictors, coordinates, weights=weights, blocks=blocks)

@@ -90,7 +90,7 @@ def test_tests_keep_their_level_on_average():
 
 @pytest.mark.slow
 def test_each_test_keeps_its_level():
-    assert (found := rejections(500)).between(0.03, 0.07).all(), found
+    assert (found := rejections(1_500)).between(0.03, 0.07).all(), found
 
 
 def test_pairs_are_tests_of_two_groups_with_holms_adjustment(plain):

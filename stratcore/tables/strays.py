@@ -17,7 +17,7 @@ _COVARIATE = re.compile(
     "litter|bare(ground|soil|rock)?|rocks?|stones?|deadwood|openwater|dbh|height|tag)"
     "(c|m|m2|cm|km|ha|psu|no|nr)?"
 )
-_TAXON = re.compile(r"[;|]|__|\d$")
+_TAXON = re.compile(r"[;|]|__|(otu|asv|sp|tax|feature).*\d$", re.IGNORECASE)
 _UNASSIGNED = re.compile("unassigned|unclassified|unknown|other|unmapped", re.IGNORECASE)
 _MOSTLY = 0.6
 _EDGE = 10  # columns at each end of a wide table, where anything added stands

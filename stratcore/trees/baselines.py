@@ -13,7 +13,7 @@ from stratcore.compute import Floats
 from stratcore.errors import InputError
 from stratcore.trees import pruning
 from stratcore.trees.describing import principal_coordinates
-from stratcore.trees.forests import COMPARING_TREES, forest_errors
+from stratcore.trees.forests import COMPARING_TREES, forest_beside_a_tree, forest_errors
 from stratcore.trees.predictors import Design
 from stratcore.trees.stages import Grown
 
@@ -70,6 +70,7 @@ def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
     # In the order of the IDs, since ties in the clustering follow the order of the cases.
     order, moments = np.argsort(cases.id_rank), []
     squared, weights = cases.geometry.squared_block(order), cases.weights[order]
+    forest = forest_beside_a_tree(cases, grown.grower.options.seed)[0]
     for fold in folds:
         test = assignment[fold.repeat] == fold.number
         held = test[order]
@@ -80,7 +81,7 @@ def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
         problem = among, weights[~held], regressors[~held], regressors[held]
         mixes = _cluster_mixes(*problem) + _scaling_mixes(*problem)
         errors = np.array([(mix * (across - mix @ among / 2)).sum(axis=1) for mix in mixes])
-        errors = np.vstack([errors[:, np.argsort(order[held])], forest_errors(cases, test, grown.grower.options.seed)])
+        errors = np.vstack([errors[:, np.argsort(order[held])], forest_errors(cases, test, forest)])
         moments.append(pruning.error_moments(cases, test, errors))
     error, deviation = pruning.relative_errors(folds, moments, weights.sum(), grown.grower.total)
     chosen = curve[curve["chosen"]].iloc[0]

@@ -40,7 +40,8 @@ def _products(
         for s in range(points.shape[1]):
             centre[0, s] /= whole
         prefix_norms(points, at, weights, centre[0], keys, prefixes)
-        level_products(points, at, weights, centre[0], levels, pairs)
+        if len(levels):
+            level_products(points, at, weights, centre[0], levels, pairs)
         squared_distances(points, at, centre, nowhere, squared)
         for i in range(n):
             total += weights[i] * squared[i]
@@ -99,7 +100,9 @@ def _best_split(
     gains, breadths, cuts = np.zeros(count), np.zeros(count), np.zeros(ordered, np.int64)
     sides, tie = np.zeros((count - ordered, most), np.bool_), max(tie, 1e-10 * total)
     best_thresholds(prefixes, keys, weights, least, tie, gains, cuts, breadths)
-    best_subsets(pairs, level_weights(levels, weights, most), least, tie, gains[ordered:], sides, breadths[ordered:])
+    if most:
+        sizes = level_weights(levels, weights, most)
+        best_subsets(pairs, sizes, least, tie, gains[ordered:], sides, breadths[ordered:])
     best, top, unit = -1, -np.inf, mean_gain(weights, total)
     for c in range(count):
         score = gains[c] - unit * chance_gain(breadths[c], dimensions)
@@ -191,7 +194,7 @@ def grow_one(
                 sides[k] = heavier_left
             for i in range(n):
                 sides[node[SIDES] + int(own[i])] = left[i]
-        for p in range(len(ranks)):
+        for p in range(len(ranks) if n > 2 else 0):  # two cases become leaves
             _partition(by_rank[p, first:last], left, position, room)
         middle_member = first + _partition(cases, left, position, room)
         for start, stop, right_of in ((middle_member, last, count - 1), (first, middle_member, -1)):

@@ -31,7 +31,9 @@ class PermanovaOptions(Permuting):
 class ForestOptions(Options):
     purpose = "growing"
     trees: int = Field(default=500, ge=20, le=10_000, description="Trees in the forest.")
-    min_leaf: float = Field(default=2, gt=0, description="Fewest cases in a leaf; with weights, their least sum.")
+    min_leaf: Annotated[float, Field(gt=0)] | Literal["auto"] = Field(
+        default="auto", description="Fewest cases in a leaf; with weights, their least sum. auto tries a few."
+    )
     max_depth: int = Field(default=100, ge=1, le=100, description="Most splits from the root to a leaf.")
     tried: int = Field(default=0, ge=0, description="Predictors tried at each split. 0: a third, and at least 2.")
     seed: Seed = 0

@@ -16,7 +16,8 @@ from stratcore.trees.options import ForestOptions
 
 def _finding(summary: pd.Series, importance: pd.DataFrame) -> list[str]:
     r2, cases = summary["held_out_r2"], counted(int(summary["cases"]), "case")
-    finding = [f"The forest of {cases} has an R², the share of variation explained, of {r2:.3f} on cases held out."]
+    error = summary["standard_error"]
+    finding = [f"The forest of {cases} explains {r2:.3f} of the variation held out (R², standard error {error:.3f})."]
     if pd.notna(summary["random_r2"]):
         finding.append(
             f"That is for whole regions held out. For cases held out at random it is {summary['random_r2']:.3f}."
@@ -67,8 +68,8 @@ def forest_report(version: Version) -> Report:
         lambda: _details(version, importance, cases),
         f"A random forest (Breiman 2001) of {options.trees:,} trees was grown on {measure_in_words(version)}, each on "
         f"a bootstrap sample, with {options.tried or 'a third of the'} predictors tried at each split and at least "
-        f"{options.min_leaf:g} cases a leaf.{design_in_words(version)} R² and permutation importance are out of bag."
-        f"{regions}",
+        f"{summary['min_leaf']:.3g} cases a leaf.{design_in_words(version)} R² and permutation importance are out of "
+        f"bag.{regions}",
         Picture("turnover", partial(turnover_panels, version.table("turnover")), about),
         excluded=lambda: titled(cases.dropna(subset="reason"), ("id", "Case"), "reason"),
     )

@@ -10,7 +10,7 @@ from stratcore.compute import Floats, Ints
 from stratcore.results.fitted import Predicting
 from stratcore.results.forest import tables
 from stratcore.results.kind import Output
-from stratcore.trees import forests, predicting
+from stratcore.trees import forest_effects, forests, predicting
 from stratcore.trees.geometry import Mixes
 
 if TYPE_CHECKING:
@@ -37,12 +37,12 @@ class Forest(Predicting):
     @cached_property
     def importance(self) -> pd.DataFrame:
         """The share of variation that a tree loses when each predictor is permuted, from `low` to `high`."""
-        return forests.importance(self.grown)
+        return forest_effects.importance(self.grown)
 
     @cached_property
     def turnover(self) -> pd.DataFrame:
         """How far the predicted response moves along each predictor, in units of dissimilarity."""
-        return forests.turnover(self.grown, self.importance.index)
+        return forest_effects.turnover(self.grown, self.importance.index)
 
     def predict(self, predictors: pd.DataFrame) -> pd.DataFrame:
         """Each new case's expected response, in the quantity that the measure compares."""
@@ -69,6 +69,8 @@ class Forest(Predicting):
     def output(self) -> Output:
         cases, ids = self.cases, self.cases.ids.astype("str")
         summary = {"cases": len(ids), "trees": len(self.model.trees), "held_out_r2": self.held_out_r2}
+        summary["standard_error"] = forests.standard_error(cases, self.grown.judged.errors, self.grown.units)
+        summary["min_leaf"] = self.grown.min_leaf
         summary["random_r2"] = self.random_r2 if cases.predictors.places else np.nan
         numbered = pd.DataFrame({"case": np.arange(len(ids)) + 1, "held_out_distance": self._held_out_distances()})
         rows: dict[Any, Any] = {

@@ -10,7 +10,9 @@ SUMMARY = Schema(
     "One row.",
     ("cases", WHOLE, "Cases that it was grown on."),
     ("trees", WHOLE, "Its trees."),
+    ("min_leaf", REAL, "The least size of a leaf, as given or chosen."),
     ("held_out_r2", REAL, "Out-of-bag R². Given coordinates, whole regions are out of the bag."),
+    ("standard_error", REAL, "Of that R², over the cases, blocks or regions."),
     ("random_r2", REAL, "Given coordinates, the out-of-bag R² that ignores them."),
 )
 CASES = Schema(

@@ -67,7 +67,7 @@ class Tree(Predicting):
 
     @cached_property
     def _forest(self) -> tuple[float, int]:
-        return forest_beside_a_tree(self.cases, self.grower.options.seed)
+        return forest_beside_a_tree(self.cases, self.grower.options.seed)[1:]
 
     @property
     def forest_r2(self) -> float:
