@@ -18,7 +18,7 @@ test test-all: .venv/installed-dev
 test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv
-	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dask,s3]'
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dask,microbiome,s3]'
 	.venv-lowest/bin/pip install --quiet --editable '.[dev]'
 	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -q
 

@@ -152,7 +152,7 @@ class Recurring(Clustered):
             raise InputError(f"rerun: {self.rerun} holds a result of {version.kind}, not of {self.kind}.")
         stored, fields = dict(self.among(version.manifest["options"])), type(self).model_fields
         fixed = {*GroupedSource.model_fields, *TreeSource.model_fields} - set(MeasureOptions.model_fields) | {
-            "costs",
+            *("costs", "phylogeny", "taxonomy", "channels"),
             "permanova",
             "coordinates",
             "examples",

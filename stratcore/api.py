@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import MapWork
+from stratcore.dissimilarities.channels import joined_channels
+from stratcore.dissimilarities.counts import Abundances, as_counts, is_sparse
 from stratcore.dissimilarities.matrix import Dissimilarity, Response
-from stratcore.dissimilarities.options import Gap, MeasureOptions, Totals, Transform
+from stratcore.dissimilarities.options import Gap, MeasureOptions, Norm, Rank, Totals, Transform
 from stratcore.dissimilarities.responses import check_not_states, measure, response_rules
-from stratcore.errors import InputError, listed, suggestion
-from stratcore.frames import as_text, check_unique
+from stratcore.errors import InputError, listed, matching, suggestion
+from stratcore.frames import as_numbers, as_text, check_unique
 from stratcore.options import Location
 from stratcore.results.comparison import Comparison
 from stratcore.results.experiment import Experiment
@@ -32,6 +34,7 @@ from stratcore.strata.criteria import Criteria, criteria_rules
 from stratcore.strata.experiment import run_settings
 from stratcore.strata.options import CompareOptions, ExperimentOptions, StrataOptions
 from stratcore.strata.synthetic import generate_strata as generate_strata
+from stratcore.tables.about_features import read_phylogeny, read_taxonomy
 from stratcore.tables.options import DateOrder, DecimalMark, ReadOptions
 from stratcore.tables.reading import typed_frame
 from stratcore.trees import forests
@@ -194,9 +197,28 @@ def run_experiment(
     return Experiment(run_settings(options, map_work), options)
 
 
+def _response_table(given: pd.DataFrame | Mapping[str, pd.DataFrame], options: MeasureOptions) -> Abundances:
+    if not isinstance(given, pd.DataFrame):
+        return joined_channels(dict(given))
+    if options.channels:
+        named, ends = given.rename(columns=str), [channel.partition(":")[::2] for channel in options.channels]
+        ranges = [slice(*(matching(end, named, "channels: the frame") for end in own)) for own in ends]
+        return joined_channels({name: named.loc[:, own] for name, own in zip(options.channels, ranges, strict=True)})
+    return as_counts(given).simplest() if is_sparse(given) else given
+
+
+def _weights_of(ids: pd.Index, weights: pd.Series, options: MeasureOptions) -> np.ndarray:
+    if not (options.is_estimated and options.measure.reads == "states"):
+        raise InputError("weights: they shape only transition rates, dhd and chi2, so they would have no effect.")
+    found = as_numbers(weights.rename(index=str).reindex(ids.astype("str")))
+    if not (found >= 0).all() or not 0 < found.sum() < np.inf:
+        raise InputError("weights: give each ID a weight of 0 or more.")
+    return found
+
+
 @_naming_near_misses
 def dissimilarity(
-    frame: pd.DataFrame,
+    frame: pd.DataFrame | Mapping[str, pd.DataFrame],
     metric: str = "braycurtis",
     *,
     transform: Transform = "none",
@@ -209,6 +231,18 @@ def dissimilarity(
     interior_gaps: Gap = "state",
     trailing_gaps: Gap = "drop",
     window: int = 0,
+    expansion: float = 0.5,
+    period: int = 1,
+    norm: Norm = "none",
+    channels: Sequence[str] = (),
+    weights: pd.Series | None = None,
+    phylogeny: Location = "",
+    taxonomy: Location | pd.Series = "",
+    rank: Rank = "feature",
+    min_depth: int = 0,
+    rarefy: int = 0,
+    min_prevalence: float = 0,
+    seed: int = 0,
     map_work: MapWork = map,
 ) -> Dissimilarity:
     """Measure the dissimilarities between the frame's rows, after any `transform` of its numbers.
@@ -216,10 +250,28 @@ def dissimilarity(
     If `totals` are left to "auto", a tree, forest or test compares shares where the totals would drive it.
     "aitchison" adds `pseudocount`. "om" takes `indel`, and `substitution` or a labelled square table of `costs`.
     The gaps of sequences are kept as a state or dropped. "dtw" shifts a series by up to `window` steps, if above 0.
+    Sequences may come as a mapping from each channel's name to its frame, or in one frame whose `channels` are given as
+    FIRST:LAST. `weights` by ID shape transition rates, "dhd" and "chi2"; a tree's own weights replace them.
+    `phylogeny` is a file, and `taxonomy` a file or a Series of lineages. Samples under `min_depth` or `rarefy` are left
+    out, and features are added up to `rank`, and then filtered by `min_prevalence`.
     """
-    response = Response(frame, MeasureOptions.given(locals() | {"costs": None if costs is None else "a table"}), costs)
-    check_not_states(frame, response.options)
-    enforce(response_rules(response, Rows(frame.index)))
+    settled: dict[str, Any] = {"costs": None if costs is None else "a table"}
+    settled |= {"taxonomy": "a Series"} if isinstance(taxonomy, pd.Series) else {}
+    settled |= {} if isinstance(frame, pd.DataFrame) else {"channels": list(map(str, frame))}
+    options = MeasureOptions.given(locals() | settled)
+    if not isinstance(taxonomy, pd.Series) and taxonomy:
+        taxonomy = read_taxonomy(taxonomy)[0].set_index("feature")["lineage"]
+    table = _response_table(frame, options)
+    response = Response(
+        table,
+        options,
+        costs,
+        read_phylogeny(phylogeny)[0] if phylogeny else None,
+        taxonomy.rename(index=str) if isinstance(taxonomy, pd.Series) else None,
+        None if weights is None else _weights_of(table.index, weights, options),
+    )
+    check_not_states(table, options)
+    enforce(response_rules(response, Rows(table.index)))
     measured = measure(response)
     if measured.coordinates is None:
         measured.fill(map_work)

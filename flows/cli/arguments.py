@@ -29,11 +29,12 @@ _METAVARS = {
         ["id", "by", "criteria", "minimize", "use", "ignore", "columns", "categorical", "weight", "block", "permanova"],
         "COL",
     ),
-    **dict.fromkeys(["response", "distances", "predictors", "costs", "matrix_ids"], "FILE"),
+    **dict.fromkeys(["response", "distances", "predictors", "costs", "matrix_ids", "phylogeny", "taxonomy"], "FILE"),
     **dict.fromkeys(["ordered", "allowed", "examples"], "COL=A,B,C"),
     **dict.fromkeys(["exclude", "keep"], "ID"),
     "coordinates": "COL",
     "terms": "TERM",
+    "channels": "FIRST:LAST",
     "na": "CODE",
     "store": "DIR",
     "dask": "ADDRESS",
@@ -42,7 +43,7 @@ _READING = {*GroupedSource.model_fields, *TreeSource.model_fields} - {
     *OwnRules.model_fields,
     *MeasureOptions.model_fields,
 }
-_READING |= {"metric", "minimize", "examples"}
+_READING |= {"metric", "channels", "phylogeny", "taxonomy", "minimize", "examples"}
 
 
 def _add_flags(parser: argparse.ArgumentParser, jobs: list[type[Job]], only: Container[str] | None = None) -> None:

@@ -96,7 +96,9 @@ def inspect(file: str = "", **options: Any) -> None:
         answers = [f"{how} --{key}" for key in changes for how in ("named by", "not among")]
         columns["Why"] = columns["Why"].mask(columns["Why"].isin(answers), "by the first answer below")
         parts += [in_brief(table.reading), blocks.Table(columns, most=len(columns))]
-    matrices = [entry for entry in facts.inputs if entry.get("role", "distances") == "distances"]
+    matrices = [
+        entry for entry in facts.inputs if entry.get("role", "distances") in ("distances", "phylogeny", "taxonomy")
+    ]
     parts += map(in_brief, matrices)
     more = len(facts.inputs) - len(ingested.opened) - len(matrices)
     parts += [f"{counted(more, 'more file')} would be read too."] * (bool(ingested.opened) and more > 0)

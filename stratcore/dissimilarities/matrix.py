@@ -13,6 +13,7 @@ import pandas as pd
 
 from stratcore.compute import Floats, MapWork, in_threads, spans
 from stratcore.dissimilarities import tiles
+from stratcore.dissimilarities.counts import Abundances
 from stratcore.dissimilarities.measure import Tile
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.supplied import matrix_rules
@@ -29,12 +30,18 @@ _CASES_PER_COORDINATE = 4  # with fewer, reading a matrix is quicker than readin
 class Response:
     """What dissimilarities are measured on."""
 
-    frame: pd.DataFrame
+    frame: Abundances
     options: MeasureOptions
     costs: pd.DataFrame | None = None
+    phylogeny: pd.DataFrame | None = None
+    taxonomy: pd.Series | None = None
+    weights: Floats | None = None
+    left_out: pd.Series | None = None
+    """Why each sample that was filtered out was. None until the frame has been prepared."""
+    notes: tuple[str, ...] = ()
 
     def of(self, rows: np.ndarray) -> "Response":
-        return replace(self, frame=self.frame.iloc[rows])
+        return replace(self, frame=self.frame.take(rows), weights=None if self.weights is None else self.weights[rows])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from stratcore.registry import Registry
 
@@ -22,12 +22,22 @@ class Checked:
     """A response as a measure gets it."""
 
     ids: "pd.Index"
-    values: "np.ndarray"
+    values: Any
     """A row for each case: numbers; positions in `states`, with -1 for none; or mixed columns on a unit scale."""
     options: "MeasureOptions"
     states: Sequence[str] = ()
     costs: "Floats | None" = None
     """The user's costs of substitution among the states."""
+    case_weights: "Floats | None" = None
+    tree: "tuple[np.ndarray, np.ndarray, Floats] | None" = None
+    """Of a phylogeny: each column's node, and each node's parent and length. A parent comes before its children."""
+
+    @property
+    def weights(self) -> "Floats":
+        """How much each case counts, where the measure is estimated from all of them."""
+        import numpy as np
+
+        return np.ones(len(self.ids)) if self.case_weights is None else self.case_weights
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,10 @@ class Measure:
     """Whether two cases' dissimilarity depends on the other cases, as through a column's total or range."""
     compares: Literal["amounts", "shares", "presence"] = "amounts"
     """What of abundances it responds to. Leaves and splits are described by the same."""
+    takes_sparse: bool = False
+    """Whether its numbers may come as a sparse array."""
+    norms: tuple[str, ...] = ()
+    """The values of `norm` that it takes, its usual one first."""
 
     def __post_init__(self) -> None:
         if not (self.tiler or self.points):

@@ -1,14 +1,18 @@
 """The options of a measure."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from stratcore.dissimilarities.measure import MEASURES, Measure
-from stratcore.options import Location, Options
+from stratcore.options import Location, Names, Options, Seed, Share
 
 Transform = Literal["none", "log", "sqrt", "relative", "wisconsin"]
 Totals = Literal["auto", "meaningful", "equalize"]
+Rank = Literal["feature", "kingdom", "phylum", "class", "order", "family", "genus", "species"]
+Norm = Literal["none", "auto", "maxlength", "gmean", "maxdist", "yujianbo"]
+PREPARING = ("taxonomy", "rank", "min_depth", "rarefy", "min_prevalence")
+"""The options that any measure of abundances takes."""
 Gap = Literal["state", "drop"]
 
 
@@ -36,13 +40,54 @@ class MeasureOptions(Options):
     window: int = Field(default=0, ge=0, description="dtw: most steps that a series may be shifted. 0: any.")
     costs: Location = Field(default="", description="om: a labelled square table of substitution costs.")
 
+    expansion: float = Field(default=0.5, ge=0, description="om-spell: cost of making a spell one step longer.")
+    period: int = Field(default=1, ge=0, description="chi2: steps in each period. 1 stresses timing; 0 is the whole.")
+    norm: Norm = Field(
+        default="none",
+        description="Divides by the sequences' lengths, or normalizes weighted-unifrac. auto: the usual way.",
+    )
+    channels: Names = Field(
+        default=[], description="Sequences: the columns of each of several channels, as FIRST:LAST."
+    )
+    phylogeny: Location = Field(default="", description="unifrac: a rooted tree of the features, as Newick or qza.")
+    taxonomy: Location = Field(default="", description="The features' lineages, by which they are named.")
+    rank: Rank = Field(default="feature", description="Add up features to this rank. UniFrac only describes by it.")
+    min_depth: int = Field(default=0, ge=0, description="Leave out samples with a smaller total.")
+    rarefy: int = Field(
+        default=0, ge=0, description="Draw this many reads from each sample that has them. 0: keep all."
+    )
+    min_prevalence: Share = Field(default=0, description="Leave out features found in a smaller share of the samples.")
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _suits_the_measure(self) -> Self:
+        if "phylogeny" in self.measure.options and not self.phylogeny:
+            raise ValueError(f"metric: {self.metric} needs a tree of the features. Name it with --phylogeny.")
+        if self.measure.norms and self.norm not in ("none", "auto", *self.measure.norms):
+            raise ValueError(f"norm: {self.metric} takes auto or {', '.join(dict.fromkeys(self.measure.norms))}.")
+        if len(self.channels) == 1:
+            raise ValueError("channels: name two or more.")
+        return self
+
+    @property
+    def taken(self) -> tuple[str, ...]:
+        """The options that the measure takes."""
+        return self.measure.options + {"abundances": PREPARING, "states": ("channels",)}.get(self.measure.reads, ())
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether two cases' dissimilarity depends on the other cases."""
+        return self.measure.by_columns or self.transform == "wisconsin" or self.substitution == "transition-rates"
+
     @property
     def measure(self) -> Measure:
         return MEASURES[self.metric]
 
     def idle(self) -> dict[str, str]:
-        left = [key for key in MeasureOptions.model_fields if key not in ("metric", *self.measure.options)]
+        left = [key for key in MeasureOptions.model_fields if key not in ("metric", "seed", *self.taken)]
         replaced = {"substitution": "is replaced by the table of costs"} if self.costs else {}
+        if self.channels and self.costs:
+            replaced = {"costs": "is for one channel"}
         if self.transform in ("relative", "wisconsin"):
             replaced["totals"] = f"is settled by the transform {self.transform}"
         return super().idle() | replaced | dict.fromkeys(left, f"does not apply to the metric {self.metric}")

@@ -11,32 +11,42 @@ import pandas as pd
 import pyarrow as pa
 
 from stratcore.compute import TINY, Floats, Ints
+from stratcore.dissimilarities.counts import Abundances, Counts, as_counts
 from stratcore.dissimilarities.matrix import Dissimilarity, Response, Variables
 from stratcore.dissimilarities.measure import Checked, Tile
-from stratcore.dissimilarities.measures.communities import TRANSFORMS, equalized
+from stratcore.dissimilarities.measures.communities import TRANSFORMS, each_cell, equalized
 from stratcore.dissimilarities.measures.sequences import GAP
 from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.dissimilarities.phylogeny import tips_of
+from stratcore.dissimilarities.preparing import prepared
+from stratcore.dissimilarities.taxonomy import named
 from stratcore.dissimilarities.vectors import euclidean
 from stratcore.errors import AmbiguousError, InputError, listed
 from stratcore.frames import as_numbers, category_name
 from stratcore.rules import Cells, Rows, Rule, id_rules
 
 MOST_STATES = 500
+_MOST_DESCRIBED = 2_000
 _FEWEST_STEPS, _MOST_CODES, _SAMPLED = 4, 12, 500
 _EMPTY, _MARKED, _VOID = -1, -2, -3
 _MARKS = {"*": _MARKED, "%": _VOID}  # as TraMineR writes a missing state, and a step outside the sequence
 
 
 def _numeric_part(response: Response) -> pd.DataFrame:
+    """A sparse table stands as each row's least and greatest value."""
     reads = response.options.measure.reads
+    if isinstance(frame := response.frame, Counts):
+        ends = {"least value": frame.matrix.min(axis=1), "greatest value": frame.matrix.max(axis=1)}
+        return pd.DataFrame({name: own.toarray().ravel() for name, own in ends.items()})
     if reads == "mixed":
-        return response.frame.select_dtypes("number")
-    return response.frame.iloc[:, :0] if reads == "states" else response.frame
+        return frame.select_dtypes("number")
+    return frame.iloc[:, :0] if reads == "states" else frame
 
 
-def check_not_states(frame: pd.DataFrame, options: MeasureOptions) -> None:
+def check_not_states(frame: Abundances, options: MeasureOptions) -> None:
     """The default measure would add up the codes of sequences as if they were counts."""
-    if options.in_effect() != MeasureOptions().in_effect() or min(frame.shape) < _FEWEST_STEPS:
+    is_default = options.model_copy(update={"seed": 0}).in_effect() == MeasureOptions().in_effect()
+    if not is_default or isinstance(frame, Counts) or min(frame.shape) < _FEWEST_STEPS:
         return
     stems = pd.Series([re.sub(r"\d+", "#", str(name)).casefold() for name in frame.columns[:_SAMPLED]])
     alike = (stems == (stem := stems.mode()[0])).to_numpy()
@@ -108,9 +118,13 @@ def _costs_among(states: list[str], supplied: pd.DataFrame) -> Floats:
     return table.reindex(states, columns=states).to_numpy(float)
 
 
+def _dense(response: Response) -> pd.DataFrame:
+    return response.frame.dense() if isinstance(response.frame, Counts) else response.frame
+
+
 def _states(response: Response) -> tuple[Checked, Variables | None]:
     """Codes in their own time positions, with -1 for gaps that are dropped."""
-    frame = response.frame
+    frame = _dense(response)
     codes, found = _all_cells(frame).factorize()
     names = list(map(category_name, found))
     states = sorted(set(names) - set(_MARKS), key=lambda name: (_natural(name), name))
@@ -127,7 +141,7 @@ def _states(response: Response) -> tuple[Checked, Variables | None]:
         states += [GAP] * bool(kept.any())
     costs = None if response.costs is None else _costs_among(states, response.costs)
     variables = Variables("states", list(map(str, frame.columns)), codes, codes, states)
-    return Checked(frame.index, codes, response.options, states, costs), variables
+    return Checked(frame.index, codes, response.options, states, costs, response.weights), variables
 
 
 def _on_unit_scale(column: pd.Series) -> Floats:
@@ -145,7 +159,7 @@ def _on_unit_scale(column: pd.Series) -> Floats:
 
 
 def _mixed(response: Response) -> tuple[Checked, Variables | None]:
-    scaled = np.column_stack([_on_unit_scale(column) for _, column in response.frame.items()])
+    scaled = np.column_stack([_on_unit_scale(column) for _, column in _dense(response).items()])
     numbers = _numeric_part(response)
     variables = Variables("numbers", list(map(str, numbers.columns)), as_numbers(numbers), as_numbers(numbers))
     return Checked(response.frame.index, scaled, response.options), variables if variables.names else None
@@ -162,20 +176,57 @@ def _quantity(options: MeasureOptions) -> str:
     return quantity
 
 
-def _numbers(response: Response) -> tuple[Checked, Variables | None]:
-    frame, options, entry = response.frame, response.options, response.options.measure
-    given = np.array(as_numbers(frame), order="C")
+def _compared(given: Any, options: MeasureOptions) -> tuple[Any, Any]:
+    """The numbers after their transform, and the quantity that the measure compares."""
     seen = TRANSFORMS[options.transform](equalized(given, options.transform) if options.totals == "equalize" else given)
-    compared = np.sign(seen) if entry.compares == "presence" else seen
-    compared = TRANSFORMS["relative"](seen) if entry.compares == "shares" else compared
+    if options.measure.compares == "presence":
+        return seen, each_cell(np.sign, seen)
+    return seen, TRANSFORMS["relative"](seen) if options.measure.compares == "shares" else seen
+
+
+def _described(response: Response, names: pd.Index, compared: Any, measured: Any, notes: list[str]) -> list[Any]:
+    """Names, compared values and measured values, by taxon where there are any. Of a sparse table, only the commonest."""
+    options = response.options
+    if options.rank != "feature" and options.phylogeny:
+        taxa = named(as_counts(response.frame), response.taxonomy, options.rank, notes)
+        names, compared = taxa.columns, _compared(taxa.matrix, options)[1]
+        measured = compared
+    elif options.rank == "feature" and response.taxonomy is not None:
+        names = named(as_counts(response.frame), response.taxonomy, options.rank, notes).columns
+    if isinstance(compared, np.ndarray):
+        return [list(map(str, names)), compared, measured]
+    kept = np.sort(np.argsort(-compared.sum(axis=0), kind="stable")[:_MOST_DESCRIBED])
+    if len(kept) < len(names):
+        notes.append(f"All {len(names):,} features were measured, and the {len(kept):,} commonest are described.")
+    return [list(map(str, names[kept])), compared[:, kept].toarray(), measured[:, kept].toarray()]
+
+
+def _numbers(response: Response, notes: list[str]) -> tuple[Checked, Variables | None]:
+    frame, options, entry = response.frame, response.options, response.options.measure
+    stays_sparse = isinstance(frame, Counts) and entry.takes_sparse
+    given: Any = as_counts(frame).matrix if stays_sparse else np.array(as_numbers(_dense(response)), order="C")
+    seen, compared = _compared(given, options)
     seen = entry.points(seen, options) if entry.points else compared
-    if not entry.tiler:
+    if not (entry.tiler or stays_sparse):
         seen = seen - seen.mean(axis=0)  # products about the centre lose fewer digits
     signed = entry.reads == "numbers" and given.min() < 0
-    names = list(map(str, frame.columns))
     kind: Any = "series" if entry.reads == "series" else "numbers" if signed else "abundances"
-    variables = Variables(kind, names, compared, seen, quantity=_quantity(options))
-    return Checked(frame.index, seen, options), variables
+    if entry.reads == "abundances" and (empty := given.sum(axis=1) == 0).any():
+        rule = "at 1 from every other sample" if entry.tiler and entry.name != "weighted-unifrac" else "at the origin"
+        notes.append(
+            f"Empty samples: {listed(frame.index[empty])}. Each is put {rule}, and at 0 from another empty one."
+        )
+    names, compared, measured = _described(response, frame.columns, compared, seen, notes)
+    variables = Variables(kind, names, compared, measured, quantity=_quantity(options))
+    if response.phylogeny is None:
+        return Checked(frame.index, seen, options), variables
+    tips = tips_of(frame.columns, given, response.phylogeny, notes)
+    tree = (
+        tips[tips >= 0],
+        response.phylogeny["parent"].to_numpy(np.int64, copy=True),
+        response.phylogeny["length"].to_numpy(copy=True),
+    )
+    return Checked(frame.index, given[:, np.flatnonzero(tips >= 0)], options, tree=tree), variables
 
 
 def _tile(checked: Checked) -> Tile:
@@ -185,29 +236,28 @@ def _tile(checked: Checked) -> Tile:
 
 def measure(response: Response) -> Dissimilarity:
     """Say how to compute any part of the matrix of a response that meets its rules."""
-    if response.frame.empty:
+    if not min(response.frame.shape):
         raise InputError("The response has no rows or no columns.")
-    entry, ids, notes = response.options.measure, response.frame.index, []
+    response = prepared(response)
+    entry, frame, notes = response.options.measure, response.frame, list(response.notes)
     readers: dict[str, Callable[[Response], tuple[Checked, Variables | None]]] = {"states": _states, "mixed": _mixed}
-    checked, variables = readers.get(entry.reads, _numbers)(response)
+    checked, variables = readers[entry.reads](response) if entry.reads in readers else _numbers(response, notes)
     if entry.reads == "states" and (blank := (checked.values < 0).all(axis=1)).any():
-        notes.append(f"The sequences {listed(ids[blank])} have no states at all.")
-    if entry.reads == "abundances" and variables and (empty := ~variables.values.any(axis=1)).any():
-        rule = "at 1 from every other sample" if entry.tiler else "at the origin"
-        notes.append(f"Empty samples: {listed(ids[empty])}. Each is put {rule}, and at 0 from another empty one.")
-    coordinates = None if entry.tiler else checked.values
-    kept = replace(response, frame=response.frame.copy(deep=False))  # the caller's later edits must not reach it
-    return Dissimilarity(ids, partial(_tile, checked), None, coordinates, kept, variables, notes)
+        notes.append(f"The sequences {listed(frame.index[blank])} have no states at all.")
+    coordinates = checked.values if isinstance(checked.values, np.ndarray) and not entry.tiler else None
+    if isinstance(frame, pd.DataFrame):  # the caller's later edits must not reach it
+        response = replace(response, frame=frame.copy(deep=False))
+    return Dissimilarity(frame.index, partial(_tile, checked), None, coordinates, response, variables, notes)
 
 
 def _part_of(matrix: np.ndarray, at: Ints) -> Tile:
     return lambda rows, columns: matrix[np.ix_(at[rows], at[columns])].astype(float)
 
 
-def measured_among(whole: Dissimilarity, response: Response, at: Ints) -> Dissimilarity:
+def measured_among(whole: Dissimilarity, response: Response, at: Ints, weights: Floats | None = None) -> Dissimilarity:
     """The dissimilarities that the cases `at` would have by themselves, so that no other case shapes them."""
-    options, part = response.options, measure(response.of(at))
-    by_columns = options.measure.by_columns or options.transform == "wisconsin"
-    if whole.stored is not None and not by_columns and options.substitution != "transition-rates":
+    own = response.of(at)
+    part = measure(own if weights is None else replace(own, weights=weights))
+    if whole.stored is not None and not response.options.is_estimated:
         part.tiler = partial(_part_of, whole.stored, at)
     return part

@@ -1,11 +1,18 @@
-"""Tiles of the sums that most measures are made of. x has a row for each case, and s counts its columns."""
+"""Tiles of the sums that most measures are made of. x has a row for each case, and s counts its columns.
+
+x may be a sparse array. Its fuller columns then go through the dense kernels, and the others through an index.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from stratcore.compute import Floats
+from stratcore.compute import Floats, spans
 from stratcore.dissimilarities.measure import Tile
 from stratcore.kernels import vector_kernel
 
+_FULL = 0.2  # of the cases
+_COLUMNS_AT_ONCE = 256  # which then stay in the processor's cache
 _CLOSE = 1e-4  # of a point's squared length: a smaller difference of products has lost four digits
 
 
@@ -31,12 +38,46 @@ def _shared(rows: Floats, columns: Floats, out: Floats) -> None:
                 total[j] += e[j] if e[j] < a else a
 
 
-def shared_abundance(x: Floats) -> Tile:
+@vector_kernel
+def _over_shared_columns(rows: tuple[Any, ...], columns: tuple[Any, ...], multiply: bool, out: Floats) -> None:
+    """Adds the lesser value, or the product. `rows` list each case's columns, and `columns` each column's cases."""
+    (starts, places, values), (firsts, cases, others) = rows, columns
+    for i in range(len(out)):
+        total = out[i]
+        for k in range(starts[i], starts[i + 1]):
+            own = values[k]
+            for h in range(np.uint64(firsts[places[k]]), np.uint64(firsts[places[k] + 1])):
+                total[np.uint64(cases[h])] += own * others[h] if multiply else min(own, others[h])
+
+
+def _of_sparse(x: Any, multiply: bool) -> Tile:
+    is_full = np.bincount(x.indices, minlength=x.shape[1]) > _FULL * x.shape[0]
+    full, thin = x[:, np.flatnonzero(is_full)].toarray(), x[:, np.flatnonzero(~is_full)]
+    dense = (products if multiply else shared_abundance)(full)
+
+    def tile(rows: slice, columns: slice) -> Floats:
+        out, a, b = dense(rows, columns), thin[rows], thin[columns].tocsc()
+        _over_shared_columns((a.indptr, a.indices, a.data), (b.indptr, b.indices, b.data), multiply, out)
+        return out
+
+    return tile
+
+
+def products(x: Any) -> Tile:
+    if not isinstance(x, np.ndarray):
+        return _of_sparse(x, multiply=True)
+    return lambda rows, columns: (x[rows] @ x[columns].T).astype(float, copy=False)
+
+
+def shared_abundance(x: Any) -> Tile:
     """The sum over species of the lesser abundance. Absent species cost no time."""
+    if not isinstance(x, np.ndarray):
+        return _of_sparse(x, multiply=False)
 
     def tile(rows: slice, columns: slice) -> Floats:
         out = np.zeros((rows.stop - rows.start, columns.stop - columns.start))
-        _shared(x[rows], x[columns].T.copy(), out)
+        for part in spans(x.shape[1], _COLUMNS_AT_ONCE):
+            _shared(np.ascontiguousarray(x[rows, part]), x[columns, part].T.copy(), out)
         return out
 
     return tile
@@ -58,7 +99,19 @@ def _absolute(rows: Floats, columns: Floats, out: Floats) -> None:
                 total[j] += abs(e[j] - a)
 
 
-def manhattan(x: Floats) -> Tile:
+def _less_twice(shared: Tile, totals: Floats) -> Tile:
+    def tile(rows: slice, columns: slice) -> Floats:
+        both = totals[rows, None] + totals[columns]
+        rest = both - 2 * shared(rows, columns)
+        return np.where(rest > 1e-13 * both, rest, 0)  # less is rounding between equal cases
+
+    return tile
+
+
+def manhattan(x: Any) -> Tile:
+    if not isinstance(x, np.ndarray):  # which holds nothing below 0
+        return _less_twice(shared_abundance(x), x.sum(axis=1))
+
     def tile(rows: slice, columns: slice) -> Floats:
         out = np.zeros((rows.stop - rows.start, columns.stop - columns.start))
         _absolute(x[rows], x[columns].T.copy(), out)
@@ -83,7 +136,9 @@ def _from_products(rows: Floats, columns: Floats, row_norms: Floats, column_norm
                 row[j] = total
 
 
-def squared_euclidean(x: Floats) -> Tile:
+def squared_euclidean(x: Any) -> Tile:
+    if not isinstance(x, np.ndarray):
+        return _less_twice(products(x), (x * x).sum(axis=1))
     norms = np.einsum("ij,ij->i", x, x)
 
     def tile(rows: slice, columns: slice) -> Floats:
@@ -94,6 +149,6 @@ def squared_euclidean(x: Floats) -> Tile:
     return tile
 
 
-def euclidean(x: Floats) -> Tile:
+def euclidean(x: Any) -> Tile:
     squared = squared_euclidean(x)
     return lambda rows, columns: np.sqrt(squared(rows, columns))

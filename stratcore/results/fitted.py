@@ -9,8 +9,9 @@ import pandas as pd
 
 from stratcore.compute import Floats, Ints
 from stratcore.dissimilarities.matrix import Dissimilarity
-from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.dissimilarities.options import PREPARING, MeasureOptions
 from stratcore.options import Options
+from stratcore.reports.blocks import in_a_row
 from stratcore.results.result import Result
 from stratcore.store.versions import Version
 from stratcore.trees.cases import Cases
@@ -31,7 +32,10 @@ class OnCases(Result):
             ids = responded.append(described.difference(responded, sort=False))
             absent = [~ids.isin(responded), ~ids.isin(described)]
             reasons = np.select(absent, ["no response", "no predictors"], "its weight is 0")
-            table = table.reindex(ids).assign(reason=pd.Series(reasons, ids).mask(ids.isin(table.index)))
+            found = pd.Series(reasons, ids).mask(ids.isin(table.index))
+            if (response := self.cases.dissimilarity.response) and response.left_out is not None:
+                found.update(response.left_out.rename(index=str))
+            table = table.reindex(ids).assign(reason=found)
         return table.reset_index(names="id")
 
     def _measured(self) -> dict[str, Any]:
@@ -84,9 +88,10 @@ def measure_in_words(version: Version) -> str:
     if "response" not in version.manifest["columns"]:
         return "the supplied dissimilarities"
     options = measure_of(version)
-    settings = options.in_effect() | {"costs": options.costs and "as supplied"}
+    settings = options.in_effect() | {"costs": options.costs and "as supplied", "phylogeny": "", "taxonomy": ""}
+    settings |= {key: settings.get(key) or "" for key in PREPARING[2:]} | {"channels": in_a_row(options.channels)}
     settings["totals"] = {"equalize": "equalized"}.get(options.totals)
-    taken = [key for key in options.measure.options if settings.get(key) not in (None, "", "none")]
+    taken = [key for key in options.taken if settings.get(key) not in (None, "", "none", "feature")]
     changed = [f"{key} {settings[key]}" for key in taken]
     return options.measure.about + (f" ({', '.join(changed).replace('_', ' ')})" if changed else "")
 

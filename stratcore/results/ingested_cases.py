@@ -26,7 +26,12 @@ def ingested_predictors(ingested: Ingested) -> Predictors:
 def ingested_response(ingested: Ingested, options: MeasureOptions) -> Response:
     states, values = ingested.matrices.get("costs", (None, None))
     costs = None if states is None else pd.DataFrame(values, states, states)
-    return Response(ingested.frame("response", ingested.facts.columns["response"]), options, costs)
+    frame, taxa = (
+        ingested.counts or ingested.frame("response", ingested.facts.columns["response"]),
+        ingested.tables.get("taxonomy"),
+    )
+    lineages = None if taxa is None else taxa.set_index("feature")["lineage"]
+    return Response(frame, options, costs, ingested.tables.get("phylogeny"), lineages)
 
 
 def ingested_rules(ingested: Ingested, options: MeasureOptions) -> dict[str, list[Rule]]:

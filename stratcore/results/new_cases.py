@@ -1,10 +1,13 @@
 """New cases beside a stored tree or forest: how they are read, and how they are checked against it."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.dissimilarities.preparing import prepared
+from stratcore.errors import InputError
 from stratcore.results.assignment import ASSIGNMENTS, EXPECTED, MONITORING
 from stratcore.results.fitted import measure_of
 from stratcore.results.forest.tables import NEAREST
@@ -20,13 +23,13 @@ from stratcore.store.inputs import read_inputs, read_matrix
 from stratcore.store.versions import Version
 from stratcore.tables.ingested import Ingested
 from stratcore.tables.options import NewSource, TreeSource
-from stratcore.tables.tree_inputs import read_new_cases
+from stratcore.tables.tree_inputs import read_about_features, read_new_cases
 from stratcore.trees.cases import predictor_rules
 from stratcore.trees.monitoring import Expectation, Training, monitor, novelties
 from stratcore.trees.predictors import Predictor
 
 _READ_ALIKE = ("na", "dates")
-_RESPONSE_ALIKE = ("metric", "layout", "blanks", "cover", "step", "columns")
+_RESPONSE_ALIKE = ("metric", "layout", "blanks", "cover", "step", "columns", "channels", "phylogeny")
 
 
 def read(source: NewSource, version: Version, needed: set[str]) -> Ingested:
@@ -40,7 +43,12 @@ def read(source: NewSource, version: Version, needed: set[str]) -> Ingested:
             k: e[k] for e in version.manifest["inputs"] for k in ("cover", "step") if k in e
         }
     options = TreeSource.among(alike | own | {"predictors": source.file})
-    return read_new_cases(options, kinds, needed, version.manifest["columns"], stored.get("ignore", []))
+    ingested = read_new_cases(options, kinds, needed, version.manifest["columns"], stored.get("ignore", []))
+    for role in ("phylogeny", "taxonomy"):
+        if getattr(source, role) and not stored.get(role):
+            raise InputError(f"{role}: the model has none, so it would have no effect. Remove it.")
+    read_about_features(source.phylogeny, source.taxonomy, ingested)
+    return ingested
 
 
 def predictors_in(ingested: Ingested) -> pd.DataFrame:
@@ -53,13 +61,20 @@ def rules(ingested: Ingested, version: Version) -> dict[str, list[Rule]]:
     return {"predictors": predictor_rules(ingested_predictors(ingested))}
 
 
-def training_of(version: Version, predictors: list[Predictor], cases: pd.DataFrame) -> Training:
-    """`cases` has the `id` and `held_out_distance` of each case that the model was fitted to."""
+def training_of(version: Version, predictors: list[Predictor], cases: pd.DataFrame, new: Ingested) -> Training:
+    """`cases` has the `id` and `held_out_distance` of each case that the model was fitted to. `new` may know more features."""
     stored, ids, response = read_inputs(version), pd.Index(cases["id"]), None
     if "response" in stored.facts.columns:
         stored.matrices = {"costs": read_matrix(version, "costs")} if "costs.parquet" in version.file_names else {}
-        whole = ingested_response(stored, measure_of(version))
+        stored.tables |= {role: new.tables[role] for role in ["phylogeny"] if role in new.tables}
+        if "taxonomy" in new.tables:
+            stored.tables["taxonomy"] = pd.concat([each.tables["taxonomy"] for each in (stored, new)]).drop_duplicates(
+                "feature"
+            )
+        whole = prepared(ingested_response(stored, measure_of(version)))
+        weights = ingested_predictors(stored).roles.get("weights")
         response = whole.of(whole.frame.index.get_indexer(ids))
+        response = replace(response, weights=None if weights is None else weights[ids].to_numpy())
     return Training(
         ids, predictors, predictors_in(stored).loc[ids], response, cases["held_out_distance"].to_numpy(float)
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stratcore.dissimilarities.counts import Counts
 from stratcore.errors import InputError, counted
 from stratcore.rules import Rows
 from stratcore.tables.options import OwnRules, ReadOptions
@@ -66,6 +67,8 @@ class Ingested:
     facts: Facts = field(default_factory=Facts)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     matrices: dict[str, tuple[pd.Index, np.ndarray]] = field(default_factory=dict)
+    counts: Counts | None = None
+    """A large, sparse response. The table `response` then has only its cases."""
     opened: list[Table] = field(default_factory=list)
     """The first file of each input, with its columns' roles."""
 

@@ -57,6 +57,8 @@ def likely_use(file: str, options: ReadOptions) -> dict[str, Any]:
     except AmbiguousError as error:
         return {"distances" if "distances" in error.choices[0][1] else "file": file}
     stem = PurePath(source.name).stem.lower()
+    if table.counts:
+        return {"response": file}
     if table.export:
         return {"file" if table.export.objects else "response": file}
     if _holds_sequences(table):

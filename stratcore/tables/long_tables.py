@@ -4,9 +4,11 @@ import re
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from stratcore.compute import Floats, Ints
 from stratcore.dates import mostly_dates
+from stratcore.dissimilarities.counts import Abundances, Counts, tidy
 from stratcore.errors import Choice, InputError, asking, counted, listed, name_key
 from stratcore.frames import category_name
 from stratcore.tables.cover import amounts, is_coded
@@ -23,7 +25,7 @@ SPECIES = "^(species|spp?|taxon|taxa|tax|otu|asv|feature|scientific|latin)(id|co
 STATE = "state|status|activity"
 _AMOUNT = "count|abund|cover|mass|density|reads|indiv|quantity|amount|freq|total|catch|cpue|presen"
 _AMOUNT += "|^(n|no|num|number|values?|qty)(ind)?$"
-Spread = tuple[pd.DataFrame, Ints]
+Spread = tuple[Abundances, Ints]
 """The wide frame, and each case's first row in the file."""
 
 
@@ -37,11 +39,16 @@ def complete(table: Table, name: str, values: pd.Series) -> pd.Series:
     return values
 
 
-def _cases(table: Table, key: str, width: int) -> tuple[Ints, pd.Index, Ints]:
+def _cases(table: Table, key: str, width: int = 0) -> tuple[Ints, pd.Index, Ints]:
     case, ids = pd.factorize(complete(table, key, table.text(key)))
     if len(ids) * width > MOST_CELLS:
         raise InputError(f"{table.source} spreads to {len(ids):,} by {width:,} cells, and the limit is {MOST_CELLS:,}.")
     return case, ids, table.rows[np.unique(case, return_index=True)[1]]
+
+
+def _added_up(case: Ints, ids: pd.Index, position: Ints, labels: list[str], values: Floats) -> Abundances:
+    matrix = tidy(sparse.coo_array((values, (case, position)), (len(ids), len(labels))))
+    return Counts(matrix, ids, pd.Index(labels, dtype="str")).simplest()
 
 
 def spread(
@@ -56,10 +63,12 @@ def spread(
     *choices: Choice,
 ) -> Spread:
     """`origin` is the table row of each value. `clash` is what to say of two values for one cell."""
-    case, ids, rows = _cases(table, key, len(labels))
+    case, ids, rows = _cases(table, key, 0 if absent == 0 else len(labels))
     cell = case[origin] * len(labels) + position
     if (repeated := origin[pd.Index(cell).duplicated()]).size:
         raise table.error(key, repeated, clash, *choices)
+    if absent == 0:
+        return _added_up(case[origin], ids, position, labels, values[origin]), rows
     wide = np.full(len(ids) * len(labels), absent, values.dtype)
     wide[cell] = values[origin]
     return pd.DataFrame(wide.reshape(len(ids), -1), ids, labels), rows
@@ -132,11 +141,14 @@ def from_long(table: Table, key: str, names: list[str], kind: str, options: Tree
     rows, clash = np.arange(len(table)), f"has this {across!r} in an earlier row too."
     if kind == "abundances":
         values, ways = amounts(table, [value], options.cover)[:, 0], _ways_to_add_up(table, key, across, [value])
+        values = np.where(np.isnan(values), 0, values) if options.blanks == "zero" else values
         found = spread(table, key, rows, position, labels, values, 0, clash, *ways)
         if not (options.columns or options.layout == "long" or named([value], _AMOUNT) or "cover" in table.reading):
             raise asking(f"{table.source}: it is unclear whether {value!r} is the amount of each {across!r}.", *ways)
         return found
     values = table.categories(value).to_numpy(object) if kind == "states" else table.numbers(value)
+    if options.blanks == "zero":
+        return spread(table, key, rows, position, labels, np.nan_to_num(values), 0, f"{clash} Keep one row for each.")
     return spread(table, key, rows, position, labels, values, np.nan, f"{clash} Keep one row for each.")
 
 
@@ -171,9 +183,8 @@ def from_records(table: Table, key: str, names: list[str], options: TreeSource) 
     position, labels = pd.factorize(
         species.mask(species.isin(["NA", *table.na]) & (species.str.len().max() > 2)), sort=True
     )
-    case, ids, rows = _cases(table, key, len(labels))
+    case, ids, rows = _cases(table, key)
     if not (known := position >= 0).all():
         table.notes.append(f"{table.source}: {counted(int((~known).sum()), 'row')} with no {names[0]!r} added nothing.")
     values = _amount_of_each_record(table, names, options)[known]
-    wide = np.bincount((case * len(labels) + position)[known], values, len(ids) * len(labels))
-    return pd.DataFrame(wide.reshape(len(ids), -1), ids, list(labels)), rows
+    return _added_up(case[known], ids, position[known], list(labels), values), rows

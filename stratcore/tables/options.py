@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.options import Key, Levels, Location, Names, Options, Pairs, Share
 
-INPUTS = ("file", "response", "distances", "predictors", "costs", "matrix_ids")
+INPUTS = ("file", "response", "distances", "predictors", "costs", "matrix_ids", "phylogeny", "taxonomy")
 LOCATIONS = (*INPUTS, "model", "rerun", "store")
 """The options that hold a path or an address."""
 DecimalMark = Literal["auto", "point", "comma"]
@@ -97,10 +97,14 @@ class NewSource(Responding, TableSource):
         default="", description="The new cases' response, to find those that lie far from what the model expects."
     )
     distances: Location = Field(default="", description="In its place, a matrix of the model's cases and the new ones.")
+    phylogeny: Location = Field(default="", description="A tree that has the new features too. Empty: the model's.")
+    taxonomy: Location = Field(default="", description="The new features' lineages, where the model's lacks some.")
 
     def idle(self) -> dict[str, str]:
         return super().idle() | (
-            {} if self.response else dict.fromkeys(Responding.model_fields, "describes a response")
+            {}
+            if self.response
+            else dict.fromkeys([*Responding.model_fields, "phylogeny", "taxonomy"], "describes a response")
         )
 
 
@@ -147,9 +151,12 @@ class TreeSource(Responding, OwnRules, ReadOptions, MeasureOptions):
         idle = {} if self.distances else {"matrix_ids": "labels a matrix, and there is none"}
         if self.distances:
             keys = [*MeasureOptions.model_fields, "columns", "layout", "blanks", "cover", "step"]
+            keys.remove("seed")
             idle |= dict.fromkeys(keys, "describes a response, and distances is a ready matrix")
         elif self.measure.reads in ("states", "mixed"):
             idle["blanks"] = f"applies to numbers, and {self.metric} takes an empty cell as missing"
+        if self.channels:
+            idle["columns"] = "is replaced by channels"
         if not self.distances and self.measure.reads != "states":
             idle["step"] = f"applies to sequences, which {self.metric} does not compare"
         if not self.distances and self.measure.reads not in ("abundances", "numbers"):

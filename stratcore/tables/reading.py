@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from stratcore.dates import mostly_dates
+from stratcore.dissimilarities.counts import stacked_counts
 from stratcore.errors import InputError
 from stratcore.options import Location
 from stratcore.tables.exports import recognize
@@ -20,6 +21,7 @@ from stratcore.tables.ingested import OPEN_END, Facts
 from stratcore.tables.json_tables import json_table
 from stratcore.tables.layout import find_layout
 from stratcore.tables.limits import MOST_BYTES, MOST_CELLS, check_cells, check_size
+from stratcore.tables.microbiome import is_biom, read_biom
 from stratcore.tables.options import ReadOptions
 from stratcore.tables.roles import dates_in, find_id, typed_column
 from stratcore.tables.signs import counts_up
@@ -121,6 +123,10 @@ def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
         checksum = aside.submit(lambda: source.sha256)
         if data.startswith(b"PAR1") or source.suffix == ".parquet":
             table = _from_parquet(source)
+        elif is_biom(source):
+            counts = read_biom(source)[0]
+            ids, rows = pa.chunked_array([pa.array(counts.index, pa.string())]), np.arange(len(counts)) + 1
+            table = Table(source.name, ["sample-id"], [ids], rows, {"format": "BIOM"}, counts=counts)
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             table = _from_grid(workbook_grid(source, options), source, options, ragged)
         elif source.suffix in (".jsonl", ".ndjson") or re.match(_JSON, data[:200]):
@@ -129,7 +135,7 @@ def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
             table = _from_grid(text_grid(source, options), source, options, ragged)
     table.decimal, table.na = _MARKS[options.decimal], options.na
     table.reading |= {"file": source.name, "sha256": checksum.result(), "rows": len(table)}
-    table.reading["columns"] = len(table.cells)
+    table.reading["columns"] = len(table.counts.columns if table.counts else table.cells)
     if table.reading["format"] == "text" and source.may_be_cut:
         table.reading[OPEN_END] = True
         table.notes.append(f"{source.name} came with no length and ends within a line, so it may be cut off.")
@@ -161,6 +167,13 @@ def _plainly_typed(table: Table, name: str, options: ReadOptions) -> pd.Series:
 def typed_frame(location: Location, id: str, options: ReadOptions) -> pd.DataFrame:
     tables, frames = open_tables(location, options), []
     Facts([table.reading for table in tables]).check_options_applied(options)
+    if all(table.counts for table in tables):
+        found = stacked_counts([table.counts for table in tables if table.counts]).simplest()
+        if isinstance(found, pd.DataFrame):
+            return found
+        return pd.DataFrame.sparse.from_spmatrix(found.matrix, found.index, found.columns).astype(
+            pd.SparseDtype(float, 0)
+        )
     for table, label in zip(tables, source_labels(tables), strict=True):
         key = find_id(table, id) or _numbering(table)
         frame = pd.DataFrame({name: _plainly_typed(table, name, options) for name in table.names if name != key})

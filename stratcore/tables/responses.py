@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints
+from stratcore.dissimilarities.channels import joined_channels
+from stratcore.dissimilarities.counts import Abundances, Counts
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.responses import check_not_states
 from stratcore.errors import AmbiguousError, InputError, listed, name_key
@@ -32,7 +34,7 @@ _MOST_LONG_COLUMNS = 8  # more are species
 
 @dataclass
 class ResponseTable:
-    frame: pd.DataFrame
+    frame: Abundances
     """Indexed by ID."""
     rows: Ints
     layout: str
@@ -259,13 +261,35 @@ def _wide(table: Table, label: str, names: list[str], options: TreeSource, share
     return frame.set_axis(pd.Index(table.text(label)))
 
 
+def _of_biom(table: Table, counts: Counts, options: TreeSource, shared: bool) -> ResponseTable:
+    if shared or options.columns or options.layout != "auto" or options.measure.reads not in ("abundances", "numbers"):
+        raise InputError(
+            f"{table.source} holds the abundances of features. It needs --predictors and a measure of abundances, and "
+            "takes no --columns or --layout."
+        )
+    table.assign(table.names, "ID", "names the samples")
+    table.reading["layout"] = "BIOM"
+    ignored = [name for name in options.ignore if name in counts.columns]
+    return ResponseTable(counts.keeping(~counts.columns.isin(ignored)).simplest(), table.rows, "BIOM", ignored)
+
+
+def _in_channels(table: Table, label: str, options: TreeSource) -> pd.DataFrame:
+    frames = {}
+    for channel in options.channels:
+        table.assign(names := _chosen_columns(table, [channel]), RESPONSE, "named by --channels")
+        frames[channel] = from_strings(table, names[0]) if len(names) == 1 else _text_cells(table, names, options)
+    return joined_channels(frames).set_axis(pd.Index(table.text(label)))
+
+
 def read_response(
     table: Table, options: TreeSource, predictors: Table | None, key: str | None, ids: pd.Index
 ) -> ResponseTable:
     """`key` and `ids` are the predictors' ID column and IDs."""
     kind, shared = options.measure.reads.replace("numbers", "abundances"), predictors is table
+    if table.counts:
+        return _of_biom(table, table.counts, options, shared)
     exported = _apply_export(table)
-    layout: str = exported if options.layout == "auto" else options.layout
+    layout: str = "wide" if options.channels else exported if options.layout == "auto" else options.layout
     label, transposed = orientation(table, options, key, ids, layout)
     table.assign([label], "names" if transposed else "ID", "of the variables" if transposed else "names the cases")
     names = _chosen_columns(table, options.columns) or (exported_columns(table) if layout == "records" else [])
@@ -274,14 +298,16 @@ def read_response(
         layout = "transposed" if transposed else _row_layout(table, label, names, kind)
     table.reading["layout"] = layout
 
-    if layout == "transposed":
+    frame: Abundances
+    if options.channels:
+        frame, rows = _in_channels(table, label, options), table.rows
+    elif layout == "transposed":
         frame = _transposed(table, label, names, options, ids)
         rows = np.full(len(frame), table.reading.get("header_row", 0))
     elif layout == "wide":
         frame, rows = _wide(table, label, names, options, shared), table.rows
     elif layout == "long":
         frame, rows = from_long(table, label, names, kind, options)
-        frame = frame.fillna(0) if options.blanks == "zero" else frame
     else:
         frame, rows = (from_spells if layout == "spells" else from_records)(table, label, names, options)
     ignored = set(map(name_key, options.ignore))

@@ -6,6 +6,8 @@ import io
 import os
 import re
 import stat
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -82,6 +84,23 @@ def _unzipped(packed: bytes, name: str, if_cut: type[InputError] = InputError) -
         raise if_cut(f"{name} is a damaged or cut-off gzip file ({error}). Download it again.") from None
 
 
+def _payload(packed: bytes, name: str) -> bytes:
+    """A QIIME 2 artifact's one data file. Any other zip is left as it is."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(packed))
+        if not any(re.fullmatch(r"[^/]+/metadata\.yaml", entry) for entry in archive.namelist()):
+            return packed
+        files = [entry for entry in archive.infolist() if re.fullmatch(r"[^/]+/data/.*[^/]", entry.filename)]
+        if len(files) != 1:
+            raise InputError(f"{name} is not a QIIME 2 feature table, distance matrix, taxonomy or tree. Give one.")
+        check_size(name, files[0].file_size)
+        return archive.read(files[0])
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        if name.lower().endswith(".qza"):
+            raise InputError(f"{name} is not a whole QIIME 2 artifact ({error}). Download it again.") from None
+        return packed
+
+
 @dataclass
 class Source:
     name: str
@@ -101,6 +120,7 @@ class Source:
     @cached_property
     def data(self) -> bytes:
         data = _unzipped(self.stored, self.name) if self.stored.startswith(b"\x1f\x8b") else self.stored
+        data = _payload(data, self.name) if data.startswith(b"PK") else data
         if not data or data.isspace():
             raise InputError(f"{self.name} is empty. Export or download it again.")
         return data
@@ -145,6 +165,13 @@ def fetch(location: str) -> Source:
             more.write(piece)
             check_size(name, size + more.tell())
         return Source(name, body + more.getvalue())
+
+
+def fetch_one(location: Location, what: str) -> Source:
+    path, *more = locate(location)
+    if more:
+        raise InputError(f"{without_secrets(str(location))} matches {len(more) + 1} files, but {what} is one file.")
+    return fetch(path)
 
 
 def short_names(files: list[str]) -> list[str]:

@@ -115,8 +115,10 @@ def choose_steps(table: Table, names: list[str], shared: bool, are_states: bool)
         return _in_time(table, runs[0])
     readings = [*runs[:2], *([name] for name in strings[:2]), alike, *[names] * (not shared)]
     choices = {tuple(as_range(table, own)): own for own in readings if own}
+    channels = [f"{run[0]}:{run[-1]}" for run in runs if are_states and len(run) == len(runs[0])]
     raise asking(
         f"{table.source}: it is unclear which of {listed(names, 8)} are the steps.",
+        *[("If they are several channels", {"channels": channels})] * (len(channels) > 1),
         *((f"If they are {listed(shown)}", {"columns": list(shown)}) for shown in choices),
     )
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stratcore.compute import Floats, Ints, Result, in_threads
+from stratcore.dissimilarities.counts import Counts
 from stratcore.errors import CellError, Choice, InputError, asking, matching, name_key
 from stratcore.tables.known_exports import Export
 from stratcore.tables.numbers import MISSING, Convention, marks_shown, mostly_numbers, parse_numbers
@@ -53,6 +54,8 @@ class Table:
     subtitles: dict[str, str] = field(default_factory=dict)
     """What a second header says of each header."""
     export: Export | None = None
+    counts: Counts | None = None
+    """A BIOM table's cells. Its one column then holds the samples' IDs."""
     aliases: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     roles: dict[str, tuple[str, str]] = field(default_factory=dict)

@@ -5,8 +5,11 @@ import re
 import pandas as pd
 
 from stratcore.compute import Floats
+from stratcore.dissimilarities.counts import Counts, stacked_counts
 from stratcore.errors import AmbiguousError, InputError, counted, name_key
 from stratcore.formulas import parse_terms
+from stratcore.options import Location
+from stratcore.tables.about_features import read_phylogeny, read_taxonomy
 from stratcore.tables.exports import matched
 from stratcore.tables.ingested import (
     Facts,
@@ -122,37 +125,44 @@ def _each_case_once(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
     return frame
 
 
-def _cases_of(matrix: Matrix, facts: Facts) -> pd.DataFrame:
-    facts.inputs.append({"role": "distances", **matrix.reading})
-    return pd.DataFrame({"id": matrix.ids, "file": matrix.reading["file"], "row": matrix.rows})
+def _add_matrix(matrix: Matrix, ingested: Ingested) -> None:
+    ingested.facts.inputs.append({"role": "distances", **matrix.reading})
+    ingested.tables["response"] = pd.DataFrame({"id": matrix.ids, "file": matrix.reading["file"], "row": matrix.rows})
+    ingested.matrices["distances"] = pd.Index(matrix.ids), matrix.values
 
 
 def _read_responses(
-    responses: list[Table], predictors: list[Table], options: TreeSource, key: str, ids: pd.Index, facts: Facts
-) -> pd.DataFrame:
-    frames, ignored = [], set()
-    for table in responses:
-        read = read_response(table, options, table if predictors is responses else predictors[0], key, ids)
-        own = pd.DataFrame({"id": read.frame.index.astype("str"), "file": table.source, "row": read.rows})
-        frames.append(pd.concat([own, read.frame.rename(columns=stored_name).reset_index(drop=True)], axis=1))
-        facts.columns["response"] = list(dict.fromkeys([*facts.columns.get("response", []), *read.frame.columns]))
-        ignored.update(read.ignored)
-    for name in set(options.ignore) - ignored:
+    responses: list[Table], predictors: list[Table], options: TreeSource, key: str, ids: pd.Index, ingested: Ingested
+) -> None:
+    reads = [read_response(t, options, t if predictors is responses else predictors[0], key, ids) for t in responses]
+    for name in set(options.ignore).difference(*(read.ignored for read in reads)):
         predictors[0].find(name)
     if len(scales := {table.reading.get("cover") for table in responses}) > 1:
         choices = ((f"If all are on the scale {name}", {"cover": name}) for name in scales - {None})
         raise AmbiguousError("Only some of the response's files have cover codes such as +.", *choices)
-    cases = stacked(frames)
-    by_rows = all(table.reading["layout"] in ("long", "records") for table in responses)
-    if len(frames) > 1 and (options.blanks == "zero" or (by_rows and options.measure.reads == "abundances")):
-        absent = dict.fromkeys(map(stored_name, facts.columns["response"]), 0)
-        cases = stacked([frame.assign(**{k: 0.0 for k in absent if k not in frame}) for frame in frames])
-    by_key = {name_key(name): stored_name(name) for name in facts.columns["response"] if options.ruled_columns}
-    facts.ruled = {
-        name: ["response", by_key[name_key(name)]] for name in options.ruled_columns if name_key(name) in by_key
-    }
+    frames, facts = [read.frame for read in reads], ingested.facts
+    lists_presences = options.measure.reads == "abundances" and {r.layout for r in reads} <= {"long", "records", "BIOM"}
+    if len(frames) > 1 and (options.blanks == "zero" or lists_presences or any(isinstance(f, Counts) for f in frames)):
+        frames = [stacked_counts(frames).simplest()]
+    frame = frames[0] if len(frames) == 1 else pd.concat(frames)
+    own = [{"file": table.source, "row": read.rows} for table, read in zip(responses, reads, strict=True)]
+    cases = stacked(list(map(pd.DataFrame, own)))
+    cases.insert(0, "id", frame.index.astype("str"))
+    if isinstance(frame, Counts):
+        ingested.counts = frame
+    else:
+        cases = pd.concat([cases, frame.rename(columns=stored_name).reset_index(drop=True)], axis=1)
+        by_key = {name_key(name): stored_name(name) for name in frame.columns if options.ruled_columns}
+        facts.ruled |= {n: ["response", by_key[name_key(n)]] for n in options.ruled_columns if name_key(n) in by_key}
+    ingested.tables["response"], facts.columns["response"] = cases, list(frame.columns)
     facts.record(responses, "response")
-    return cases
+
+
+def read_about_features(phylogeny: Location, taxonomy: Location, ingested: Ingested) -> None:
+    for role, location, read in (("phylogeny", phylogeny, read_phylogeny), ("taxonomy", taxonomy, read_taxonomy)):
+        if location:
+            ingested.tables[role], reading = read(location)
+            ingested.facts.inputs.append({"role": role, **reading})
 
 
 def response_in_words(cases: int, variables: list[str], options: TreeSource) -> str:
@@ -189,18 +199,17 @@ def read_tree_inputs(options: TreeSource) -> Ingested:
         if not (responses and responses[0].has(name)):
             predictors[0].find(name)
 
+    ingested = Ingested(facts, opened=list(dict.fromkeys([*responses[:1], predictors[0]])))
     if options.distances:
-        matrix = matrix or read_matrix(options.distances, options, ids)
-        cases = _cases_of(matrix, facts)
+        _add_matrix(matrix or read_matrix(options.distances, options, ids), ingested)
     else:
-        cases = _read_responses(responses, predictors, options, key, pd.Index(ids), facts)
-    tables = {"response": cases, "predictors": _read_predictors(predictors, options, key, facts)}
-    matrices = {"distances": (pd.Index(matrix.ids), matrix.values)} if matrix else {}
+        _read_responses(responses, predictors, options, key, pd.Index(ids), ingested)
+    ingested.tables["predictors"] = _read_predictors(predictors, options, key, facts)
+    read_about_features(options.phylogeny, options.taxonomy, ingested)
     if options.costs:
         costs = read_matrix(options.costs, options)
-        matrices["costs"] = pd.Index(costs.ids), costs.values
+        ingested.matrices["costs"] = pd.Index(costs.ids), costs.values
         facts.inputs.append({"role": "costs", **costs.reading})
-    ingested = Ingested(facts, tables, matrices, list(dict.fromkeys([*responses[:1], predictors[0]])))
     facts.reading = _in_one_line(ingested, options)
     return ingested
 
@@ -238,18 +247,13 @@ def read_new_cases(
     if responses:
         present = [name for name in ignored if responses[0].has(name)]
         options = options.model_copy(update={"use": list(kinds), "ignore": options.ignore or present})
-        ingested.tables["response"] = cases = _read_responses(
-            responses, tables, options, key, pd.Index(frame["id"]), facts
-        )
+        _read_responses(responses, tables, options, key, pd.Index(frame["id"]), ingested)
+        cases = ingested.tables["response"]
         facts.reading += f" The response has {response_in_words(len(cases), facts.columns['response'], options)}."
         if responses is tables:
             ingested.tables["predictors"] = _each_case_once(frame, tables[0])
     elif options.distances:
-        matrix = read_matrix(options.distances, options)
-        ingested.tables["response"], ingested.matrices["distances"] = (
-            _cases_of(matrix, facts),
-            (pd.Index(matrix.ids), matrix.values),
-        )
+        _add_matrix(read_matrix(options.distances, options), ingested)
     facts.columns |= {"id": [key], "predictors": list(kinds)}
     facts.record(tables, "predictors")
     return ingested

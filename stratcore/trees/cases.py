@@ -200,8 +200,11 @@ class Cases:
 
 def select_cases(dissimilarity: Dissimilarity, predictors: Predictors) -> Cases:
     """The stage that keeps the cases that have a response, predictors and a weight above 0."""
-    responded, match = dissimilarity.ids, match_ids(dissimilarity.ids, predictors.rows.ids)
-    at, notes = np.flatnonzero(match.rows >= 0), list(match.notes)
+    response = dissimilarity.response
+    filtered = response.left_out if response and response.left_out is not None else pd.Series(dtype="str")
+    responded = dissimilarity.ids.append(filtered.index) if len(filtered) else dissimilarity.ids
+    match = match_ids(responded, predictors.rows.ids)
+    at, notes = np.flatnonzero(match.rows[: len(dissimilarity)] >= 0), list(match.notes)
     weights = np.ones(len(at))
     if "weights" in predictors.roles:
         weights = as_numbers(predictors.roles["weights"])[match.rows[at]]
@@ -211,8 +214,10 @@ def select_cases(dissimilarity: Dissimilarity, predictors: Predictors) -> Cases:
     if len(at) < _FEWEST_CASES:
         raise InputError(f"The analysis needs {_FEWEST_CASES} cases or more, and there are {len(at)}.")
     chosen = match.rows[at]
-    if dissimilarity.response and len(at) < len(responded):
-        dissimilarity, at = measured_among(dissimilarity, dissimilarity.response, at), np.arange(len(at))
+    takes_weights = response and response.options.is_estimated and response.options.measure.reads == "states"
+    own = weights if takes_weights and "weights" in predictors.roles else None
+    if response and (len(at) < len(dissimilarity) or own is not None):
+        dissimilarity, at = measured_among(dissimilarity, response, at, own), np.arange(len(at))
 
     columns = [column for _, column in predictors.frame.iloc[chosen].items()]
     if labels := [column.name for column in columns if identifies_rows(column)]:

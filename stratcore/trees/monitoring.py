@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints, spans
+from stratcore.dissimilarities.counts import Abundances, Counts, as_counts, stacked_counts
 from stratcore.dissimilarities.matrix import Dissimilarity, Response
+from stratcore.dissimilarities.preparing import prepared
 from stratcore.dissimilarities.responses import measure, response_rules
 from stratcore.errors import InputError, counted, listed, name_key
-from stratcore.frames import as_numbers, as_text
-from stratcore.rules import Rows, enforce, id_rules
+from stratcore.frames import as_text
+from stratcore.rules import Rows, enforce
 from stratcore.tables.ids import match_ids
 from stratcore.trees.geometry import Geometry, Mixes
 from stratcore.trees.matrix_geometry import MatrixGeometry
@@ -53,49 +55,56 @@ def novelties(training: Training, frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(found).replace("", np.nan)
 
 
-def _alike(known: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """The new columns, spelled as the known ones are."""
-    keys = pd.Series(known.columns, [name_key(str(name)) for name in known.columns])
-    keys = keys[~keys.index.duplicated(keep=False)]
-    renamed = new.rename(columns=lambda name: name if name in known else keys.get(name_key(str(name)), name))
-    return renamed if renamed.columns.is_unique else new
+def _alike(known: pd.Index, new: pd.Index) -> pd.Index:
+    """The new names, spelled as the known ones are."""
+    keys = pd.Series(known, [name_key(str(name)) for name in known])
+    spelled = keys[~keys.index.duplicated(keep=False)].to_dict()
+    renamed = pd.Index([name if name in known else spelled.get(name_key(str(name)), name) for name in new])
+    return renamed if renamed.is_unique else new
 
 
-def _together(response: Response, new: pd.DataFrame, notes: list[str]) -> tuple[Dissimilarity, Floats]:
-    """The training cases and then the new ones under one measure, and each new one's count of new species."""
-    known, reads = response.frame, response.options.measure.reads
-    new, count = _alike(known, new), np.full(len(new), np.nan)
-    enforce(response_rules(replace(response, frame=new), Rows(new.index)))
-    added, lacking = (
-        new.columns.difference(known.columns, sort=False),
-        known.columns.difference(new.columns, sort=False),
-    )
-    if reads == "abundances":
-        never_seen = new.columns.difference(known.columns[as_numbers(known).any(axis=0)], sort=False)
-        if 2 * as_numbers(new[added]).sum() > as_numbers(new).sum():
-            raise InputError(
-                f"Most of the new response is of species that the model never saw, such as {listed(added, 3)}. "
-                f"It knows {listed(known.columns, 3)}. Name the species the same way in both."
-            )
-        present = as_numbers(new[never_seen]) > 0
-        count = present.sum(axis=1)
-        if len(found := never_seen[present.any(axis=0)]):
-            notes.append(f"New species, which count as absent from the model's cases: {listed(found, 20)}.")
-        if len(lacking):
-            notes.append(f"Counted as absent from every new sample, having no column: {listed(lacking, 20)}.")
-    elif len(lacking) and reads != "states":
-        raise InputError(f"The new response lacks {listed(lacking)}. Give every column that the model was fitted to.")
-    elif reads == "states" and len(lacking) == len(known.columns):
-        raise InputError(f"The new sequences have none of the model's steps, {listed(lacking, 3)}. Name them alike.")
-    elif len(added):
+def _with_species(known: Counts, new: Counts, notes: list[str]) -> tuple[Abundances, Floats]:
+    """Both tables as one, and each new sample's count of new species."""
+    amounts, is_added = new.matrix.sum(axis=0), ~new.columns.isin(known.columns)
+    if 2 * amounts[is_added].sum() > amounts.sum():
+        raise InputError(
+            f"Most of the new response is of species that the model never saw, such as {listed(new.columns[is_added], 3)}. "
+            f"It knows {listed(known.columns, 3)}. Name the species the same way in both."
+        )
+    never_seen = ~new.columns.isin(known.columns[known.matrix.sum(axis=0) > 0]) & (amounts > 0)
+    if never_seen.any():
+        notes.append(
+            f"New species, which count as absent from the model's cases: {listed(new.columns[never_seen], 20)}."
+        )
+    if len(lacking := known.columns.difference(new.columns, sort=False)):
+        notes.append(f"Counted as absent from every new sample, having no column: {listed(lacking, 20)}.")
+    both = stacked_counts([known, new])
+    return replace(both, index=pd.RangeIndex(len(both))).simplest(), np.diff(new.keeping(never_seen).matrix.indptr)
+
+
+def _with_columns(known: pd.DataFrame, new: pd.DataFrame, are_steps: bool, notes: list[str]) -> pd.DataFrame:
+    added, lacking = (a.columns.difference(b.columns, sort=False) for a, b in ((new, known), (known, new)))
+    if len(lacking) > (len(known.columns) - 1 if are_steps else 0):  # sequences may be shorter
+        raise InputError(f"The new response lacks {listed(lacking)}. Name its columns as the model's are named.")
+    if len(added):
         notes.append(f"Left out, since the model has no such column: {listed(added)}.")
-        new = new.drop(columns=added)
-    both = pd.concat([known, new], ignore_index=True)
-    return measure(replace(response, frame=both.fillna(0) if reads == "abundances" else both)), count
+    return pd.concat([known, new.drop(columns=added)], ignore_index=True)
+
+
+def _together(known: Response, new: Abundances, notes: list[str]) -> tuple[Dissimilarity, Floats]:
+    """The training cases and then the new ones under one measure. The new ones do not shape the costs of sequences."""
+    names, reads = _alike(known.frame.columns, new.columns), known.options.measure.reads
+    if reads == "abundances" or isinstance(known.frame, Counts) or isinstance(new, Counts):
+        both, species = _with_species(as_counts(known.frame), replace(as_counts(new), columns=names), notes)
+    else:
+        both = _with_columns(known.frame, new.set_axis(names, axis=1), reads == "states", notes)
+        species = np.full(len(new), np.nan)
+    weights = np.append(np.ones(len(known.frame)) if known.weights is None else known.weights, np.zeros(len(new)))
+    return measure(replace(known, frame=both, weights=weights)), species
 
 
 def _geometry(
-    training: Training, new: pd.DataFrame | Dissimilarity, ids: pd.Index, notes: list[str]
+    training: Training, new: Abundances | Dissimilarity, ids: pd.Index, notes: list[str]
 ) -> tuple[Geometry, Floats]:
     """Of the training cases, and then the new cases `ids`."""
     count = len(training.ids) + len(ids)
@@ -106,16 +115,15 @@ def _geometry(
                 f"The matrix lacks {listed(wanted[at < 0])}. It must hold the model's cases and the new ones."
             )
         return MatrixGeometry(new.values, at, np.ones(count)), np.full(len(ids), np.nan)
-    if training.response is None:
-        raise InputError("The model was fitted to a matrix, so give the new cases in one too, as --distances.")
-    both, species = _together(training.response, new.set_axis(new.index.astype("str")).loc[ids], notes)
+    assert training.response
+    both, species = _together(training.response, new.take(new.index.astype("str").get_indexer(ids)), notes)
     if both.coordinates is None:
         return MatrixGeometry(both.values, np.arange(count), np.ones(count)), species
     return VectorGeometry(both.coordinates, np.arange(count), np.ones(count)), species
 
 
 def monitor(
-    training: Training, expect: Expectation, frame: pd.DataFrame, new: pd.DataFrame | Dissimilarity, alpha: float
+    training: Training, expect: Expectation, frame: pd.DataFrame, new: Abundances | Dissimilarity, alpha: float
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for each case of the predictors' `frame` that has a `new` response, and notes.
 
@@ -125,17 +133,23 @@ def monitor(
         raise InputError(
             "This version was stored without held-out distances. Run its job again, then use that version."
         )
-    frame = frame.set_axis(frame.index.astype("str"))
+    frame, notes = frame.set_axis(frame.index.astype("str")), list[str]()
     if isinstance(new, Dissimilarity):
         if len(both := frame.index.intersection(training.ids.astype("str"))):
             raise InputError(
                 f"{listed(both)} name the model's own cases. In a matrix, new cases need IDs of their own."
             )
         responded = new.ids[~new.ids.astype("str").isin(training.ids.astype("str"))]
+    elif not (known := training.response):
+        raise InputError("The model was fitted to a matrix, so give the new cases in one too, as --distances.")
     else:
-        enforce(id_rules(Rows(responded := new.index)))
+        given = replace(known, frame=new, weights=None, left_out=None, notes=())
+        enforce(response_rules(given, Rows(given.frame.index)))
+        given = prepared(given, known.frame.columns)
+        new, responded, notes = given.frame, given.frame.index, list(given.notes)
+        frame = frame.drop(given.left_out.index.astype("str") if given.left_out is not None else [], errors="ignore")
     match = match_ids(responded.astype("str"), frame.index)
-    frame, notes = frame.iloc[np.sort(match.rows[match.rows >= 0])], match.notes
+    frame, notes = frame.iloc[np.sort(match.rows[match.rows >= 0])], notes + match.notes
     geometry, species = _geometry(training, new, frame.index, notes)
     squared = np.empty(len(frame))
     for part in spans(len(frame), _CASES_AT_ONCE):

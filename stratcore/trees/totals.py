@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from stratcore.compute import Floats, Ints
+from stratcore.dissimilarities.counts import row_totals
 from stratcore.dissimilarities.matrix import Response
 from stratcore.dissimilarities.responses import measure, measured_among
-from stratcore.frames import as_numbers
 from stratcore.trees.cases import Cases, dimensions_of
 from stratcore.trees.matrix_geometry import MatrixGeometry
 from stratcore.trees.predictors import Design
@@ -62,7 +62,7 @@ def with_fair_totals(cases: Cases) -> Cases:
     if not response or response.options.totals != "auto" or "totals" in response.options.idle():
         return cases
     sample = np.sort(cases.sample(_SAMPLED))
-    totals = as_numbers(response.frame.iloc[cases.at[sample]]).sum(axis=1)
+    totals = row_totals(response.frame.take(cases.at[sample]))
     if totals.max() <= _EVEN * totals.min() or not (finding := _driven_split(cases, response, sample, totals)):
         return cases
     remedy = "So shares were compared. If totals are meaningful, as with equal effort, add --totals meaningful."

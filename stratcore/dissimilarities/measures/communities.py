@@ -13,27 +13,58 @@ import numpy as np
 from stratcore.compute import TINY, Floats
 from stratcore.dissimilarities.measure import MEASURES, Checked, Measure, Tile
 from stratcore.dissimilarities.options import MeasureOptions
-from stratcore.dissimilarities.vectors import manhattan, shared_abundance, squared_euclidean
+from stratcore.dissimilarities.vectors import manhattan, products, shared_abundance, squared_euclidean
 from stratcore.kernels import vector_kernel
 
 _BELOW_DETECTION = 0.65  # of the detection limit (Martín-Fernández et al. 2003)
 
 
-def _over(x: Floats, divisor: Floats) -> Floats:
-    return x / np.where(divisor > 0, divisor, 1)
+def _by_rows(x: Any, divisors: Floats) -> Any:
+    """x is dense or sparse, here and below."""
+    divisors = np.where(divisors > 0, divisors, 1)
+    return x / divisors[:, None] if isinstance(x, np.ndarray) else _with(x, x.data / divisors.repeat(np.diff(x.indptr)))
 
 
-def _relative(x: Floats) -> Floats:
-    return _over(x, x.sum(axis=1, keepdims=True))
+def _by_columns(x: Any, divisors: Floats) -> Any:
+    divisors = np.where(divisors > 0, divisors, 1)
+    return x / divisors if isinstance(x, np.ndarray) else _with(x, x.data / divisors[x.indices])
 
 
-TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {
+def _with(x: Any, cells: Floats) -> Any:
+    return type(x)((cells, x.indices, x.indptr), x.shape)
+
+
+def each_cell(function: Callable[[Floats], Floats], x: Any) -> Any:
+    """The function must keep 0 as it is."""
+    return function(x) if isinstance(x, np.ndarray) else _with(x, function(x.data))
+
+
+def _relative(x: Any) -> Any:
+    return _by_rows(x, x.sum(axis=1))
+
+
+def _wisconsin(x: Any) -> Any:
+    most = x.max(axis=0)
+    return _relative(_by_columns(x, most if isinstance(x, np.ndarray) else most.toarray().ravel()))
+
+
+TRANSFORMS: dict[str, Callable[[Any], Any]] = {
     "none": lambda x: x,
-    "log": np.log1p,
-    "sqrt": np.sqrt,
+    "log": partial(each_cell, np.log1p),
+    "sqrt": partial(each_cell, np.sqrt),
     "relative": _relative,
-    "wisconsin": lambda x: _relative(_over(x, x.max(axis=0))),
+    "wisconsin": _wisconsin,
 }
+
+
+def _robust_log(x: Any, _: MeasureOptions) -> Any:
+    """Logs less their mean, among the species that are present. An absent one stays at 0."""
+
+    def logs(cells: Floats) -> Floats:
+        return np.log(np.where(cells > 0, cells, 1))
+
+    means = each_cell(logs, x).sum(axis=1) / np.maximum((x > 0).sum(axis=1), 1)
+    return each_cell(logs, _by_rows(x, np.exp(means)))
 
 
 def _centred_log(x: Floats, options: MeasureOptions) -> Floats:
@@ -47,18 +78,18 @@ def _centred_log(x: Floats, options: MeasureOptions) -> Floats:
 
 
 def _chi_square(x: Floats, _: MeasureOptions) -> Floats:
-    return _over(_relative(x), np.sqrt(x.sum(axis=0))) * np.sqrt(x.sum())
+    return _by_columns(_relative(x), np.sqrt(x.sum(axis=0))) * np.sqrt(x.sum())
 
 
 def _unit_length(x: Floats, _: MeasureOptions) -> Floats:
-    return _over(x, np.linalg.norm(x, axis=1, keepdims=True))
+    return _by_rows(x, np.sqrt((x * x).sum(axis=1)))
 
 
 def _presence(x: Floats, _: MeasureOptions) -> Floats:
-    return (x > 0).astype(float)
+    return each_cell(np.sign, x)
 
 
-_SORENSEN, _JACCARD, _KULCZYNSKI = range(3)
+SORENSEN, JACCARD, _KULCZYNSKI = range(3)
 
 
 @vector_kernel
@@ -70,26 +101,31 @@ def _from_overlap(form: int, row_totals: Floats, column_totals: Floats, out: Flo
             if form == _KULCZYNSKI:
                 top, bottom = shared * (a + b), 2 * a * b
             else:
-                top, bottom = (2 * shared, a + b) if form == _SORENSEN else (shared, a + b - shared)
+                top, bottom = (2 * shared, a + b) if form == SORENSEN else (shared, a + b - shared)
             value = (bottom - top) / bottom if bottom > 0 else 1.0 if a + b > 0 else 0.0
             row[j] = value if value > 1e-14 else 0.0  # less is rounding between equal samples
 
 
-def _overlap(form: int, binary: bool, response: Checked) -> Tile:
-    present = response.values.astype(np.float32) if binary else response.values
-    totals, shared = present.sum(axis=1, dtype=float), shared_abundance(response.values)
+def overlap(form: int, x: Any, binary: bool = False) -> Tile:
+    """For presences, which are 0 or 1, the lesser of two is their product."""
+    shared = products(x.astype(np.float32) if isinstance(x, np.ndarray) else x) if binary else shared_abundance(x)
+    totals = x.sum(axis=1)
 
     def tile(rows: slice, columns: slice) -> Floats:
-        out = (present[rows] @ present[columns].T).astype(float) if binary else shared(rows, columns)
+        out = shared(rows, columns)
         _from_overlap(form, totals[rows], totals[columns], out)
         return out
 
     return tile
 
 
+def _overlap(form: int, binary: bool, response: Checked) -> Tile:
+    return overlap(form, response.values, binary)
+
+
 def _morisita_horn(response: Checked) -> Tile:
     shares = _relative(response.values)
-    squared, norms = squared_euclidean(shares), np.square(shares).sum(axis=1)
+    squared, norms = squared_euclidean(shares), (shares * shares).sum(axis=1)
     return lambda rows, columns: squared(rows, columns) / (norms[rows, None] + (norms[columns] + TINY))
 
 
@@ -124,23 +160,26 @@ def equalized(x: Floats, transform: str) -> Floats:
 
 
 _ON_ABUNDANCES: list[tuple[str, str, Any, Any]] = [
-    ("braycurtis", "Bray-Curtis dissimilarities", partial(_overlap, _SORENSEN, False), None),
-    ("sorensen", "Sørensen dissimilarities of presence", partial(_overlap, _SORENSEN, True), _presence),
-    ("jaccard-quantitative", "Jaccard dissimilarities of abundance", partial(_overlap, _JACCARD, False), None),
-    ("jaccard-binary", "Jaccard dissimilarities of presence", partial(_overlap, _JACCARD, True), _presence),
+    ("braycurtis", "Bray-Curtis dissimilarities", partial(_overlap, SORENSEN, False), None),
+    ("sorensen", "Sørensen dissimilarities of presence", partial(_overlap, SORENSEN, True), _presence),
+    ("jaccard-quantitative", "Jaccard dissimilarities of abundance", partial(_overlap, JACCARD, False), None),
+    ("jaccard-binary", "Jaccard dissimilarities of presence", partial(_overlap, JACCARD, True), _presence),
     ("kulczynski", "Kulczyński dissimilarities", partial(_overlap, _KULCZYNSKI, False), None),
     ("morisita-horn", "Morisita-Horn dissimilarities", _morisita_horn, None),
     ("canberra", "Canberra distances", _canberra, None),
-    ("hellinger", "Hellinger distances", None, lambda x, _: np.sqrt(_relative(x))),
+    ("hellinger", "Hellinger distances", None, lambda x, _: each_cell(np.sqrt, _relative(x))),
     ("chord", "chord distances", None, _unit_length),
+    ("robust-aitchison", "robust Aitchison distances", None, _robust_log),
 ]
 for name, about, tiler, points in _ON_ABUNDANCES:
     by_shares = name == "morisita-horn" or not tiler
     compares: Any = "presence" if points is _presence else "shares" if by_shares else "amounts"
     options = ("transform", "totals") if compares == "amounts" else ("transform",)
-    MEASURES.add(Measure(name, about, "abundances", tiler, points, options, compares=compares))
+    MEASURES.add(
+        Measure(name, about, "abundances", tiler, points, options, compares=compares, takes_sparse=name != "canberra")
+    )
 _on_shares = partial(Measure, reads="abundances", by_columns=True, compares="shares")
-MEASURES.add(_on_shares("chisquare", "chi-square distances", points=_chi_square))
+MEASURES.add(_on_shares("chisquare", "chi-square distances", points=_chi_square, takes_sparse=True))
 MEASURES.add(_on_shares("aitchison", "Aitchison distances", points=_centred_log, options=("transform", "pseudocount")))
 MEASURES.add(Measure("euclidean", "Euclidean distances", "numbers", points=lambda x, _: x))
 MEASURES.add(Measure("manhattan", "Manhattan distances", "numbers", lambda response: manhattan(response.values)))

@@ -1,39 +1,66 @@
 """Measures for sequences of states. Kernels align one sequence with many at once, one to a SIMD lane."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from stratcore.compute import Floats, Ints
+from stratcore.compute import TINY, Floats, Ints
 from stratcore.dissimilarities.measure import MEASURES, Checked, Measure, Tile
 from stratcore.dissimilarities.tiles import MOST_IN_MEMORY, square
 from stratcore.errors import InputError, listed
 from stratcore.kernels import vector_kernel
 
-GAP = "(gap)"
+GAP, CHANNEL_MARK = "(gap)", "+"
+GAPS = ("leading_gaps", "interior_gaps", "trailing_gaps")
+COSTS = ("indel", "substitution", "costs")
+NORMS = ("maxlength", "gmean", "maxdist", "yujianbo")
 LANES = 32
 _MOST_KEPT_CELLS = 100_000  # of an alignment table, for each lane; longer sequences keep two rows only
 
 
-def _substitution_costs(response: Checked) -> Floats:
-    count, codes, cost = len(response.states), response.values, response.options.substitution
+def transition_rates(codes: Ints, count: int, weights: Floats) -> Floats:
+    """p(a to b) + p(b to a). The last state is the gap: moves into it count among a state's moves, but have no rate."""
+    before, after = codes[:, :-1], codes[:, 1:]
+    seen = np.minimum(before, after) >= 0
+    each = np.broadcast_to(weights[:, None], seen.shape)[seen]
+    moves = np.bincount(before[seen] * count + after[seen], each, count**2).reshape(count, count)
+    rates = moves / np.maximum(moves.sum(axis=1, keepdims=True), TINY)
+    return np.pad((rates + rates.T)[:-1, :-1], (0, 1))
+
+
+def over_channels(response: Checked, costs_of: Callable[[Ints, int], Floats]) -> Floats:
+    """The costs between joint states, as the sum of each channel's. `costs_of` gets its codes, with the gap last."""
+    count, codes = len(response.options.channels) or 1, packed(response.values)
+    parts = [[state] * count if state == GAP or count == 1 else state.split(CHANNEL_MARK) for state in response.states]
+    costs = []
+    for channel in zip(*parts, strict=True):
+        alphabet = [*sorted(set(channel) - {GAP}), GAP]
+        own = np.array([*map(alphabet.index, channel), -1])
+        costs.append(costs_of(own[codes], len(alphabet))[..., own[:-1, None], own[:-1]])
+    return np.sum(costs, axis=0) if costs else np.zeros((0, 0))
+
+
+def edit_costs(response: Checked) -> tuple[float, Floats]:
+    """The indel, and the costs of substitution."""
+    cost, indel = response.options.substitution, response.options.indel * (len(response.options.channels) or 1)
     if response.costs is not None:
-        costs = response.costs.copy()
-        if absent := [state for state, own in zip(response.states, np.diag(costs), strict=True) if np.isnan(own)]:
+        known = zip(response.states, np.diag(response.costs), strict=True)
+        if absent := [state for state, own in known if np.isnan(own)]:
             raise InputError(f"The substitution costs lack the states {listed(absent)}. Add them.")
-    elif cost == "transition-rates":
-        real = count - (GAP in response.states)
-        before, after = codes[:, :-1].ravel(), codes[:, 1:].ravel()
-        seen = (np.minimum(before, after) >= 0) & (np.maximum(before, after) < real)
-        moves = np.bincount(before[seen] * real + after[seen], minlength=real**2).reshape(real, -1)
-        rates = moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)
-        costs = 2 - np.pad(rates + rates.T, (0, count - real))
-    else:
-        costs = np.full((count, count), cost)
-    np.fill_diagonal(costs, 0)
-    return costs
+        return indel, response.costs
+
+    def costs_of(codes: Ints, count: int) -> Floats:
+        costs = 2 - transition_rates(codes, count, response.weights) if isinstance(cost, str) else cost
+        return costs * (1 - np.eye(count))
+
+    return indel, over_channels(response, costs_of)
 
 
 @vector_kernel
-def _align(rows: Ints, row_lengths: Ints, columns: Ints, column_lengths: Ints, savings: Floats, out: Floats) -> None:
+def align(rows: Ints, row_lengths: Ints, columns: Ints, column_lengths: Ints, savings: Floats, out: Floats) -> None:
     """The most that substitutions can save over deleting one sequence and inserting the other."""
     width = columns.shape[1]
     profile = np.empty((len(savings), width * LANES))
@@ -115,52 +142,131 @@ def _mismatches(rows: np.ndarray, columns: np.ndarray, out: Floats) -> None:
             out[i, j] = count[j]
 
 
-def _packed(codes: Ints) -> Ints:
+def packed(codes: Ints) -> Ints:
     """Each sequence with its dropped gaps moved to the end."""
     return np.take_along_axis(codes, np.argsort(codes < 0, axis=1, kind="stable"), axis=1) if codes.min() < 0 else codes
 
 
-def _alignments(packed: Ints, indel: float, costs: Floats) -> Tile:
-    lengths = (packed >= 0).sum(axis=1)
+def with_gaps_at_the_end(response: Checked) -> Checked:
+    states = [*response.states, *[GAP] * bool(GAP not in response.states and response.values.min() < 0)]
+    codes = packed(response.values)
+    return replace(response, values=np.where(codes < 0, len(states) - 1, codes), states=states)
+
+
+def _norm_of(response: Checked) -> str:
+    return response.options.measure.norms[0] if response.options.norm == "auto" else response.options.norm
+
+
+def normalized(tile: Tile, response: Checked, lengths: Floats, most: Callable[[Floats, Floats], Any]) -> Tile:
+    """`most` gives the greatest distance that sequences of two lengths can have."""
+    if (way := _norm_of(response)) == "none":
+        return tile
+
+    def divided(rows: slice, columns: slice) -> Floats:
+        raw, a, b = tile(rows, columns), lengths[rows, None], lengths[columns]
+        if way == "gmean":
+            values = np.where(a * b > 0, 1 - (most(a, b) - raw) / np.maximum(2 * np.sqrt(a * b), TINY), 1)
+        else:
+            scale = {"maxlength": np.maximum(a, b), "maxdist": most(a, b), "yujianbo": (raw + most(a, b)) / 2}[way]
+            values = raw / np.maximum(scale, TINY)
+        if (values[raw > 0] < 0).any():
+            raise InputError(f"norm: with these costs, {way} gives distances below 0. Use maxdist.")
+        return np.where(raw > 0, values, 0)
+
+    return divided
+
+
+def normalized_edits(tile: Tile, response: Checked, codes: Ints, indel: float, costs: Floats) -> Tile:
+    """A length counts as the cost of deleting it. Yujian and Bo's bound deletes both sequences."""
+    dearest = 2 if _norm_of(response) == "yujianbo" else min(costs.max(initial=0) / indel, 2)
+    return normalized(
+        tile, response, indel * (codes >= 0).sum(axis=1), lambda a, b: abs(a - b) + dearest * np.minimum(a, b)
+    )
+
+
+def less_savings(rebuilt: Floats, saved: Floats) -> Floats:
+    return np.where(saved < rebuilt * (1 - 1e-13), rebuilt - saved, 0)  # equal sequences, but for rounding
+
+
+def among_distinct(response: Checked, tile_of: Callable[[Ints], Tile]) -> Tile:
+    """Each distinct sequence is measured once."""
+    codes = packed(response.values)
+    as_bytes = np.ascontiguousarray((codes + 1).astype(">u2")).view(f"V{2 * codes.shape[1]}").ravel()
+    _, first, copy_of = np.unique(as_bytes, return_index=True, return_inverse=True)
+    if len(first) > MOST_IN_MEMORY:
+        return tile_of(codes)
+    distinct = square(tile_of(codes[first]), len(first)).ravel()
+    return lambda rows, columns: distinct.take(copy_of[rows, None] * len(first) + copy_of[columns])
+
+
+def _alignments(response: Checked, indel: float, costs: Floats, codes: Ints) -> Tile:
+    lengths = (codes >= 0).sum(axis=1)
     never_substitutes = (costs + 2 * indel * np.eye(len(costs)) >= 2 * indel).all()
 
     def tile(rows: slice, columns: slice) -> Floats:
         saved = np.empty((rows.stop - rows.start, columns.stop - columns.start))
-        rebuilt = indel * (lengths[rows, None] + lengths[columns])
         if never_substitutes:
-            _common_lengths(packed[rows], lengths[rows], packed[columns], len(costs), saved)
+            _common_lengths(codes[rows], lengths[rows], codes[columns], len(costs), saved)
             saved *= 2 * indel
         else:
-            _align(packed[rows], lengths[rows], packed[columns], lengths[columns], 2 * indel - costs, saved)
-        return np.where(saved < rebuilt * (1 - 1e-13), rebuilt - saved, 0)  # equal sequences, but for rounding
+            align(codes[rows], lengths[rows], codes[columns], lengths[columns], 2 * indel - costs, saved)
+        return less_savings(indel * (lengths[rows, None] + lengths[columns]), saved)
 
-    return tile
+    return normalized_edits(tile, response, codes, indel, costs)
 
 
 def _edit_distances(response: Checked) -> Tile:
-    """Each distinct sequence is aligned once. lcs is om at the default costs, and takes no others."""
-    packed, indel, costs = _packed(response.values), response.options.indel, _substitution_costs(response)
-    as_bytes = np.ascontiguousarray((packed + 1).astype(">u2")).view(f"V{2 * packed.shape[1]}").ravel()
-    _, first, copy_of = np.unique(as_bytes, return_index=True, return_inverse=True)
-    if len(first) > MOST_IN_MEMORY:
-        return _alignments(packed, indel, costs)
-    distinct = square(_alignments(packed[first], indel, costs), len(first)).ravel()
-    return lambda rows, columns: distinct.take(copy_of[rows, None] * len(first) + copy_of[columns])
+    """lcs is om at the default costs, and takes no others."""
+    return among_distinct(response, partial(_alignments, response, *edit_costs(response)))
+
+
+@vector_kernel
+def _add_costs(rows: Ints, columns: Ints, costs: Floats, out: Floats) -> None:
+    """A row's steps in one state recur in others, so each step's costs to the columns are looked up once a state."""
+    towards = np.empty((costs.shape[1], columns.shape[1]))
+    for t in range(rows.shape[1]):
+        known = np.zeros(costs.shape[1], np.bool_)
+        for i in range(len(rows)):
+            total, own = out[i], towards[rows[i, t]]
+            if not known[rows[i, t]]:
+                known[rows[i, t]] = True
+                for j in range(len(total)):
+                    own[j] = costs[t, rows[i, t], columns[t, j]]
+            for j in range(len(total)):
+                total[j] += own[j]
+
+
+def by_position(response: Checked, costs: Floats, codes: Ints) -> Tile:
+    """The sum over steps, each with its own table of `costs`, for sequences of one length."""
+    costs = np.ascontiguousarray(costs)
+
+    def tile(rows: slice, columns: slice) -> Floats:
+        out = np.zeros((rows.stop - rows.start, columns.stop - columns.start))
+        _add_costs(codes[rows], codes[columns].T.copy(), costs, out)
+        return out
+
+    most = costs.max(axis=(1, 2)).sum()
+    return normalized(tile, response, np.full(len(codes), most), lambda *_: most)
 
 
 def _hamming(response: Checked) -> Tile:
-    narrow = _packed(response.values).astype(np.int16)
+    if response.options.channels:
+        filled = with_gaps_at_the_end(response)
+        costs = over_channels(filled, lambda codes, count: np.tile(1 - np.eye(count), (codes.shape[1], 1, 1)))
+        return by_position(filled, costs, filled.values)
+    narrow = packed(response.values).astype(np.int16)
 
     def tile(rows: slice, columns: slice) -> Floats:
         out = np.empty((rows.stop - rows.start, columns.stop - columns.start))
         _mismatches(narrow[rows], narrow[columns].T.copy(), out)
         return out
 
-    return tile
+    return normalized(tile, response, 1.0 * (narrow >= 0).sum(axis=1), np.maximum)
 
 
-_GAPS = ("leading_gaps", "interior_gaps", "trailing_gaps")
-_COSTS = ("indel", "substitution", "costs")
-MEASURES.add(Measure("om", "optimal matching distances", "states", _edit_distances, options=(*_COSTS, *_GAPS)))
-MEASURES.add(Measure("lcs", "longest common subsequence distances", "states", _edit_distances, options=_GAPS))
-MEASURES.add(Measure("hamming", "Hamming distances", "states", _hamming, options=_GAPS))
+for name, about, tiler, options, norms in (
+    ("om", "optimal matching distances", _edit_distances, COSTS, NORMS),
+    ("lcs", "longest common subsequence distances", _edit_distances, (), ("gmean", *NORMS)),
+    ("hamming", "Hamming distances", _hamming, (), NORMS),
+):
+    MEASURES.add(Measure(name, about, "states", tiler, options=(*options, "norm", *GAPS), norms=norms))

@@ -40,9 +40,9 @@ IMPORTANCE_CHANGES = Schema(
 )
 
 
-def _training(version: Version) -> Training:
+def _training(version: Version, new: Ingested) -> Training:
     cases = version.table("forest_cases").dropna(subset="case").sort_values("case")
-    return new_cases.training_of(version, [Predictor(**own) for own in version.model()["predictors"]], cases)
+    return new_cases.training_of(version, [Predictor(**own) for own in version.model()["predictors"]], cases, new)
 
 
 def _read_new(source: NewSource, version: Version) -> Ingested:
@@ -51,7 +51,7 @@ def _read_new(source: NewSource, version: Version) -> Ingested:
 
 def _place_new(ingested: Ingested, version: Version, alpha: float) -> Output:
     model = ForestModel.from_frames(version.model(), version.table("forest_nodes"), version.table("forest_leaves"))
-    training, frame = _training(version), new_cases.predictors_in(ingested)
+    training, frame = _training(version, ingested), new_cases.predictors_in(ingested)
     output, values = new_cases.checked(ingested, training, model.expect, alpha), model.encode(frame)
     output.tables[NEAREST] = nearest = predicting.nearest(model, values, frame.index, training.ids)
     first = nearest.query("rank == 1")["neighbour"].to_numpy()

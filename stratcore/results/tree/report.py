@@ -11,11 +11,12 @@ from stratcore.reports.figures import bars
 from stratcore.results.changes import movement_section
 from stratcore.results.fitted import design_in_words, measure_in_words
 from stratcore.results.permanova import dispersion_table, tests_table
-from stratcore.results.tree.tables import CURVE, FOREST_BESIDE
+from stratcore.results.tree.tables import CURVE, FOREST_BESIDE, REPRESENTATIVES, STATE_TIMES
 from stratcore.store.versions import Version
 from stratcore.trees.options import TreeOptions
 
 _EXPLAINING = ("There are only", "Samples' totals", "No split")  # the notes that say why there is no split
+_MOST_STATES = 12
 _LEAST_INDVAL = 0.25  # Dufrêne and Legendre's own
 
 
@@ -49,6 +50,19 @@ def _indicators(version: Version) -> list[Block]:
     )
     shown: Block = Table(table, caption, 60) if len(clear) else f"No species reaches an IndVal of {_LEAST_INDVAL}."
     return [shown] if len(found) else []
+
+
+def _typical(version: Version) -> list[Block]:
+    found, times = REPRESENTATIVES.read(version), STATE_TIMES.read(version)
+    if found.empty:
+        return []
+    found = found.assign(coverage=fixed(found["coverage"], ".0%"))
+    near = "Each spell's state and length. Coverage is the share of the leaf within a tenth of the greatest distance."
+    means = times.pivot(index="leaf", columns="state", values="mean_time")[times["state"].unique()[:_MOST_STATES]]
+    return [
+        Table(titled(found, "leaf", ("id", "Case"), "coverage", "sequence"), near, 60),
+        Table(means.rename_axis("Leaf").reset_index(allow_duplicates=True), "Mean steps in each state."),
+    ]
 
 
 def _quantity(version: Version) -> str:
@@ -91,6 +105,7 @@ def _details(version: Version, nodes: pd.DataFrame, leaves: pd.DataFrame, curve:
         ("The cases", [Picture("ordination", partial(tree_plots.ordination, leaves), scaling)]),
         ("Splits", [parts, Table(_splits(version, nodes), means)] if len(nodes) > 1 else []),
         ("Indicator species", _indicators(version)),
+        ("Typical sequences", _typical(version)),
         ("Spread", [dispersion_table(version)]),
         movement_section(version),
         ("Find a case", [Search(cases, "leaves.parquet")]),

@@ -17,6 +17,7 @@ from stratcore.trees.dispersion import dispersion_of
 from stratcore.trees.forests import forest_beside_a_tree
 from stratcore.trees.geometry import Mixes
 from stratcore.trees.permanova import Tests
+from stratcore.trees.representatives import representatives, state_times
 from stratcore.trees.stages import Grown, Validation, cross_validate
 
 if TYPE_CHECKING:
@@ -155,6 +156,16 @@ class Tree(Predicting):
     def indicators(self) -> pd.DataFrame:
         return describing.indicators(self.cases, self.leaves.to_numpy())
 
+    @property
+    def representatives(self) -> pd.DataFrame:
+        """A few sequences for each leaf, each with the share of the leaf that is near it."""
+        return representatives(self.cases, self.leaves.to_numpy())
+
+    @property
+    def state_times(self) -> pd.DataFrame:
+        """Each leaf's mean time in each state."""
+        return state_times(self.cases, self.leaves.to_numpy())
+
     @cached_property
     def _spreads(self) -> pd.DataFrame:
         return dispersion_of(self.cases, self.leaves, self.grower.options)
@@ -198,6 +209,8 @@ class Tree(Predicting):
             tables.LEAF_PROFILES: self.profiles,
             tables.DRIVERS: self.drivers,
             tables.INDICATORS: self.indicators,
+            tables.REPRESENTATIVES: self.representatives,
+            tables.STATE_TIMES: times.stack().reset_index(name="mean_time") if len(times := self.state_times) else [],
             PERMANOVA: tests[PERMANOVA],
             DISPERSION: tests[DISPERSION] + ([self._spreads] if self.model.used else []),
             tables.FOREST_BESIDE: pd.DataFrame([self._forest], columns=["held_out_r2", "cases"]),

@@ -58,7 +58,7 @@ def _reached(frame: pd.DataFrame, version: Version) -> pd.DataFrame:
 def _place_new(ingested: Ingested, version: Version, alpha: float) -> Output:
     model, frame = TreeModel.from_data(version.model()), new_cases.predictors_in(ingested)
     cases, stored = LEAVES.read(version).dropna(subset="leaf"), ingested_predictors(read_inputs(version))
-    training = new_cases.training_of(version, model.predictors, cases)
+    training = new_cases.training_of(version, model.predictors, cases, ingested)
     weights = stored.roles["weights"][training.ids].to_numpy() if "weights" in stored.roles else np.ones(len(cases))
     expect = model.expectation(np.flatnonzero(model.is_leaf)[cases["leaf"].to_numpy(int) - 1], weights)
     output = new_cases.checked(ingested, training, expect, alpha)

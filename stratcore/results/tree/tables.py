@@ -103,6 +103,22 @@ INDICATORS = Schema(
     ("fidelity", REAL, "Share of the leaf's cases that have the species."),
     ("indval", REAL, "Their product."),
 )
+REPRESENTATIVES = Schema(
+    "representatives",
+    "For sequences, the few that together are near a quarter of each leaf.",
+    LEAF,
+    ("rank", WHOLE, "1 has the most neighbours."),
+    ID,
+    ("sequence", TEXT, "Each spell's state and length."),
+    ("coverage", REAL, "Share of the leaf that is near it, and near none before it."),
+)
+STATE_TIMES = Schema(
+    "state_times",
+    "For sequences, a row for each leaf and state.",
+    LEAF,
+    ("state", TEXT, "The state."),
+    ("mean_time", REAL, "Weighted mean of the steps spent in it."),
+)
 BASELINES = Schema(
     "baselines",
     "The tree, the two-step methods and a forest, on the same folds. Only `compare` fills it.",
@@ -121,6 +137,8 @@ TABLES = (
     LEAF_PROFILES,
     DRIVERS,
     INDICATORS,
+    REPRESENTATIVES,
+    STATE_TIMES,
     PERMANOVA,
     DISPERSION,
     FOREST_BESIDE,
