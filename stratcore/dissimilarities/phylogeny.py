@@ -13,11 +13,11 @@ _MOST_LOST = 0.05  # of a sample
 
 def tips_of(features: pd.Index, counts: Any, phylogeny: pd.DataFrame, notes: list[str]) -> Ints:
     """Each feature's node, or -1. Newick writes a space as _."""
-    names, wanted = phylogeny["name"].dropna(), pd.Series(features.astype("str"))
-    tips = wanted.map(pd.Series(names.index, names))
-    spelled = pd.Series(names.index, names.str.replace(" ", "_"))
-    tips = tips.fillna(wanted.str.replace(" ", "_").map(spelled[~spelled.index.duplicated()]))
-    if (lacking := tips.isna().to_numpy() & (counts.sum(axis=0) > 0)).any():
+    names, wanted = phylogeny["name"].dropna(), features.astype("str")
+    nodes = dict(zip(names.tolist(), names.index.tolist(), strict=True))
+    spelled = {name.replace(" ", "_"): node for name, node in reversed(nodes.items())}
+    tips = np.array([nodes.get(name, spelled.get(name.replace(" ", "_"), -1)) for name in wanted.tolist()], np.int64)
+    if (lacking := (tips < 0) & (counts.sum(axis=0) > 0)).any():
         lost = (counts @ lacking.astype(float) / np.maximum(counts.sum(axis=1), TINY)).max()
         found = f"The phylogeny lacks {counted(lacking.sum(), 'feature')}, which make up to {lost:.1%} of a sample"
         if lost > _MOST_LOST:
@@ -25,8 +25,8 @@ def tips_of(features: pd.Index, counts: Any, phylogeny: pd.DataFrame, notes: lis
                 f"{found}: {listed(wanted[lacking])}. Its tips are {listed(names, 3)}. Give their own tree."
             )
         notes.append(f"{found}. They were left out: {listed(wanted[lacking], 20)}.")
-    if (children := (phylogeny["parent"] == 0).sum()) > 2:
+    if (children := (phylogeny["parent"].to_numpy() == 0).sum()) > 2:
         notes.append(
             f"The phylogeny has {children} branches at its root, as an unrooted one does. UniFrac depends on the root."
         )
-    return tips.fillna(-1).to_numpy(np.int64)
+    return tips

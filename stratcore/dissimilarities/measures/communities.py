@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from stratcore.compute import TINY, Floats
+from stratcore.compute import TINY, Floats, Ints
 from stratcore.dissimilarities.measure import MEASURES, Checked, Measure, Tile
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.vectors import manhattan, products, shared_abundance, squared_euclidean
-from stratcore.kernels import vector_kernel
+from stratcore.kernels import kernel, vector_kernel
 
 _BELOW_DETECTION = 0.65  # of the detection limit (Martín-Fernández et al. 2003)
 
@@ -57,14 +57,26 @@ TRANSFORMS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+@kernel
+def _centre_logs(starts: Ints, cells: Floats) -> None:
+    for i in range(len(starts) - 1):
+        row, total = cells[starts[i] : starts[i + 1]], 0.0
+        present = np.flatnonzero(row)
+        for s in present:
+            row[s] = np.log(row[s])
+            total += row[s]
+        for s in present:
+            row[s] -= total / len(present)
+
+
 def _robust_log(x: Any, _: MeasureOptions) -> Any:
     """Logs less their mean, among the species that are present. An absent one stays at 0."""
-
-    def logs(cells: Floats) -> Floats:
-        return np.log(np.where(cells > 0, cells, 1))
-
-    means = each_cell(logs, x).sum(axis=1) / np.maximum((x > 0).sum(axis=1), 1)
-    return each_cell(logs, _by_rows(x, np.exp(means)))
+    logs = x.copy()
+    if isinstance(x, np.ndarray):
+        _centre_logs(x.shape[1] * np.arange(len(x) + 1), logs.ravel())
+    else:
+        _centre_logs(x.indptr.astype(np.int64), logs.data)
+    return logs
 
 
 def _centred_log(x: Floats, options: MeasureOptions) -> Floats:

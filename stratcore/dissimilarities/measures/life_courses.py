@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from stratcore.compute import TINY, Floats, Ints
+from stratcore.compute import TINY, Floats, Ints, spans
 from stratcore.dissimilarities.measure import MEASURES, Checked, Measure, Tile
 from stratcore.dissimilarities.measures import sequences
 from stratcore.dissimilarities.measures.sequences import COSTS, GAPS, LANES, NORMS, among_distinct, packed
@@ -28,25 +28,20 @@ def _spells(codes: Ints) -> tuple[Ints, Ints]:
 def _spell_alignments(response: Checked, indel: float, costs: Floats, codes: Ints) -> Tile:
     """Optimal matching of spells, each of which also costs `expansion` for every step past its first."""
     (states, durations), expansion = _spells(codes), response.options.expansion
-    spells, counts = states * (durations.max() + 1) + durations, (states >= 0).sum(axis=1)
-    whole = indel * counts + expansion * (durations.sum(axis=1) - counts)
-
-    def kinds(part: slice) -> tuple[Ints, Ints, Ints]:
-        found, numbers = np.unique(spells[part], return_inverse=True)
-        return numbers.reshape(-1, spells.shape[1]), *np.divmod(found.clip(0), durations.max() + 1)
+    lengthening = expansion * (durations - 1.0).clip(0)
+    whole = indel * (states >= 0).sum(axis=1) + lengthening.sum(axis=1)
+    saved = sequences.aligned(states, 2 * indel - costs, 2 * lengthening)
 
     def tile(rows: slice, columns: slice) -> Floats:
-        (ours, a, long_a), (theirs, b, long_b) = kinds(rows), kinds(columns)
-        shared = 2 * expansion * (np.minimum(long_a[:, None], long_b) - 1) * (a[:, None] == b)
-        saved = np.empty((len(ours), len(theirs)))
-        sequences.align(ours, counts[rows], theirs, counts[columns], 2 * indel - costs[a[:, None], b] + shared, saved)
-        return sequences.less_savings(whole[rows, None] + whole[columns], saved)
+        return sequences.less_savings(whole[rows, None] + whole[columns], saved(rows, columns))
 
     return sequences.normalized_edits(tile, response, codes, indel, costs)
 
 
 def _om_spell(response: Checked) -> Tile:
-    return among_distinct(response, partial(_spell_alignments, response, *sequences.edit_costs(response)))
+    return among_distinct(
+        response, partial(_spell_alignments, response, *sequences.edit_costs(response)), is_quick=True
+    )
 
 
 @vector_kernel
@@ -55,41 +50,28 @@ def _shared_subsequences(rows: Ints, row_times: Floats, columns: Ints, column_ti
 
     Four sums run over the matches so far: of 1, of each side's duration, and of the product.
     """
-    before, run = np.empty((len(columns), 4, LANES)), np.empty((4, LANES))
+    before, run = np.empty((len(columns), 4 * LANES)), np.empty(4 * LANES)  # fixed offsets let the lanes run as SIMD
     for i in range(len(rows)):
         for j in range(len(columns)):
-            for lane in range(LANES):
-                before[j, 0, lane], before[j, 1, lane], before[j, 2, lane], before[j, 3, lane] = 1.0, 0.0, 0.0, 0.0
-        total, n, x, y, xy = out[i], run[0], run[1], run[2], run[3]
+            for cell in range(4 * LANES):
+                before[j, cell] = 1.0 if cell < LANES else 0.0
         for k in range(rows.shape[1]):
             state, s = rows[i, k], row_times[i, k]
+            if state < 0:
+                break
+            for cell in range(4 * LANES):
+                run[cell] = 0.0
+            for j in range(len(columns)):
+                for n in range(LANES):
+                    x, y, xy = n + LANES, n + 2 * LANES, n + 3 * LANES
+                    same, t = 1.0 if columns[j, n] == state else 0.0, column_times[j, n]
+                    a, b, c, d = before[j, n], before[j, x], before[j, y], before[j, xy]
+                    e, f, g, h = run[n], run[x], run[y], run[xy]
+                    before[j, n], before[j, x], before[j, y], before[j, xy] = a + e, b + f, c + g, d + h
+                    run[n], run[x], run[y] = e + same * a, f + same * (b + s * a), g + same * (c + t * a)
+                    run[xy] = h + same * (d + s * c + t * (b + s * a))
             for lane in range(LANES):
-                n[lane] = x[lane] = y[lane] = xy[lane] = 0.0
-            for j in range(len(columns) if state >= 0 else 0):
-                others, times, bn, bx, by, bxy = (
-                    columns[j],
-                    column_times[j],
-                    before[j, 0],
-                    before[j, 1],
-                    before[j, 2],
-                    before[j, 3],
-                )
-                for lane in range(LANES):
-                    same, t, a, b, c, d = (
-                        1.0 * (others[lane] == state),
-                        times[lane],
-                        bn[lane],
-                        bx[lane],
-                        by[lane],
-                        bxy[lane],
-                    )
-                    bn[lane], bx[lane], by[lane], bxy[lane] = a + n[lane], b + x[lane], c + y[lane], d + xy[lane]
-                    n[lane] += same * a
-                    x[lane] += same * (b + s * a)
-                    y[lane] += same * (c + t * a)
-                    xy[lane] += same * (d + s * c + t * b + s * t * a)
-            for lane in range(LANES):
-                total[lane] += xy[lane]
+                out[i, lane] += run[3 * LANES + lane]
 
 
 def _subsequence_distances(codes: Ints) -> Tile:
@@ -98,20 +80,28 @@ def _subsequence_distances(codes: Ints) -> Tile:
         raise InputError(f"svr-spell takes up to {_MOST_SPELLS} spells, and a sequence has {states.shape[1]:,}.")
     times, counts = durations.astype(float), (states >= 0).sum(axis=1)
 
-    def products(rows: slice, first: int) -> Floats:
-        """With the lanes that start at `first`."""
-        lanes = np.arange(first, first + LANES).clip(0, len(states) - 1)
-        width, out = counts[lanes].max(), np.zeros((len(states[rows]), LANES))
+    def products(rows: slice | Ints, lanes: Ints) -> Floats:
+        filled, width = np.resize(lanes, LANES), counts[lanes[-1]]
+        out = np.zeros((len(counts[rows]), LANES))
         _shared_subsequences(
-            states[rows], times[rows], states[lanes, :width].T.copy(), times[lanes, :width].T.copy(), out
+            states[rows], times[rows], states[filled, :width].T.copy(), times[filled, :width].T.copy(), out
         )
-        return out
+        return out[:, : len(lanes)]
 
-    own = np.concatenate([np.diagonal(products(slice(k, k + LANES), k)) for k in range(0, len(states), LANES)])
+    def in_lanes(cases: slice) -> list[Ints]:
+        """By their number of spells, because lanes wait for their longest."""
+        order = cases.start + counts[cases].argsort()
+        return [order[part] for part in spans(len(order), LANES)]
+
+    own = np.empty(len(states))
+    for lanes in in_lanes(slice(0, len(states))):
+        own[lanes] = products(lanes, lanes).diagonal()
 
     def tile(rows: slice, columns: slice) -> Floats:
-        shared = np.hstack([products(rows, first) for first in range(columns.start, columns.stop, LANES)])
-        return np.sqrt(np.maximum(own[rows, None] + own[columns] - 2 * shared[:, : len(own[columns])], 0))
+        squares = own[columns, None] + own[rows]
+        for lanes in in_lanes(columns):
+            squares[lanes - columns.start] -= 2 * products(rows, lanes).T
+        return np.sqrt(np.maximum(squares.T, 0, order="C"))
 
     return tile
 
@@ -128,7 +118,7 @@ def _dhd(response: Checked) -> Tile:
     """A sequence that ends early goes on as a gap."""
     filled = sequences.with_gaps_at_the_end(response)
     costs = sequences.over_channels(filled, partial(_timed_costs, weights=response.weights))
-    return among_distinct(filled, partial(sequences.by_position, filled, costs))
+    return among_distinct(filled, partial(sequences.by_position, filled, costs), is_quick=True)
 
 
 def _chi2(response: Checked) -> Tile:
@@ -155,7 +145,7 @@ for entry in (
     _of_states(
         "svr-spell",
         "distances between subsequences of spells",
-        tiler=lambda own: among_distinct(own, _subsequence_distances),
+        tiler=lambda own: among_distinct(own, _subsequence_distances, is_quick=True),
         options=GAPS,
     ),
     _of_states("dhd", "dynamic Hamming distances", tiler=_dhd, options=("norm", *GAPS), by_columns=True, norms=NORMS),

@@ -18,6 +18,7 @@ GAPS = ("leading_gaps", "interior_gaps", "trailing_gaps")
 COSTS = ("indel", "substitution", "costs")
 NORMS = ("maxlength", "gmean", "maxdist", "yujianbo")
 LANES = 32
+_MOSTLY_DISTINCT = 0.7  # of the sequences, and so half of the pairs
 _MOST_KEPT_CELLS = 100_000  # of an alignment table, for each lane; longer sequences keep two rows only
 
 
@@ -50,7 +51,7 @@ def edit_costs(response: Checked) -> tuple[float, Floats]:
         known = zip(response.states, np.diag(response.costs), strict=True)
         if absent := [state for state, own in known if np.isnan(own)]:
             raise InputError(f"The substitution costs lack the states {listed(absent)}. Add them.")
-        return indel, response.costs
+        return indel, response.costs * (1 - np.eye(len(response.costs)))  # a gap matches a gap
 
     def costs_of(codes: Ints, count: int) -> Floats:
         costs = 2 - transition_rates(codes, count, response.weights) if isinstance(cost, str) else cost
@@ -60,41 +61,72 @@ def edit_costs(response: Checked) -> tuple[float, Floats]:
 
 
 @vector_kernel
-def align(rows: Ints, row_lengths: Ints, columns: Ints, column_lengths: Ints, savings: Floats, out: Floats) -> None:
-    """The most that substitutions can save over deleting one sequence and inserting the other."""
-    width = columns.shape[1]
-    profile = np.empty((len(savings), width * LANES))
+def _align(
+    rows: tuple[Ints, Ints],
+    columns: tuple[Ints, Ints],
+    order: Ints,
+    savings: Floats,
+    extras: tuple[Floats, Floats] | None,
+    out: Floats,
+) -> None:
+    (row_states, row_lengths), (column_states, column_lengths) = rows, columns
+    width = column_states.shape[1]
+    profile, matched = np.empty((len(savings), width * LANES)), np.empty((len(savings), width * LANES))
     # One table row for each prefix of the row's sequence. Sorted neighbours share prefixes.
-    depth = rows.shape[1] if rows.shape[1] * width <= _MOST_KEPT_CELLS else 1
+    depth = row_states.shape[1] if row_states.shape[1] * width <= _MOST_KEPT_CELLS else 1
     table = np.zeros((depth + 1, (width + 1) * LANES))
-    for first in range(0, len(columns), LANES):
-        lanes = min(LANES, len(columns) - first)
-        longest = 0
-        for lane in range(lanes):
-            longest = max(longest, column_lengths[first + lane])
+    for first in range(0, len(order), LANES):
+        lanes = order[first : first + LANES]
+        longest = column_lengths[lanes[-1]]
         for state in range(len(savings)):
             for t in range(longest):
                 for lane in range(LANES):
-                    inside = lane < lanes and t < column_lengths[first + lane]
-                    profile[state, t * LANES + lane] = savings[state, columns[first + lane, t]] if inside else 0.0
-        for i in range(len(rows)):
+                    j = lanes[min(lane, len(lanes) - 1)]
+                    other = column_states[j, t]
+                    profile[state, t * LANES + lane] = savings[state, other] if other >= 0 else 0.0
+                    if extras is not None:
+                        matched[state, t * LANES + lane] = extras[1][j, t] if other == state else 0.0
+        for i in range(len(out)):
             done = 0
             if depth > 1 and i:
-                while done < row_lengths[i] and rows[i, done] == rows[i - 1, done]:
+                while done < row_lengths[i] and row_states[i, done] == row_states[i - 1, done]:
+                    if extras is not None and extras[0][i, done] != extras[0][i - 1, done]:
+                        break
                     done += 1
             elif depth == 1:
                 for cell in range(table.shape[1]):
                     table[0, cell] = 0.0
             for t in range(done, row_lengths[i]):
-                above, saving = table[t % (depth + 1)], profile[rows[i, t]]
-                current = table[(t + 1) % (depth + 1)]
+                state, own = row_states[i, t], 0.0 if extras is None else extras[0][i, t]
+                above, current = (table[t], table[t + 1]) if depth > 1 else (table[t & 1], table[~t & 1])
+                saving, theirs = profile[state], matched[state]
                 for cell in range(np.uint64(longest * LANES)):
                     ahead = cell + np.uint64(LANES)
                     best, up, left = above[cell] + saving[cell], above[ahead], current[cell]
+                    if extras is not None:
+                        best += theirs[cell] if theirs[cell] < own else own
                     best = up if up > best else best
                     current[ahead] = left if left > best else best
-            for lane in range(lanes):
-                out[i, first + lane] = table[row_lengths[i] % (depth + 1), longest * LANES + lane]
+            last = table[row_lengths[i] if depth > 1 else row_lengths[i] & 1, longest * LANES :]
+            for lane in range(len(lanes)):
+                out[i, lanes[lane]] = last[lane]
+
+
+def aligned(codes: Ints, savings: Floats, extras: Floats | None = None) -> Tile:
+    """The most that substitutions can save over deleting one sequence and inserting the other.
+
+    Two places in the same state also save the lesser of their `extras`.
+    """
+    lengths = (codes >= 0).sum(axis=1)
+
+    def tile(rows: slice, columns: slice) -> Floats:
+        out = np.empty((len(codes[rows]), len(codes[columns])))
+        order = lengths[columns].argsort(kind="stable")  # lanes wait for their longest
+        both = None if extras is None else (extras[rows], extras[columns])
+        _align((codes[rows], lengths[rows]), (codes[columns], lengths[columns]), order, savings, both, out)
+        return out
+
+    return tile
 
 
 @vector_kernel
@@ -188,12 +220,12 @@ def less_savings(rebuilt: Floats, saved: Floats) -> Floats:
     return np.where(saved < rebuilt * (1 - 1e-13), rebuilt - saved, 0)  # equal sequences, but for rounding
 
 
-def among_distinct(response: Checked, tile_of: Callable[[Ints], Tile]) -> Tile:
-    """Each distinct sequence is measured once."""
+def among_distinct(response: Checked, tile_of: Callable[[Ints], Tile], is_quick: bool = False) -> Tile:
+    """Each distinct sequence is measured once. If a pair `is_quick`, that second matrix pays only for many repeats."""
     codes = packed(response.values)
     as_bytes = np.ascontiguousarray((codes + 1).astype(">u2")).view(f"V{2 * codes.shape[1]}").ravel()
     _, first, copy_of = np.unique(as_bytes, return_index=True, return_inverse=True)
-    if len(first) > MOST_IN_MEMORY:
+    if len(first) > MOST_IN_MEMORY or (is_quick and len(first) > _MOSTLY_DISTINCT * len(codes)):
         return tile_of(codes)
     distinct = square(tile_of(codes[first]), len(first)).ravel()
     return lambda rows, columns: distinct.take(copy_of[rows, None] * len(first) + copy_of[columns])
@@ -202,14 +234,15 @@ def among_distinct(response: Checked, tile_of: Callable[[Ints], Tile]) -> Tile:
 def _alignments(response: Checked, indel: float, costs: Floats, codes: Ints) -> Tile:
     lengths = (codes >= 0).sum(axis=1)
     never_substitutes = (costs + 2 * indel * np.eye(len(costs)) >= 2 * indel).all()
+    savings = aligned(codes, 2 * indel - costs)
 
     def tile(rows: slice, columns: slice) -> Floats:
-        saved = np.empty((rows.stop - rows.start, columns.stop - columns.start))
         if never_substitutes:
+            saved = np.empty((rows.stop - rows.start, columns.stop - columns.start))
             _common_lengths(codes[rows], lengths[rows], codes[columns], len(costs), saved)
             saved *= 2 * indel
         else:
-            align(codes[rows], lengths[rows], codes[columns], lengths[columns], 2 * indel - costs, saved)
+            saved = savings(rows, columns)
         return less_savings(indel * (lengths[rows, None] + lengths[columns]), saved)
 
     return normalized_edits(tile, response, codes, indel, costs)
