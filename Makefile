@@ -55,4 +55,4 @@ $(BIN)/pip:
 
 .peers/python:
 	$(PYTHON) -m venv $@
-	$@/bin/pip install --quiet scikit-bio sequenzo dtaidistance
+	$@/bin/pip install --quiet scikit-bio numba sequenzo dtaidistance

@@ -8,16 +8,17 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import psutil
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from harness import COMMAND, COUNTRIES, HERE, community, peak_gb, row, skewed, timed
+from harness import COMMAND, COUNTRIES, HERE, community, microbiome, peak_gb, phylogeny, row, skewed, timed
 
 import stratcore
 from stratcore.flows.serving import embedded
@@ -144,23 +145,59 @@ def first_run():
         )
 
 
+def watched(*arguments):
+    """A command's seconds, and the most gigabytes that all its processes held at once."""
+    start, most = time.perf_counter(), 0
+    with psutil.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                most = max(most, sum(own.memory_info().rss for own in [run, *run.children(recursive=True)]))
+            time.sleep(0.02)
+    if run.returncode:
+        raise subprocess.CalledProcessError(run.returncode, run.args)
+    return time.perf_counter() - start, most / 1e9
+
+
 def tree_on_disk():
     with tempfile.TemporaryDirectory() as folder:
         for name, table in zip(("species", "predictors"), community(50_000, 50), strict=True):
             table.rename_axis("id").to_csv(f"{folder}/{name}.csv")
         inputs = ["--response", f"{folder}/species.csv", "--predictors", f"{folder}/predictors.csv"]
-        start, most = time.perf_counter(), 0
-        with psutil.Popen(
-            [*COMMAND, "tree", *inputs, "--store", folder, "--name", "large"],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        ) as run:
-            while run.poll() is None:
-                most = max(most, sum(child.memory_info().rss for child in run.children()))
-                time.sleep(1)
-        seconds, curve = time.perf_counter() - start, stratcore.open_version(f"{folder}/large").table("curve")
+        seconds, most = watched("tree", *inputs, "--store", folder, "--name", "large")
+        curve = stratcore.open_version(f"{folder}/large").table("curve")
     leaves = curve["leaves"][curve["chosen"]].iloc[0]
     print(
         f"\n50,000 cases, Bray-Curtis, 10-fold: {seconds:.0f} s, {leaves} leaves, "
-        f"peak {peak_gb(CHILDREN):.1f} GB and {most / 1e9:.1f} GB for the server\n"
+        f"peak {peak_gb(CHILDREN):.1f} GB, and {most:.1f} GB with the server\n"
     )
+
+
+def write_sparse_study(folder):
+    counts, predictors = microbiome(5_000, 100_000, 0.01)
+    predictors.to_csv(f"{folder}/predictors.csv")
+    Path(folder, "tree.nwk").write_text(phylogeny(counts.shape[1]))
+    axes = {
+        "sample": (list(predictors.index), counts),
+        "observation": ([f"f{k}" for k in range(counts.shape[1])], counts.tocsc()),
+    }
+    with h5py.File(f"{folder}/table.biom", "w") as file:
+        file.attrs.update({"format-version": (2, 1), "shape": counts.shape[::-1], "nnz": counts.nnz})
+        for axis, (ids, matrix) in axes.items():
+            file[f"{axis}/ids"] = ids
+            for part in ("data", "indices", "indptr"):
+                file[f"{axis}/matrix/{part}"] = getattr(matrix, part).astype(float if part == "data" else np.int32)
+
+
+def sparse_table():
+    with tempfile.TemporaryDirectory() as folder:
+        write_sparse_study(folder)
+        inputs = ["--response", f"{folder}/table.biom", "--predictors", f"{folder}/predictors.csv", "--store", folder]
+        for metric in ("braycurtis", "unifrac", "weighted-unifrac"):
+            tree = ["--phylogeny", f"{folder}/tree.nwk"] if "unifrac" in metric else []
+            seconds, most = watched("tree", *inputs, *tree, "--metric", metric, "--name", metric)
+            splits = stratcore.open_version(f"{folder}/{metric}").table("nodes")["predictor"].dropna()
+            print(
+                f"\n5,000 samples by 100,000 features, {metric}: {seconds:.0f} s, splits on {', '.join(splits)}, "
+                f"peak {most:.1f} GB of the 4 allowed\n",
+                flush=True,
+            )

@@ -1,12 +1,21 @@
 """Each dissimilarity beside its fastest peer."""
 
+import tempfile
+import zipfile
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
-from harness import community, mvad, peer, row, timed
+from harness import DATA, careers, community, microbiome, mvad, peer, phylogeny, row, timed
 from scipy.spatial.distance import pdist
 from sklearn.metrics.pairwise import euclidean_distances
 
 import stratcore
+from stratcore.dissimilarities.matrix import Response
+from stratcore.dissimilarities.options import MeasureOptions
+from stratcore.dissimilarities.responses import measure
+from stratcore.tables.about_features import read_phylogeny
 
 
 def _beside(name, table, peers, target, **options):
@@ -58,3 +67,53 @@ def sequences():
         _beside(f"{metric}, mvad", states, peers, "2", metric=metric, **options)
     walks = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 100)).cumsum(axis=1))
     _beside("dtw, 600 series of 100", walks, {"dtaidistance": peer("python", "dtw", table=walks)}, "2", metric="dtw")
+
+
+def _cell_by_cell(name, work, peers, target="2", **inputs):
+    """The best run on each side. `peers` maps a name to its language and function, and each gets a row."""
+    ours, values = timed(work, 7, pick=min)
+    for rival, (language, function) in peers.items():
+        theirs, matrix = peer(language, function, min, **inputs)
+        row(name, ours, rival, theirs, target, np.allclose(matrix, values.ravel(), rtol=1e-9, atol=1e-9))
+
+
+def _values(table, metric, **options):
+    return stratcore.dissimilarity(table, metric, **options).values
+
+
+def _on_a_tree(table, metric, nodes):
+    """Neither side's time includes parsing the tree or validating the table."""
+    return measure(Response(table, MeasureOptions(metric=metric, phylogeny="read"), phylogeny=nodes)).values
+
+
+def microbiomes():
+    with zipfile.ZipFile(DATA / "qiime2" / "rooted-tree.qza") as archive:
+        newick = archive.read(next(name for name in archive.namelist() if name.endswith("data/tree.nwk"))).decode()
+    made_up = pd.DataFrame(microbiome(1_000, 5_000, 0.05)[0].toarray()).add_prefix("f")
+    for name, table, text in [
+        ("QIIME", stratcore.read_table(DATA / "qiime2" / "table-dada2.qza"), newick),
+        ("1,000 by 5,000", made_up, phylogeny(5_000)),
+    ]:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "tree.nwk").write_text(text)
+            nodes, _ = read_phylogeny(f"{folder}/tree.nwk")
+        for metric in ("unifrac", "weighted-unifrac"):
+            work = partial(_on_a_tree, table, metric, nodes)
+            _cell_by_cell(f"{metric}, {name}", work, {"scikit-bio": ("python", metric)}, table=table, phylogeny=text)
+        metric = "robust-aitchison"
+        beside = partial(_cell_by_cell, f"{metric}, {name}", partial(_values, table, metric), table=table)
+        beside({"scikit-bio": ("python", metric), "vegan": ("r", metric)})
+        beside({"scikit-learn (BLAS)": ("python", f"{metric}-blas")}, "1")
+
+
+def life_courses():
+    for name, states in [("mvad", mvad()[0]), ("2,000 of 72 steps", careers(2_000))]:
+        for metric in ("om-spell", "svr-spell", "dhd", "chi2"):
+            peers = {"TraMineR": ("r", metric), "Sequenzo": ("python", metric)}
+            if metric == "dhd":
+                del peers["Sequenzo"]  # 0.1.42 ends in a segmentation fault
+            _cell_by_cell(f"{metric}, {name}", partial(_values, states, metric), peers, table=states)
+    # The two halves of mvad stand in for work and family.
+    both = {"table": mvad()[0].iloc[:, :36], "second": mvad()[0].iloc[:, 36:]}
+    peers = {"TraMineR": ("r", "channels"), "Sequenzo": ("python", "channels")}
+    _cell_by_cell("om, two channels", partial(_values, both, "om", substitution="transition-rates"), peers, **both)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 import stratcore
 
@@ -23,14 +24,14 @@ INDICATORS = ["SJR", "H index", "Cites / Doc. (2years)"]
 COMMAND = [str(Path(sys.executable).parent / "stratcore")]
 
 
-def timed(work, repeats=5, warm=True):
-    """The median of the runs' seconds, and the last result."""
+def timed(work, repeats=5, warm=True, pick=np.median):
+    """The median of the runs' seconds, or another `pick` of them, and the last result."""
     times = []
     for _ in range(repeats + warm):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-    return float(np.median(times[warm:])), result
+    return float(pick(times[warm:])), result
 
 
 def peak_gb(who=resource.RUSAGE_SELF):
@@ -43,16 +44,20 @@ def row(work, ours, peer, theirs, target="", agree=None, who=resource.RUSAGE_SEL
     print("| " + " | ".join([*cells, f"{peak_gb(who):.1f} GB"]) + " |", flush=True)
 
 
-def peer(language, name, **tables):
-    """Run a function of peers.R or peers.py on the tables. Returns its seconds and its answer."""
+def peer(language, name, pick=np.median, **tables):
+    """Run a function of peers.R or peers.py on tables or texts. Returns its seconds, and its answer or matrix."""
     with tempfile.TemporaryDirectory() as folder:
         for key, table in tables.items():
-            table.to_csv(Path(folder) / f"{key}.csv")
+            if isinstance(table, str):
+                Path(folder, key).write_text(table)
+            else:
+                table.to_csv(Path(folder) / f"{key}.csv")
         program = [PEERS / "r/bin/Rscript", HERE / "peers.R"]
         if language == "python":
             program = [PEERS / "python/bin/python", HERE / "peers.py"]
         output = subprocess.run([*program, name], cwd=folder, check=True, capture_output=True, text=True).stdout
-    return json.loads(output.splitlines()[-1])
+        (seconds, answer), kept = json.loads(output.splitlines()[-1]), Path(folder) / "matrix"
+        return float(pick(seconds)), np.fromfile(kept) if kept.exists() else answer
 
 
 def community(n, species=30, seed=0):
@@ -61,6 +66,41 @@ def community(n, species=30, seed=0):
     x = random.random((n, 10))
     counts = random.poisson(np.exp(1 + (x - 0.5) @ random.normal(0, 0.7, (10, species))))
     return pd.DataFrame(counts.astype(float)).add_prefix("s"), pd.DataFrame(x).add_prefix("x")
+
+
+def microbiome(n, features, filled, seed=0):
+    """Sparse reads, with a few common features and many rare ones, and ten predictors, of which two shift them."""
+    random = np.random.default_rng(seed)
+    x, commonness = random.random((n, 10)), random.lognormal(0, 2, features)
+    habitats = (x[:, 0] > 0.5) + 2 * (x[:, 1] > 0.5)
+    liking, each = commonness * random.lognormal(0, 1, (4, features)), round(features * filled)
+    # The least of these exponential keys are a weighted draw without replacement.
+    present = np.array([np.argpartition(random.exponential(size=features) / liking[k], each)[:each] for k in habitats])
+    reads = np.ceil(random.lognormal(1.5, 1.5, present.size))
+    counts = sparse.csr_array((reads, np.sort(present).ravel(), each * np.arange(n + 1)), (n, features))
+    return counts, pd.DataFrame(x).add_prefix("x").rename("s{}".format).rename_axis("id")
+
+
+def phylogeny(features, seed=0):
+    """Newick for the tips f0, f1 and so on, joined in random pairs."""
+    random, parts = np.random.default_rng(seed), [f"f{k}" for k in range(features)]
+
+    def branch():
+        k = random.integers(len(parts))
+        parts[k], parts[-1] = parts[-1], parts[k]
+        return f"{parts.pop()}:{random.exponential(0.05):.6f}"
+
+    while len(parts) > 1:
+        parts.append(f"({branch()},{branch()})")
+    return f"{parts[0]};"
+
+
+def careers(n, steps=72, states=8, seed=0):
+    """Sequences that draw a new state at a tenth of their steps, so that nearly all are distinct."""
+    random = np.random.default_rng(seed)
+    drawn, spell = random.integers(states, size=(n, steps + 1)), (random.random((n, steps)) < 0.1).cumsum(axis=1)
+    codes = np.take_along_axis(drawn, spell, axis=1)
+    return pd.DataFrame(np.array([f"state{k}" for k in range(states)])[codes]).add_prefix("t").rename_axis("id")
 
 
 def skewed(n, m, seed=0):

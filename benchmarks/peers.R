@@ -1,10 +1,14 @@
-# The R peers. Each prints [seconds, answer], timing only the work itself.
+# The R peers. Each prints [each run's seconds, answer], timing only the work itself.
 suppressMessages({library(TraMineR); library(vegan)})
 load_table <- function(name) read.csv(paste0(name, ".csv"), row.names = 1, stringsAsFactors = TRUE)
 report <- function(work, answer, repeats = 3) {
   seconds <- numeric(repeats)
   for (k in seq_len(repeats)) seconds[k] <- system.time(result <- work())[["elapsed"]]
-  cat(sprintf("\n[%.6f, %.17g]\n", median(seconds), answer(result)))
+  cat(sprintf("\n[[%s], %.17g]\n", toString(sprintf("%.6f", seconds)), answer(result)))
+}
+keep_matrix <- function(d) {
+  writeBin(as.vector(as.matrix(d)), "matrix")
+  0
 }
 explained <- function(d, tree) {
   within <- tapply(seq_len(nrow(d)), disstreeleaf(tree), function(g) sum(d[g, g]^2) / length(g))
@@ -34,6 +38,22 @@ if (name == "tree") {
     d <- measure()
     report(grow(d, min.size = 30, max.depth = 4, R = 1000, pval = 0.05), function(t) explained(d, t))
   } else report(measure, function(d) sum(d) / 2)
+} else if (name %in% c("om-spell", "svr-spell", "dhd", "chi2")) {
+  s <- seqdef(load_table("table"))
+  report(switch(name,
+    "om-spell" = function() seqdist(s, "OMspell", indel = 1, sm = "CONSTANT"),
+    "svr-spell" = function() seqdist(s, "SVRspell"),
+    dhd = function() seqdist(s, "DHD"),
+    chi2 = function() seqdist(s, "CHI2", step = 1)), keep_matrix)
+} else if (name == "channels") {
+  both <- list(seqdef(load_table("table")), seqdef(load_table("second")))
+  report(function() seqMD(both, "OM", indel = 1, sm = "TRATE", what = "diss"), keep_matrix)
+} else if (name == "robust-aitchison") {
+  x <- as.matrix(load_table("table"))
+  report(function() {
+    logs <- decostand(x, "rclr", impute = FALSE)
+    vegdist(replace(logs, is.na(logs), 0), "euclidean")
+  }, keep_matrix)
 } else {
   x <- as.matrix(load_table("table"))
   report(switch(name,

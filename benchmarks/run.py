@@ -16,9 +16,9 @@ MODULES = {
         "forests",
         "tree_million",
     ],
-    "bench_measures": ["communities", "sequences"],
+    "bench_measures": ["communities", "sequences", "microbiomes", "life_courses"],
     "bench_strata": ["default", "linstrat", "linstrat_million"],
-    "bench_flows": ["command", "deployment", "ingest", "first_run", "report", "tree_on_disk"],
+    "bench_flows": ["command", "deployment", "ingest", "first_run", "report", "tree_on_disk", "sparse_table"],
     "bench_store": ["on_s3", "csv_download"],
     "bench_scaling": ["library", "interfaces"],
 }
