@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
@@ -14,7 +15,7 @@ from stratcore.dissimilarities.counts import Abundances, as_counts, is_sparse
 from stratcore.dissimilarities.matrix import Dissimilarity, Response
 from stratcore.dissimilarities.options import Gap, MeasureOptions, Norm, Rank, Totals, Transform
 from stratcore.dissimilarities.responses import check_not_states, measure, response_rules
-from stratcore.errors import InputError, listed, matching, suggestion
+from stratcore.errors import InputError, counted, listed, matching, suggestion
 from stratcore.frames import as_numbers, as_text, check_unique
 from stratcore.options import Location
 from stratcore.results.comparison import Comparison
@@ -42,7 +43,7 @@ from stratcore.trees.baselines import score_baselines
 from stratcore.trees.cases import Cases, Coordinates, PerCase, Predictors, predictor_rules, select_cases
 from stratcore.trees.dispersion import dispersion_of
 from stratcore.trees.options import ForestOptions, PermanovaOptions, Permuting, Pruning, Sums, TreeOptions
-from stratcore.trees.permanova import analyse_terms
+from stratcore.trees.permanova import analyse_terms, columns_in
 from stratcore.trees.stages import compute_matrix, cross_validate, grow
 
 Parameters = ParamSpec("Parameters")
@@ -357,8 +358,8 @@ def _as_groups(groups: pd.Series) -> pd.DataFrame:
 
 def _are_codes(values: pd.Series) -> bool:
     """Whole numbers that count from 0 or 1 and recur, as leaves and clusters do."""
-    found = sorted(values.dropna().unique()) if values.dtype.kind in "iu" else []
-    return 0 < 2 * len(found) <= len(values) and found[0] in (0, 1) and found[-1] - found[0] == len(found) - 1
+    found = sorted(values.dropna().unique()) if values.dtype.kind in "iuf" else []
+    return 0 < 2 * len(found) <= len(values) and found[0] in (0, 1) and bool((np.diff(found) == 1).all())
 
 
 @_naming_near_misses
@@ -383,7 +384,10 @@ def permanova(
     if isinstance(groups, pd.Series):
         is_number = groups.dtype.kind in "iufM" and not _are_codes(groups)
         groups = groups.to_frame(groups.name or "groups") if is_number else _as_groups(groups)
-    cases = _cases(dissimilarity, Predictors.of(groups, weights=weights, blocks=blocks))
+    known = Predictors.of(groups, weights=weights, blocks=blocks)
+    if options.terms:  # which may name the blocks too
+        known = replace(known, frame=Predictors.of(groups.rename(columns=str)[columns_in(groups, options)]).frame)
+    cases = _cases(dissimilarity, known)
     return Permanova(cases, options, analyse_terms(cases, options))
 
 
@@ -402,7 +406,10 @@ def permdisp(
     cases = _cases(dissimilarity, Predictors.of(_as_groups(groups), weights=weights, blocks=blocks))
     labels = cases.predictors.frame.iloc[cases.chosen, 0]
     if not 2 <= labels.nunique() < labels.count():
-        raise InputError(f"The test needs two groups or more, and a group of two cases. There are {labels.nunique()}.")
+        raise InputError(
+            f"The test needs two groups or more, and a group of two cases. {labels.name!r} makes "
+            f"{counted(labels.nunique(), 'group')} of {counted(labels.count(), 'case')}."
+        )
     return Permdisp(dispersion_of(cases, labels, options, np.flatnonzero(labels.notna())))
 
 

@@ -132,3 +132,10 @@ def browser():
             self.playwright.stop()
 
     return Browser
+
+
+@pytest.fixture
+def mite():
+    import stratcore
+
+    return tuple(stratcore.read_table(ROOT / f"data/mite_{name}.csv") for name in ("species", "environment"))

@@ -35,6 +35,10 @@ def test_examples_run(page, prefect_server, tmp_path, monkeypatch, request):
     shutil.copytree(ROOT / "data", "data")
     if "mvad.csv" in page.read_text():
         Path("mvad.csv").symlink_to(request.getfixturevalue("shared") / "data/sequences/mvad.csv")
+    if "stratcore tree --response table-dada2.qza" in page.read_text():
+        public = request.getfixturevalue("shared") / "data"
+        shutil.copytree(public / "qiime2", ".", dirs_exist_ok=True)
+        Path("sample-metadata.tsv").symlink_to(public / "formats/qiime2_sample_metadata.tsv")
     names = {}
     for language, code in blocks(page):
         if language == "python":

@@ -226,7 +226,7 @@ def test_groups_and_assignment_from_the_store(run, tmp_path, options):
 def test_compare_and_experiment(run, cities):
     found = run("compare", file=CITIES).table("method_strata").pivot(index="id", columns="method", values="stratum")
     pd.testing.assert_frame_equal(found, stratcore.compare_methods(cities).strata, check_like=True, check_names=False)
-    assert run("compare", **MITE, folds=3).table("baselines")["best"].sum() == 3
+    assert run("compare", **MITE, folds=3).table("baselines")["best"].sum() == 4
     options = {"vary": ["thickness"], "methods": ["linstrat", "borda"], "draws": 3}
     version = run("experiment", **options)
     assert version.table("draws")["accuracy"].tolist() == stratcore.run_experiment(**options).draws["accuracy"].tolist()

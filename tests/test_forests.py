@@ -182,7 +182,7 @@ def test_a_stored_model_monitors_a_new_survey(run, tmp_path, flow):
         {"5": "WatrCont"},
         "Substrate = Sand",
     )
-    assert f"{found['unusual'].sum()} of 12 samples lie unusually far" in (version.path / "report.html").read_text()
+    assert f"{found['unusual'].sum()} of 12 samples lay unusually far" in (version.path / "report.html").read_text()
     if flow == "forest":
         expected = version.table("expected").pivot(index="id", columns="variable", values="value")
         assert np.allclose(expected.loc[asked.index, species.columns], model.predict(asked))

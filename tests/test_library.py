@@ -125,10 +125,13 @@ def test_results_pickle_and_show_themselves(cities):
 
 @pytest.mark.parametrize("metric", MEASURES.by_name)
 @pytest.mark.parametrize("on_disk", [False, True])
-def test_dissimilarities_pickle(metric, on_disk, monkeypatch):
+def test_dissimilarities_pickle(metric, on_disk, monkeypatch, tmp_path):
     monkeypatch.setattr(matrix, "MOST_IN_MEMORY", 5 if on_disk else 100)
     table = pd.DataFrame(np.random.default_rng(0).poisson(3, (12, 6)))
-    d = stratcore.dissimilarity(table, metric)
+    (tmp_path / "t.nwk").write_text("((f0:1,f1:2):1,(f2:1,f3:3):2,(f4:2,f5:1):1);")
+    d = stratcore.dissimilarity(
+        table.add_prefix("f"), metric, phylogeny=tmp_path / "t.nwk" if "unifrac" in metric else ""
+    )
     supplied = stratcore.Dissimilarity.from_matrix(d.values + np.triu(d.values) * 1e-5)
     for each in (d, supplied):
         assert np.array_equal(pickle.loads(pickle.dumps(each)).values, each.values)

@@ -95,9 +95,8 @@ def test_one_command_names_genera_and_keeps_what_it_left_out(shared, qiime, run,
         version.table("nodes")["predictor"][0] == "body-site"
         and "Bacteroides" in (version.path / "report.html").read_text()
     )
-    assert not differing_tables(
-        version, run("tree", rerun=version.path, metric="weighted-unifrac", rank="genus", rarefy=1_300)
-    )
+    again = run("tree", **version.manifest["options"] | {"rerun": version.path, "name": "again"})
+    assert not differing_tables(version, again)
     watched = run("assign", file=meta, response=files["response"], model="m").table("monitoring").set_index("id")
     leaves = version.table("leaves").dropna(subset="leaf").set_index("id")
     assert watched["distance"].to_dict() == pytest.approx(leaves["distance"].to_dict())
@@ -105,7 +104,8 @@ def test_one_command_names_genera_and_keeps_what_it_left_out(shared, qiime, run,
 
 def test_features_add_up_to_a_rank():
     lineages = pd.Series(
-        ["k__B; p__F; c__; o__O; f__L; g__Blautia; s__x", "k__B;p__F;c__;o__O;f__L;g__Blautia", "k__B; p__F; c__; o__O; f__L; g__",
+        ["k__B; p__F; c__; o__O; f__L; g__Blautia; s__x", "k__B;p__F;c__;o__O;f__L;g__Blautia",
+         "k__B; p__F; c__; o__O; f__L; g__",
          "k__B; p__P; c__C; o__R; f__M; g__Blautia", "Unassigned"], list("abcde")
     )  # fmt: skip
     table = pd.DataFrame([[1, 2, 4, 8, 16]], columns=list("abcde"))
@@ -246,3 +246,11 @@ def test_each_measure_serves_forests_tests_and_monitoring(tmp_path, metric):
     assert forest.held_out_r2 > 0.3 and stratcore.permanova(d, x[:60], permutations=99).p == 0.01
     usual, swapped = (forest.monitor(y[60:], own) for own in (x[60:], x[60:].replace({"0": "1", "1": "0"})))
     assert usual["unusual"].sum() <= 2 and swapped["percentile"].mean() > 85
+
+
+def test_an_artifact_in_the_wrong_place_names_its_option(qiime):
+    table = stratcore.read_table(qiime / "rarefied_table.qza")
+    with pytest.raises(InputError, match="Give it as --phylogeny"):
+        stratcore.dissimilarity(table, taxonomy=qiime / "rooted-tree.qza")
+    with pytest.raises(InputError, match="Give it as --taxonomy"):
+        stratcore.dissimilarity(table, "unifrac", phylogeny=qiime / "taxonomy.qza")

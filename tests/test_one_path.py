@@ -92,6 +92,8 @@ def test_trees(run, tmp_path, metric, weighted, blocked, unmatched):
         y, x = y[:-3], x.drop(ids[:4])
 
     drawn = {"transform": random.choice(["none", "wisconsin"]), "substitution": "transition-rates", "window": 3}
+    (tmp_path / "t.nwk").write_text("((v0:1,v1:2):1,((v2:1,v3:3):2,v6:1):1,(v4:2,v5:1):1);")
+    drawn["phylogeny"] = str(tmp_path / "t.nwk")
     measure = {key: value for key, value in drawn.items() if key in entry.options}
     growth = {"min_leaf": 3, "repeats": 1, "folds": 4, "seed": int(random.integers(99))}
     growth |= {"prune": random.choice(["1se", "min", "permutation", "none"]), "permutations": 39}

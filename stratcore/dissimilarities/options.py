@@ -30,15 +30,15 @@ class MeasureOptions(Options):
         description="aitchison: added to every value before the log. auto adds 1 to counts. In other data it only "
         "replaces zeros, by 0.65 of the least value above 0.",
     )
-    indel: float = Field(default=1.0, gt=0, description="om: cost of an insertion or deletion.")
+    indel: float = Field(default=1.0, gt=0, description="om, om-spell: cost of an insertion or deletion.")
     substitution: Annotated[float, Field(gt=0)] | Literal["transition-rates"] = Field(
-        default=2.0, description="om: cost of a substitution, or transition-rates to derive the costs."
+        default=2.0, description="om, om-spell: cost of a substitution, or transition-rates to derive the costs."
     )
     leading_gaps: Gap = Field(default="state", description="Sequences: keep gaps at the start as a state, or drop.")
     interior_gaps: Gap = Field(default="state", description="Sequences: keep gaps inside as a state, or drop.")
     trailing_gaps: Gap = Field(default="drop", description="Sequences: keep gaps at the end as a state, or drop.")
     window: int = Field(default=0, ge=0, description="dtw: most steps that a series may be shifted. 0: any.")
-    costs: Location = Field(default="", description="om: a labelled square table of substitution costs.")
+    costs: Location = Field(default="", description="om, om-spell: a labelled square table of substitution costs.")
 
     expansion: float = Field(default=0.5, ge=0, description="om-spell: cost of making a spell one step longer.")
     period: int = Field(default=1, ge=0, description="chi2: steps in each period. 1 stresses timing; 0 is the whole.")
@@ -56,7 +56,7 @@ class MeasureOptions(Options):
     rarefy: int = Field(
         default=0, ge=0, description="Draw this many reads from each sample that has them. 0: keep all."
     )
-    min_prevalence: Share = Field(default=0, description="Leave out features found in a smaller share of the samples.")
+    min_prevalence: Share = Field(default=0, description="Leave out features in a smaller share of samples, as 0.1.")
     seed: Seed = 0
 
     @model_validator(mode="after")

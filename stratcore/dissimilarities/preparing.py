@@ -56,6 +56,7 @@ def prepared(response: Response, keep: pd.Index | None = None) -> Response:
             raise InputError(
                 f"min_prevalence: no feature is in {options.min_prevalence:.0%} of the samples. Ask for less."
             )
-        notes.append(f"{kept.sum():,} of {counted(len(kept), 'feature')} passed the filter on prevalence.")
+        among = counted(len(kept), "taxon", "taxa") if adds_up else counted(len(kept), "feature")
+        notes.append(f"{kept.sum():,} of {among} passed the filter on prevalence.")
         counts = counts.keeping(kept)
     return replace(response, frame=counts.simplest(), left_out=left_out, notes=tuple(notes))

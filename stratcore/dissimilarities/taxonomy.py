@@ -40,8 +40,10 @@ def _lineages(features: pd.Index, taxonomy: pd.Series | None, notes: list[str]) 
     """With no taxonomy, the features' own names must be lineages."""
     own = pd.Series(features.astype("str"))
     written = own.where(own.str.contains("[;|]|__")) if taxonomy is None else own.map(taxonomy)
+    if taxonomy is None and 2 * written.isna().sum() > len(own):
+        raise InputError("rank: the features' names are no lineages. Name their --taxonomy.")
     if 2 * written.isna().sum() > len(own):
-        raise InputError(f"taxonomy: there is no lineage for {listed(own[written.isna()], 3)}. Name their --taxonomy.")
+        raise InputError(f"taxonomy: there is no lineage for {listed(own[written.isna()], 3)}. Give this table's own.")
     if len(lacking := own[written.isna()]):
         notes.append(f"With no lineage, {counted(len(lacking), 'feature')} count as unassigned: {listed(lacking)}.")
     codes, distinct = pd.factorize(written.fillna(""))

@@ -75,7 +75,7 @@ def _novelties(rows: pd.DataFrame) -> list[str]:
 def _monitored(report: Report, samples: pd.DataFrame) -> None:
     """The unusual samples come first."""
     unusual, alpha = samples[samples["unusual"]].sort_values("distance", ascending=False), samples["alpha"].iloc[0]
-    share = f"{len(unusual):,} of {counted(len(samples), 'sample')} lie unusually far from what the model expects"
+    share = f"{len(unusual):,} of {counted(len(samples), 'sample')} lay unusually far from what the model expects"
     report.finding.insert(0, f"{share}. If nothing had changed, about {alpha * len(samples):,.1f} would.")
     unusual = unusual.assign(
         percentile=fixed(unusual["percentile"], ".1f"), new=unusual["new_species"].replace(0, None)
@@ -112,7 +112,7 @@ def _report(version: Version) -> Report:
     overview: list[Block] = [Table(listing, most=15)]
     report = Report(
         "Monitoring" if len(samples) else "Assignment",
-        [f"{rows['reason'].isna().sum():,} of {counted(len(rows), 'object')} were placed with {model}."],
+        [f"{rows['reason'].isna().sum():,} of {counted(len(rows), 'object')} could be placed with {model}."],
         overview,
         lambda: [("Find an object", [Search(listing, "assignments.parquet")])],
         f"The model stored as {model} was applied as it is. Nothing was refitted.",

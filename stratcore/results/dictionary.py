@@ -12,7 +12,8 @@ A version holds every table of its kind, with these columns and types, even when
 Every table starts with `version` ({kind}): {about}
 
 The input tables (`input`, or `response` and `predictors`, with `distances` and `costs` where given) have
-`id`, `file` and `row`, then the columns that the job used. A column of yours that is called `version`,
+`id`, `file` and `row`, then the columns that the job used. A microbiome's `response_cells`, `phylogeny` and
+`taxonomy` are described in [Files](files.md). A column of yours that is called `version`,
 `id`, `group`, `label`, `quartile`, `file` or `row` is stored as `input_` and that name.
 """
 

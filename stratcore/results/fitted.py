@@ -69,9 +69,8 @@ class Predicting(OnCases):
         """
         cases, given = self.cases, self.cases.dissimilarity.response
         known = cases.predictors.frame.iloc[cases.chosen]
-        training = Training(
-            cases.ids, cases.design.predictors, known, given and given.of(cases.at), self._held_out_distances()
-        )
+        own, held_out = given and given.of(cases.at), self._held_out_distances()
+        training = Training(cases.ids, cases.design.predictors, known, own, held_out, lambda: cases.dissimilarity)
         table, notes = monitor(training, self._expect, predictors, response, MonitorOptions.checked(alpha=alpha).alpha)
         for note in notes:
             warnings.warn(note, stacklevel=2)
@@ -91,8 +90,12 @@ def measure_in_words(version: Version) -> str:
     settings = options.in_effect() | {"costs": options.costs and "as supplied", "phylogeny": "", "taxonomy": ""}
     settings |= {key: settings.get(key) or "" for key in PREPARING[2:]} | {"channels": in_a_row(options.channels)}
     settings["totals"] = {"equalize": "equalized"}.get(options.totals)
+    if options.phylogeny:  # a rank then only describes
+        settings |= {"rank": "", "norm": ""}
     taken = [key for key in options.taken if settings.get(key) not in (None, "", "none", "feature")]
     changed = [f"{key} {settings[key]}" for key in taken]
+    if options.phylogeny and "norm" in options.taken:
+        changed.insert(0, "not normalized" if options.norm == "none" else "normalized")
     return options.measure.about + (f" ({', '.join(changed).replace('_', ' ')})" if changed else "")
 
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from stratcore.dissimilarities.matrix import Dissimilarity
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.preparing import prepared
-from stratcore.errors import InputError
+from stratcore.dissimilarities.tiles import MOST_IN_MEMORY
+from stratcore.errors import InputError, name_key
 from stratcore.results.assignment import ASSIGNMENTS, EXPECTED, MONITORING
 from stratcore.results.fitted import measure_of
 from stratcore.results.forest.tables import NEAREST
@@ -42,6 +44,9 @@ def read(source: NewSource, version: Version, needed: set[str]) -> Ingested:
         alike |= {"totals": "meaningful"} | {
             k: e[k] for e in version.manifest["inputs"] for k in ("cover", "step") if k in e
         }
+        variables = set(map(name_key, version.manifest["columns"].get("response", [])))
+        alike["categorical"] = [name for name in stored.get("categorical", []) if name_key(name) in variables]
+        alike["ordered"] = {name: own for name, own in stored.get("ordered", {}).items() if name_key(name) in variables}
     options = TreeSource.among(alike | own | {"predictors": source.file})
     ingested = read_new_cases(options, kinds, needed, version.manifest["columns"], stored.get("ignore", []))
     for role in ("phylogeny", "taxonomy"):
@@ -62,7 +67,7 @@ def rules(ingested: Ingested, version: Version) -> dict[str, list[Rule]]:
 
 
 def training_of(version: Version, predictors: list[Predictor], cases: pd.DataFrame, new: Ingested) -> Training:
-    """`cases` has the `id` and `held_out_distance` of each case that the model was fitted to. `new` may know more features."""
+    """`cases` has the `id` and `held_out_distance` of the model's own cases. `new` may know more features."""
     stored, ids, response = read_inputs(version), pd.Index(cases["id"]), None
     if "response" in stored.facts.columns:
         stored.matrices = {"costs": read_matrix(version, "costs")} if "costs.parquet" in version.file_names else {}
@@ -75,9 +80,14 @@ def training_of(version: Version, predictors: list[Predictor], cases: pd.DataFra
         weights = ingested_predictors(stored).roles.get("weights")
         response = whole.of(whole.frame.index.get_indexer(ids))
         response = replace(response, weights=None if weights is None else weights[ids].to_numpy())
-    return Training(
-        ids, predictors, predictors_in(stored).loc[ids], response, cases["held_out_distance"].to_numpy(float)
-    )
+
+    def supplied() -> Dissimilarity:
+        names, values = read_matrix(version, "distances")
+        return Dissimilarity(names, stored=values)
+
+    is_kept = "distances.parquet" in version.file_names and len(stored.tables["response"]) <= MOST_IN_MEMORY
+    held_out = cases["held_out_distance"].to_numpy(float)
+    return Training(ids, predictors, predictors_in(stored).loc[ids], response, held_out, supplied if is_kept else None)
 
 
 def assignments(training: Training, frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:

@@ -17,7 +17,8 @@ _RANKS = ("kingdom|domain", "phylum", "class", "order", "family", "genus", "spec
 
 def read_phylogeny(location: Location) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The nodes, and how the file was read."""
-    nodes = read_newick(source := fetch_one(location, "a phylogeny"))
+    (source := fetch_one(location, "a phylogeny")).check_is_no("taxonomy")
+    nodes = read_newick(source)
     return nodes, {"format": "Newick", "file": source.name, "sha256": source.sha256, "rows": len(nodes)}
 
 

@@ -47,6 +47,7 @@ def _holds_species(table: Table) -> bool:
 def likely_use(file: str, options: ReadOptions) -> dict[str, Any]:
     """The options of a job that would read the file: as `file` to stratify it, or as one of a tree's inputs."""
     source = fetch(locate(file)[0])
+    source.check_is_no("taxonomy")
     if is_phylip(source) or source.suffix == ".npy":
         return {"distances": file}
     try:

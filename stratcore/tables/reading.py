@@ -119,6 +119,7 @@ def _from_parquet(source: Source) -> Table:
 def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
     """The format is told by the content, since downloads are often misnamed."""
     data = source.data
+    source.check_is_no("phylogeny")
     with ThreadPoolExecutor(1) as aside:
         checksum = aside.submit(lambda: source.sha256)
         if data.startswith(b"PAR1") or source.suffix == ".parquet":

@@ -175,7 +175,8 @@ def _without_strays(
         signs |= strays(
             [names[j] for j in at], values if len(at) == len(names) else values[:, at], kind == "abundances"
         )
-    left = [j for j in at.tolist() if names[j] not in signs]
+    signs = {name: sign for name, sign in signs.items() if name not in table.vouched}
+    left = [j for j in range(len(names)) if kept[j] and names[j] not in signs]
     if doubts := {name: sign for name, sign in signs.items() if not sign.sure}:
         cases = [name for name, (role, _) in table.roles.items() if role == "case"]
         everything = as_range(table, cases if taxa else [*(names[j] for j in left), *doubts])

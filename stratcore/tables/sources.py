@@ -25,6 +25,10 @@ from stratcore.options import Location
 from stratcore.tables.downloads import download
 from stratcore.tables.limits import MOST_FILES, check_size
 
+_BELONGS_TO = {
+    "phylogeny": r"^[^/]+/data/tree\.nwk$|^[^/]*\.(nwk|newick|tre)$",
+    "taxonomy": r"^[^/]+/data/taxonomy\.tsv$",
+}
 _PIECE = 1 << 20  # bytes
 
 
@@ -116,6 +120,17 @@ class Source:
     @property
     def suffix(self) -> str:
         return PurePosixPath(self.name.lower().removesuffix(".gz")).suffix
+
+    def check_is_no(self, *options: str) -> None:
+        """Refuses a file that plainly belongs to one of these other `options`."""
+        inside = (
+            zipfile.ZipFile(io.BytesIO(self.stored)).namelist()
+            if self.stored[:2] == b"PK" and self.data[:2] != b"PK"
+            else []
+        )
+        for option in options:
+            if any(re.search(_BELONGS_TO[option], name) for name in [self.name.lower(), *inside]):
+                raise InputError(f"{self.name} holds a {option}. Give it as --{option}, beside a table of features.")
 
     @cached_property
     def data(self) -> bytes:

@@ -51,6 +51,8 @@ class Table:
     na: list[str] = field(default_factory=list)
     """The user's own codes for a missing value."""
     categorical: set[str] = field(default_factory=set)
+    vouched: set[str] = field(default_factory=set)
+    """Variables of a model's own response, which are not doubted again."""
     subtitles: dict[str, str] = field(default_factory=dict)
     """What a second header says of each header."""
     export: Export | None = None

@@ -2,11 +2,12 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats
 from stratcore.dissimilarities.counts import Counts, stacked_counts
-from stratcore.errors import AmbiguousError, InputError, counted, name_key
+from stratcore.errors import AmbiguousError, InputError, counted, listed, name_key
 from stratcore.formulas import parse_terms
 from stratcore.options import Location
 from stratcore.tables.about_features import read_phylogeny, read_taxonomy
@@ -167,7 +168,10 @@ def read_about_features(phylogeny: Location, taxonomy: Location, ingested: Inges
 
 def response_in_words(cases: int, variables: list[str], options: TreeSource) -> str:
     what = counted(len(variables), *_VARIABLES.get(options.measure.reads, ("variable", "")))
-    return f"{counted(cases, 'case')} by {what} {sampled(variables)}"
+    if options.taxonomy:
+        return f"{counted(cases, 'case')} by {counted(len(variables), 'feature')} that the taxonomy names"
+    channels = f" in the channels {listed(options.channels)}" * bool(options.channels)
+    return f"{counted(cases, 'case')} by {what} {sampled(variables)}{channels}"
 
 
 def _in_one_line(ingested: Ingested, options: TreeSource) -> str:
@@ -227,11 +231,18 @@ def read_new_cases(
         repeat_for_samples(table, responses, key)
     key = predictor_key(tables[0], key, responses[0] if responses else None)
     kinds = {name: kind for name, kind in kinds.items() if name in needed or all(table.has(name) for table in tables)}
+    for table in responses:
+        table.vouched = set(known.get("response", []))
     for table in tables:
         columns = origins(table, table.text(table.find(key)))
-        columns |= {
-            stored_name(name): _as_known(table, table.find(name), kind, options) for name, kind in kinds.items()
-        }
+        for name, kind in kinds.items():
+            try:
+                columns[stored_name(name)] = _as_known(table, table.find(name), kind, options)
+            except InputError:
+                if name in needed:
+                    raise
+                columns[stored_name(name)] = np.full(len(table), np.nan)
+                facts.notes.append(f"{name!r}, which the model does not use, cannot be read and was not checked.")
         add_ruled_columns(
             columns,
             table,

@@ -1,7 +1,7 @@
 """The cases of one analysis: response, predictors, weights and blocks, joined by ID."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -16,6 +16,7 @@ from stratcore.errors import InputError, counted, listed, suggestion
 from stratcore.frames import as_numbers, as_text
 from stratcore.rules import Cells, Rows, Rule, id_rules
 from stratcore.tables.ids import match_ids
+from stratcore.tables.roles import less_codes
 from stratcore.trees.geometry import Geometry
 from stratcore.trees.matrix_geometry import MatrixGeometry
 from stratcore.trees.permutations import Permuter, Shuffler, mostly_between
@@ -27,7 +28,7 @@ PerCase: TypeAlias = pd.Series | str | None
 Coordinates: TypeAlias = pd.DataFrame | Sequence[str]
 """A frame by ID, or the names of the predictors' columns."""
 _SAMPLED_FOR_DIMENSIONS = 200
-_FEW_BLOCKS = 8  # fewer, split evenly, cannot reach p = 0.05
+FEW_BLOCKS = 8  # fewer, split evenly, cannot reach p = 0.05
 _FEWEST_CASES = 3  # two on one side of a fold, and one held out
 
 
@@ -54,6 +55,8 @@ class Predictors:
         for j, (_, column) in enumerate(frame.items()):
             if column.dtype in ("str", object) and mostly_dates(column):
                 frame.isetitem(j, dated(as_text(column)))
+            elif column.dtype == "str":
+                frame.isetitem(j, less_codes(column))
         return cls(Rows(frame.index), frame, found, places=places)
 
 
@@ -177,6 +180,21 @@ class Cases:
         if not total > 0:
             raise InputError("All the dissimilarities are 0, so there is nothing to explain.")
 
+    def among(self, rows: Ints) -> "Cases":
+        """Only these, with a measure that the others do not shape."""
+        response = self.dissimilarity.response
+        assert response
+        measured, chosen = measured_among(self.dissimilarity, response, self.at[rows]), self.chosen[rows]
+        design = Design([], len(rows))
+        return replace(
+            self,
+            dissimilarity=measured,
+            at=np.arange(len(rows)),
+            chosen=chosen,
+            design=design,
+            weights=self.weights[rows],
+        )
+
     def permuter(self, cases: Ints) -> Permuter:
         return Permuter(self.id_rank[cases], None if self.blocks is None else self.blocks[cases])
 
@@ -185,7 +203,7 @@ class Cases:
 
     def few_blocks(self) -> str:
         """What too few blocks rule out, if there are so few."""
-        if self.blocks is None or (count := self.blocks.max() + 1) >= _FEW_BLOCKS:
+        if self.blocks is None or (count := self.blocks.max() + 1) >= FEW_BLOCKS:
             return ""
         names = dict.fromkeys(self.design.predictors[j].name for j in self.design.owners[self.between_blocks])
         return bool(names) * (

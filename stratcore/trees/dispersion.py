@@ -1,5 +1,7 @@
 """The test of whether groups differ in spread (Anderson 2006), on distances to their centroids."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +15,7 @@ from stratcore.trees.permutations import mostly_between
 _CELLS_AT_ONCE = 500_000
 _PERMUTED_CASES = 20_000  # past this, p comes from a sample
 _LARGE_GROUP = 50  # cases, whose centroid is as good as known
+_TINY_GROUP = 5  # fewer cases leave residuals unlike the others', so the cases themselves are permuted too
 _MOST_RECENTRED, _MOST_PAIRS = 2_000, 1_000_000  # cases, and pairs within groups
 
 
@@ -56,19 +59,25 @@ def _residual_products(cases: Cases, rows: Ints, groups: Ints) -> Floats:
 
 def _p(cases: Cases, rows: Ints, distances: Floats, groups: Ints, options: Permuting) -> float:
     """Distances to a small group's own centroid depend on each other, so there the centroids are found again."""
+    has_spread = np.bincount(groups)[groups] > 1
+    rows, distances, groups = rows[has_spread], distances[has_spread], pd.factorize(groups[has_spread], sort=True)[0]
     weights, sizes = cases.weights[rows], np.bincount(groups)
     if (sizes > 2).sum() < 2 or np.ptp(distances) <= 1e-9 * distances.max():
         return np.nan
     permuter, count = cases.permuter(rows), len(sizes)
     between = mostly_between(pd.Series(groups), None if cases.blocks is None else cases.blocks[rows])
+    if between and count >= len(permuter.sizes):
+        return np.nan
     is_rough = sizes.min() < _LARGE_GROUP or cases.blocks is not None
     recentred = is_rough and len(rows) <= _MOST_RECENTRED and sizes @ sizes <= _MOST_PAIRS
-    products = _residual_products(cases, rows, groups) if recentred else None
+    permuted: list[Floats | None] = [_residual_products(cases, rows, groups) if recentred else None]
+    if recentred and sizes.min() < _TINY_GROUP:
+        permuted.append(-cases.geometry.squared_block(rows) / 2)
     distances = distances if recentred else distances * np.sqrt(sizes / np.maximum(sizes - 1, 1))[groups]
     residuals = distances - (np.bincount(groups, weights * distances) / np.bincount(groups, weights).clip(TINY))[groups]
     observed = _f(distances, groups[None], weights, count)[0]
 
-    def reaching(batch: slice) -> int:
+    def reaching(products: Floats | None, batch: slice) -> int:
         sources = permuter.sources(np.random.default_rng([options.seed, batch.start]), batch.stop - batch.start)
         shuffled, values = groups[sources[between]], residuals
         if products is not None:
@@ -76,7 +85,7 @@ def _p(cases: Cases, rows: Ints, distances: Floats, groups: Ints, options: Permu
         return int((_f(values, shuffled, weights, count) >= observed * (1 - 1e-9)).sum())
 
     batches = spans(options.permutations, _CELLS_AT_ONCE // len(rows))
-    return (1 + sum(in_threads(reaching, batches))) / (1 + options.permutations)
+    return (1 + max(sum(in_threads(partial(reaching, own), batches)) for own in permuted)) / (1 + options.permutations)
 
 
 def dispersion_of(cases: Cases, labels: pd.Series, options: Permuting, rows: Ints | None = None) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from stratcore.trees.forests import GrownForest
 
 _GRID, _MOST_LEVELS, _AVERAGED, _MOST_FOLLOWED = 11, 30, 100, 30
 _PERMUTING_STREAM = 1
+_FEWEST_UNITS = 4  # for an interval
 
 
 def _rises(
@@ -49,7 +50,7 @@ def importance(grown: GrownForest) -> pd.DataFrame:
     of_units = np.array([np.bincount(grown.units, own) for own in _mean_rises(grown) * cases.weights]) / cases.total
     rise, sizes = of_units.sum(axis=1), np.bincount(grown.units, cases.weights) / cases.weights.sum()
     deviation = np.sqrt(np.square(of_units - rise[:, None] * sizes).sum(axis=1) * count / (count - 1))
-    margin = stdtrit(count - 1, 0.975) * deviation
+    margin = stdtrit(count - 1, 0.975) * deviation if count >= _FEWEST_UNITS else np.nan
     names = pd.Index([predictor.name for predictor in cases.design.predictors], name="predictor")
     table = pd.DataFrame({"importance": rise, "low": rise - margin, "high": rise + margin}, names)
     return table.sort_values("importance", ascending=False, kind="stable")

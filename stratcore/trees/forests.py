@@ -19,6 +19,7 @@ _CELLS_IN_A_BATCH = 7e8  # of a matrix: worth a trip to a cluster
 _CELLS_PER_POINT = 3_000  # for a case's coordinates, in all a tree's depths
 COMPARING_TREES = 100
 _COMPARED_IN_A_MATRIX, _COMPARED_AS_POINTS = 3_000, 20_000  # cases, so that a tree's run is not mostly this forest
+_SCORED_IN_A_MATRIX = 1_000  # cases, each of which costs the square of the cases that it draws on
 _LEAF_SIZES, _FEWEST_LEAVES = (2, 5, 12, 30), 12  # with fewer leaves, a choice among sizes would flatter noise
 
 
@@ -87,11 +88,13 @@ def plant(planter: Planter, map_work: MapWork = map) -> ForestModel:
     return ForestModel(cases.design.predictors, list(trees), len(cases.ids))
 
 
-def _out_of_bag(planter: Planter, map_work: MapWork = map) -> Planted:
+def _out_of_bag(planter: Planter, map_work: MapWork = map, most_scored: int = 0) -> Planted:
     cases, model = planter.cases, plant(planter, map_work)
     unseen, asked = np.tile(planter.units >= 0, (len(model.trees), 1)), np.flatnonzero(planter.units >= 0)
     for tree, own in zip(model.trees, unseen, strict=True):
         own[tree.leaves.members] = False
+    if 0 < most_scored < len(asked):
+        asked = np.sort(asked[np.argsort(cases.id_rank[asked])][:: -(-len(asked) // most_scored)])
     errors, counts = np.full(len(cases.ids), np.nan), unseen.sum(axis=0)
 
     def measure(part: slice) -> None:
@@ -135,10 +138,11 @@ def _sampled(cases: Cases, units: Ints) -> Ints:
 def with_leaf_size(cases: Cases, options: ForestOptions, units: Ints) -> tuple[ForestOptions, float]:
     """Larger leaves are tried for as long as a small forest predicts better. Returns its R² too."""
     best, units = (options, -np.inf), _sampled(cases, units)
+    scored = _SCORED_IN_A_MATRIX * cases.dissimilarity.needs_matrix
     for size in (own for own in _LEAF_SIZES if own == _LEAF_SIZES[0] or own * _FEWEST_LEAVES <= (units >= 0).sum()):
         sized = options.model_copy(update={"min_leaf": size * cases.weights.mean()})
         small = Planter(cases, sized.model_copy(update={"trees": COMPARING_TREES}), units)
-        if (r2 := explained(cases, _out_of_bag(small).errors)) <= best[1]:
+        if (r2 := explained(cases, _out_of_bag(small, map, scored).errors)) <= best[1]:
             break
         best = sized, r2
     return best
@@ -159,6 +163,8 @@ class GrownForest:
 def grow_forest(cases: Cases, options: ForestOptions, map_work: MapWork = map) -> GrownForest:
     """The stage that grows the trees, and tries each on the cases that it did not see."""
     cases.check_usable(cases.total)
+    if np.isnan(cases.design.values).all():
+        raise InputError("Every predictor is blank in every case. Give one that has values.")
     in_space = bool(cases.predictors.places)
     units = _units(cases, options.seed, in_space)
     sized = with_leaf_size(cases, options, units)[0] if options.min_leaf == "auto" else options

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats, Ints, spans
-from stratcore.dissimilarities.counts import Abundances, Counts, as_counts, stacked_counts
+from stratcore.dissimilarities.counts import Abundances, Counts, as_counts, row_totals, stacked_counts
 from stratcore.dissimilarities.matrix import Dissimilarity, Response
 from stratcore.dissimilarities.preparing import prepared
 from stratcore.dissimilarities.responses import measure, response_rules
 from stratcore.errors import InputError, counted, listed, name_key
-from stratcore.frames import as_text
-from stratcore.rules import Rows, enforce
+from stratcore.frames import as_text, category_name
+from stratcore.rules import Rows, enforce, id_rules
 from stratcore.tables.ids import match_ids
 from stratcore.trees.geometry import Geometry, Mixes
 from stratcore.trees.matrix_geometry import MatrixGeometry
@@ -23,6 +23,9 @@ from stratcore.trees.vector_geometry import VectorGeometry
 Expectation = Callable[[pd.DataFrame], tuple[Mixes, Ints]]
 """From new cases' predictors to mixes of the training cases, and each case's mix."""
 _CASES_AT_ONCE = 5_000
+_COMPARED = 50  # of the model's cases, whose distances a new matrix must repeat
+_ROUNDING = 0.01  # of the greatest distance
+_OTHER_EFFORT = 2  # times the model's median total
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Training:
     response: Response | None
     held_out: Floats
     """Their distances to their predictions when they were held out; NaN where that was not measured."""
+    supplied: Callable[[], Dissimilarity] | None
+    """Gets the matrix of a model that has no response."""
 
 
 def novelties(training: Training, frame: pd.DataFrame) -> pd.DataFrame:
@@ -68,7 +73,7 @@ def _with_species(known: Counts, new: Counts, notes: list[str]) -> tuple[Abundan
     amounts, is_added = new.matrix.sum(axis=0), ~new.columns.isin(known.columns)
     if 2 * amounts[is_added].sum() > amounts.sum():
         raise InputError(
-            f"Most of the new response is of species that the model never saw, such as {listed(new.columns[is_added], 3)}. "
+            f"Most of the new response is of species that the model never saw: {listed(new.columns[is_added], 3)}. "
             f"It knows {listed(known.columns, 3)}. Name the species the same way in both."
         )
     never_seen = ~new.columns.isin(known.columns[known.matrix.sum(axis=0) > 0]) & (amounts > 0)
@@ -88,13 +93,72 @@ def _with_columns(known: pd.DataFrame, new: pd.DataFrame, are_steps: bool, notes
         raise InputError(f"The new response lacks {listed(lacking)}. Name its columns as the model's are named.")
     if len(added):
         notes.append(f"Left out, since the model has no such column: {listed(added)}.")
-    return pd.concat([known, new.drop(columns=added)], ignore_index=True)
+    new = new.drop(columns=added)
+    if are_steps:
+        return pd.concat([known, _with_known_states(known, new, notes)], ignore_index=True)
+    return pd.concat([known, new.apply(lambda column: _typed_like(known[column.name], column))], ignore_index=True)
+
+
+def _typed_like(known: pd.Series, new: pd.Series) -> pd.Series:
+    """Columns of two types would be stacked as neither."""
+    if isinstance(known.dtype, pd.CategoricalDtype) and known.cat.ordered:
+        codes = pd.Index(list(map(category_name, known.cat.categories))).get_indexer(as_text(new))
+        typed = pd.Series(pd.Categorical.from_codes(codes, dtype=known.dtype), new.index)
+    elif known.dtype.kind in "iuf":
+        typed = pd.to_numeric(new.astype(object), errors="coerce")
+    else:
+        spelled = known.dropna().drop_duplicates().astype(object)
+        typed = as_text(new).astype(object).replace(dict(zip(as_text(spelled), spelled, strict=True)))
+    if len(unfit := new[typed.isna() & new.notna()]):
+        raise InputError(
+            f"The new response's {new.name!r} holds {listed(unfit.unique())}, unlike the model's. Correct it."
+        )
+    return typed
+
+
+def _with_known_states(known: pd.DataFrame, new: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    lengths = [(own.notna() & (own != "%")).sum(axis=1) for own in (known, new)]
+    if lengths[1].max() < lengths[0].min():
+        raise InputError(
+            f"The new sequences have up to {lengths[1].max():,} steps, and the model's {lengths[0].min():,} or "
+            "more. Fit a model to the steps that both have."
+        )
+    seen, states = (pd.Index(as_text(pd.Series(pd.unique(own.to_numpy().ravel()))).dropna()) for own in (known, new))
+    spelled = {state: own for state in states.difference(seen) for own in seen if own.casefold() == state.casefold()}
+    if len(unseen := states.difference([*seen, *spelled, "%", "*"])):
+        notes.append(f"States that the model never saw, which count as unlike all others: {listed(unseen, 20)}.")
+    return new.astype(object).replace(spelled) if spelled else new
+
+
+def _check_effort(known: Response, new: Abundances, notes: list[str]) -> None:
+    if known.options.totals == "auto" and "totals" not in known.options.idle():
+        before, now = (np.median(row_totals(own)) for own in (known.frame, new))
+        if max(before, now) > _OTHER_EFFORT * min(before, now):
+            notes.append(
+                f"The new samples' median total is {now:,.3g}, and the model's {before:,.3g}. That alone makes them "
+                "unusual. If effort or depth differed, fit the model with --totals equalize."
+            )
+
+
+def _check_same_measure(training: Training, new: Dissimilarity, at: Ints) -> None:
+    """`at` are the model's cases in the `new` matrix."""
+    if not (own := measure(training.response) if training.response else training.supplied and training.supplied()):
+        return
+    first = np.arange(min(_COMPARED, len(training.ids)))
+    rows = own.ids.astype("str").get_indexer(training.ids.astype("str")[first])
+    expected = own.tile(*[slice(0, len(first))] * 2) if training.response else own.values[np.ix_(rows, rows)]
+    if np.abs(new.values[np.ix_(at[first], at[first])] - expected).max() > _ROUNDING * expected.max():
+        raise InputError(
+            "The matrix's distances between the model's own cases are not those that it was fitted to. "
+            + ("Give the new response itself." if training.response else "Use the same measure and settings.")
+        )
 
 
 def _together(known: Response, new: Abundances, notes: list[str]) -> tuple[Dissimilarity, Floats]:
     """The training cases and then the new ones under one measure. The new ones do not shape the costs of sequences."""
     names, reads = _alike(known.frame.columns, new.columns), known.options.measure.reads
     if reads == "abundances" or isinstance(known.frame, Counts) or isinstance(new, Counts):
+        _check_effort(known, new, notes)
         both, species = _with_species(as_counts(known.frame), replace(as_counts(new), columns=names), notes)
     else:
         both = _with_columns(known.frame, new.set_axis(names, axis=1), reads == "states", notes)
@@ -114,6 +178,7 @@ def _geometry(
             raise InputError(
                 f"The matrix lacks {listed(wanted[at < 0])}. It must hold the model's cases and the new ones."
             )
+        _check_same_measure(training, new, at)
         return MatrixGeometry(new.values, at, np.ones(count)), np.full(len(ids), np.nan)
     assert training.response
     both, species = _together(training.response, new.take(new.index.astype("str").get_indexer(ids)), notes)
@@ -134,6 +199,7 @@ def monitor(
             "This version was stored without held-out distances. Run its job again, then use that version."
         )
     frame, notes = frame.set_axis(frame.index.astype("str")), list[str]()
+    enforce(id_rules(Rows(frame.index)))
     if isinstance(new, Dissimilarity):
         if len(both := frame.index.intersection(training.ids.astype("str"))):
             raise InputError(

@@ -17,6 +17,8 @@ NEAREST = 5
 
 
 def _in_parts(model: ForestModel, values: Floats) -> Iterator[tuple[slice, sparse.csr_array]]:
+    if not len(values):
+        raise InputError("The table of new cases has no rows. Give at least one.")
     return ((part, model.mixes(values[part])) for part in spans(len(values), CASES_AT_ONCE))
 
 

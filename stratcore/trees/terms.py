@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats
+from stratcore.compute import Floats, Ints
 from stratcore.dates import as_days
 from stratcore.errors import InputError
 from stratcore.formulas import Term
 from stratcore.frames import as_numbers, as_text
 
 _MOST_COLUMNS = 1_000
+_ROUNDING = 1e-13  # of a column's length: all that centring leaves of a constant
 _DEPENDENT = 1e-7  # of a column's length, as in R's qr
 
 
@@ -34,11 +35,18 @@ def term_columns(term: Term, frame: pd.DataFrame) -> Floats:
     return product
 
 
+def cells_of(term: Term, frame: pd.DataFrame) -> Ints:
+    """A number from 0 for each combination of the term's values."""
+    columns = [as_text(own) if is_grouping(own) else own for own in (frame[name] for name in dict.fromkeys(term))]
+    return frame.groupby([own.to_numpy() for own in columns]).ngroup().to_numpy()
+
+
 def beyond(basis: Floats, columns: Floats) -> Floats:
     """An orthonormal basis of what the columns add to the orthonormal `basis`."""
-    columns = columns - basis[:, :1] @ (basis[:, :1].T @ columns) if basis.shape[1] else columns
-    scale = np.abs(columns).max(axis=0, initial=0)
-    rest = columns[:, scale > 0] / np.linalg.norm(columns[:, scale > 0], axis=0)
+    centred = columns - basis[:, :1] @ (basis[:, :1].T @ columns)
+    spreads = np.linalg.norm(centred, axis=0)
+    varies = spreads > _ROUNDING * np.linalg.norm(columns, axis=0)
+    rest = centred[:, varies] / spreads[varies]
     for _ in range(2):  # once more, for what rounding left
         rest = rest - basis @ (basis.T @ rest)
     vectors, lengths, _ = np.linalg.svd(rest, full_matrices=False)

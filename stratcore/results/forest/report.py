@@ -19,9 +19,7 @@ def _finding(summary: pd.Series, importance: pd.DataFrame) -> list[str]:
     error = summary["standard_error"]
     finding = [f"The forest of {cases} explains {r2:.3f} of the variation held out (R², standard error {error:.3f})."]
     if pd.notna(summary["random_r2"]):
-        finding.append(
-            f"That is for whole regions held out. For cases held out at random it is {summary['random_r2']:.3f}."
-        )
+        finding.append(f"That is for whole regions held out. Without regard to place it is {summary['random_r2']:.3f}.")
     if r2 <= 0:
         return [*finding, "So it predicts no better than the overall mean, and no predictor can be said to matter."]
     clear = list(importance["predictor"][importance["low"] > 0])
@@ -67,7 +65,8 @@ def forest_report(version: Version) -> Report:
         [Table(titled(shown, "predictor", "importance", ("low", "95% from"), ("high", "To")), most=15)],
         lambda: _details(version, importance, cases),
         f"A random forest (Breiman 2001) of {options.trees:,} trees was grown on {measure_in_words(version)}, each on "
-        f"a bootstrap sample, with {options.tried or 'a third of the'} predictors tried at each split and at least "
+        f"a bootstrap sample, with {options.tried or 'a third, and at least 2, of the'} predictors tried at each "
+        "split and at least "
         f"{summary['min_leaf']:.3g} cases a leaf.{design_in_words(version)} R² and permutation importance are out of "
         f"bag.{regions}",
         Picture("turnover", partial(turnover_panels, version.table("turnover")), about),

@@ -28,7 +28,7 @@ IMPORTANCE = Schema(
     "A row for each predictor.",
     PREDICTOR,
     ("importance", REAL, "Mean rise of a tree's out-of-bag error when it is permuted, as a share of the total."),
-    ("low", REAL, "Low end of its 95% interval, over the cases, blocks or regions."),
+    ("low", REAL, "Low end of its 95% interval, over the cases, blocks or regions; null with under 4."),
     ("high", REAL, "High end."),
 )
 TURNOVER = Schema(

@@ -57,11 +57,13 @@ def _typical(version: Version) -> list[Block]:
     if found.empty:
         return []
     found = found.assign(coverage=fixed(found["coverage"], ".0%"))
-    near = "Each spell's state and length. Coverage is the share of the leaf within a tenth of the greatest distance."
-    means = times.pivot(index="leaf", columns="state", values="mean_time")[times["state"].unique()[:_MOST_STATES]]
+    near = "Each spell's state and length. Coverage is the share of the leaf that is near it, and near none before it."
+    means = times.pivot(index="leaf", columns="state", values="mean_time")[times["state"].unique()]
+    which = "each state" if means.shape[1] <= _MOST_STATES else f"the {_MOST_STATES} commonest states"
+    means = means.loc[:, means.sum().rank(ascending=False, method="first") <= _MOST_STATES]
     return [
         Table(titled(found, "leaf", ("id", "Case"), "coverage", "sequence"), near, 60),
-        Table(means.rename_axis("Leaf").reset_index(allow_duplicates=True), "Mean steps in each state."),
+        Table(means.rename_axis("Leaf").reset_index(allow_duplicates=True), f"Mean steps in {which}."),
     ]
 
 
@@ -156,7 +158,7 @@ def tree_report(version: Version) -> Report:
     finding += ["Below 0 means no better than the overall mean."] * bool(held_out < 0)
     finding += _beside_others(version, chosen, nodes["size"].iloc[0])
     unplaced = leaves.dropna(subset="reason")
-    finding += [f"{counted(len(unplaced), 'case')} could not be placed."] * bool(len(unplaced))
+    finding += [f"{counted(len(unplaced), 'case')} took no part, for the reasons below."] * bool(len(unplaced))
     caption = "Follow the conditions from the left."
     if len(tips) > tree_plots.MOST_LEAVES_DRAWN:
         caption += f" The {tree_plots.MOST_LEAVES_DRAWN} main branches are drawn."
