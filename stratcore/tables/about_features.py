@@ -38,7 +38,7 @@ def read_taxonomy(location: Location) -> tuple[pd.DataFrame, dict[str, Any]]:
         lineages = lineages.str.replace(r"(\w__)\w__", r"\1", regex=True)
     else:
         raise InputError(f"{table.source} has no column Taxon, and none such as Genus, among {listed(table.names)}.")
-    features = table.text(table.names[0])
-    if (repeated := features.duplicated().to_numpy().nonzero()[0]).size:
-        raise table.error(table.names[0], repeated, "is in an earlier row too. Keep one.")
-    return pd.DataFrame({"feature": features, "lineage": lineages}), table.reading
+    features = table.text(key := [*matched(table, "(feature|otu|asv)(id)?|id"), table.names[0]][0])
+    if (repeated := (features.duplicated() & features.notna()).to_numpy().nonzero()[0]).size:
+        raise table.error(key, repeated, "is in an earlier row too. Keep one.")
+    return pd.DataFrame({"feature": features, "lineage": lineages}).dropna(ignore_index=True), table.reading
