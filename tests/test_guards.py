@@ -42,7 +42,9 @@ def test_a_file_cut_off_or_swapped_is_held(run, tmp_path, flow, options):
 
     assert not reason("".join(JOURNALS)) and not reason("".join(JOURNALS[:151]))
     assert reason("".join(JOURNALS[:91])).startswith("40% of latest's objects have left")
-    assert reason((ROOT / "data/cities.csv").read_text()).startswith("100% of latest's objects have left")
+    assert reason((ROOT / "data/cities.csv").read_text()).startswith(
+        "The two versions share no object, since their IDs"
+    )
     assert History.all_in(tmp_path / "store")[0].latest().number == 2
 
 

@@ -53,7 +53,7 @@ def diff(versions: list[str], store: str, output: str) -> None:
     import pyarrow.parquet as pq
 
     from stratcore.reports.text import blocks_as_plain_text
-    from stratcore.results.changes import changes_between
+    from stratcore.results.changes import changes_between, nothing_in_common, share_that_left
     from stratcore.results.kind import kind_with_model
 
     if is_address(output):
@@ -71,6 +71,8 @@ def diff(versions: list[str], store: str, output: str) -> None:
         old = history.open(versions[1] if len(versions) > 1 else history.before_latest())
         new = history.open(versions[2] if len(versions) > 2 else "latest")
     tables = changes_between(old, new)
+    if share_that_left(old, new) == 1:
+        raise InputError(nothing_in_common(old, new))
     say(f"From {old.manifest['name']} {old.path.name} to {new.manifest['name']} {new.path.name}\n")
     say(blocks_as_plain_text(kind_with_model(new).movement(tables)))
     if output:

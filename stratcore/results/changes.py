@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from stratcore.errors import InputError
+from stratcore.errors import InputError, listed
 from stratcore.reports.blocks import Block, Section
+from stratcore.results.groups import lined_up
 from stratcore.results.kind import KINDS, Tables, kind_with_model
 from stratcore.store.names import version_name
 from stratcore.store.versions import Version
@@ -14,6 +15,27 @@ def changes_between(old: Version, new: Version) -> Tables:
     if old.kind != new.kind:
         raise InputError(f"One version was made by {old.kind} and the other by {new.kind}, so they cannot be compared.")
     return kind_with_model(old).changes(old, new)
+
+
+def _placed(old: Version, new: Version) -> list[pd.DataFrame]:
+    """The ID, and any group, of each version's placed objects."""
+    if not (placements := KINDS[new.kind].placements):
+        return []
+    schema, place = placements
+    keys = [key for key in ("group", "id") if key in schema.arrow.names]
+    return [own.dropna(subset=place)[keys].drop_duplicates() for own in lined_up(old, new, schema.name, [*keys, place])]
+
+
+def share_that_left(old: Version, new: Version) -> float:
+    return 1 - len(both[0].merge(both[1])) / len(both[0]) if (both := _placed(old, new)) else 0.0
+
+
+def nothing_in_common(old: Version, new: Version) -> str:
+    """The cause, for versions that share no object."""
+    before, now = _placed(old, new)
+    key, what = ("group", "groups") if "group" in now and before["id"].isin(now["id"]).any() else ("id", "IDs")
+    was, is_now = (listed(own[key].dropna().unique(), 3) or "none" for own in (before, now))
+    return f"The two versions share no object, since their {what} differ: {was} before, and {is_now} now."
 
 
 def differing_tables(old: Version, new: Version) -> list[str]:

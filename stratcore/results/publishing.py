@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stratcore.reports.blocks import Report
-from stratcore.results.changes import changes_between
+from stratcore.results.changes import changes_between, nothing_in_common, share_that_left
 from stratcore.results.kind import KINDS, Output, kind_with_model
 from stratcore.results.reporting import write_report
 from stratcore.results.schemas import DRIFT, NOTES, VALIDATION
@@ -42,17 +42,6 @@ def describe(kind: str, options: dict[str, Any], facts: Facts) -> dict[str, Any]
     return made | vars(facts) | {"options": options} | software
 
 
-def _share_that_left(old: Version, new: Version) -> float:
-    if not (placements := KINDS[new.kind].placements):
-        return 0.0
-    schema, place = placements
-    keys = [key for key in ("group", "id") if key in schema.arrow.names]
-    before, now = (
-        each.table(schema.name, [*keys, place]).dropna(subset=place)[keys].drop_duplicates() for each in (old, new)
-    )
-    return 1 - len(before.merge(now)) / len(before)
-
-
 def _has_open_end(version: Version) -> bool:
     return any(OPEN_END in entry for entry in version.manifest["inputs"])
 
@@ -64,7 +53,9 @@ def _is_from_an_upload(version: Version) -> bool:
 def _reason_to_hold(old: Version, new: Version, drift: float | None) -> str:
     if old.kind != new.kind:
         return f"latest is a result of {old.kind}, and this is one of {new.kind}; --name gives it a name of its own."
-    if (left := _share_that_left(old, new)) > _MOST_LEFT:
+    if (left := share_that_left(old, new)) == 1:
+        return nothing_in_common(old, new)
+    if left > _MOST_LEFT:
         return f"{left:.0%} of latest's objects have left, so the input may be cut off or another table."
     if _has_open_end(new) and not _has_open_end(old):  # else that is only how its server ends a file
         return "An input came with no length and ends within a line, unlike latest's, so it may be cut off."

@@ -11,6 +11,7 @@ from stratcore.frames import as_numbers
 from stratcore.reports.blocks import Block, Table, fixed, names_of, titled
 from stratcore.results.assignment import ASSIGNMENTS
 from stratcore.results.changes import drift_row, first_that_holds, moves_and_causes
+from stratcore.results.groups import later_names, lined_up
 from stratcore.results.kind import KINDS, KindWithModel, Output, Tables
 from stratcore.results.schemas import CRITERION, DRIFT, GROUP, ID, LABEL
 from stratcore.results.strata.report import strata_report
@@ -62,11 +63,13 @@ def ingested_criteria(ingested: Ingested, names: list[str] | None = None) -> Cri
     return Criteria(ingested.rows("input"), names, values, groups, descriptions, examples, excluded)
 
 
-def _models(version: Version) -> dict[str | None, StrataModel]:
+def _models(version: Version, new: Ingested) -> dict[str | None, StrataModel]:
+    """By the names that their groups have in the `new` input."""
+    names = later_names(version, new.tables["input"]["group"]) if "group" in new.tables["input"] else {}
     criteria = ingested_criteria(read_inputs(version))
     fitted = {entry["group"]: entry["model"] for entry in version.model()}
     values = {group: criteria.values[:, criteria.placeable(group)] for group in fitted}
-    return {group: StrataModel.from_data(data, values[group]) for group, data in fitted.items()}
+    return {names.get(group, group): StrataModel.from_data(data, values[group]) for group, data in fitted.items()}
 
 
 def _transform(version: Version) -> str:
@@ -88,7 +91,12 @@ def _rules_for_new(ingested: Ingested, version: Version) -> dict[str, list[Rule]
 
 def _place_new(ingested: Ingested, version: Version, _: float) -> Output:
     criteria = ingested_criteria(ingested)
-    placed = described(criteria).drop(columns="quartile").join(place(_models(version), criteria).reset_index(drop=True))
+    if not (models := _models(version, ingested)).keys() & criteria.by_group.keys():
+        raise InputError(
+            f"No object can be placed: the model's groups are {listed(models, 3)}, and the file's are "
+            f"{listed(criteria.by_group, 3)}. Name them alike, or choose another --model."
+        )
+    placed = described(criteria).drop(columns="quartile").join(place(models, criteria).reset_index(drop=True))
     tables: dict[Any, Any] = {schema: [] for schema in KINDS["assign"].tables}
     return Output("assign", tables | {ASSIGNMENTS: placed.reindex(columns=ASSIGNMENTS.arrow.names[1:])})
 
@@ -101,11 +109,11 @@ def _placed_as_before(old: Version, new: Version, positions: pd.Series) -> pd.Se
     criteria = ingested_criteria(ingested, names).take(positions.to_numpy(int))
     if _transform(old) == "log":
         criteria = replace(criteria, values=np.where(criteria.values < 0, np.nan, criteria.values))
-    return place(_models(old), criteria)["stratum"].set_axis(positions.index)
+    return place(_models(old, ingested), criteria)["stratum"].set_axis(positions.index)
 
 
 def _changes(old: Version, new: Version) -> Tables:
-    before, now = (version.table("strata", ["group", "id", "label", "stratum"]) for version in (old, new))
+    before, now = lined_up(old, new, "strata", ["group", "id", "label", "stratum"])
     before = before.rename(columns={"stratum": "previous_stratum", "label": "previous_label"})
     both = before.merge(now.reset_index(names="position"), "outer", ["group", "id"])
     both = both.dropna(subset=["previous_stratum", "stratum"], how="all").reset_index(drop=True)
@@ -122,7 +130,7 @@ def _changes(old: Version, new: Version) -> Tables:
     common = both.dropna(subset=["previous_stratum", "stratum"])
     parts = [part for _, part in common.groupby("group", dropna=False)]
     distance = sum(len(part) * kemeny_snell(part["previous_stratum"], part["stratum"]) for part in parts)
-    before, now = (version.table("weights", ["group", "criterion", "weight"]) for version in (old, new))
+    before, now = lined_up(old, new, "weights", ["group", "criterion", "weight"])
     weights = before.rename(columns={"weight": "previous_weight"}).merge(now, "outer", ["group", "criterion"])
     return {
         DRIFT: drift_row(old, changes, len(both), distance=distance / (len(common) or np.nan), agreement=np.nan),
