@@ -38,6 +38,7 @@ from stratcore.strata.synthetic import generate_strata as generate_strata
 from stratcore.tables.about_features import read_phylogeny, read_taxonomy
 from stratcore.tables.options import DateOrder, DecimalMark, ReadOptions
 from stratcore.tables.reading import typed_frame
+from stratcore.tables.taxa import counted_again
 from stratcore.trees import forests
 from stratcore.trees.baselines import score_baselines
 from stratcore.trees.cases import Cases, Coordinates, PerCase, Predictors, predictor_rules, select_cases
@@ -272,6 +273,7 @@ def dissimilarity(
         None if weights is None else _weights_of(table.index, weights, options),
     )
     check_not_states(table, options)
+    _check_counted_once(table, options)
     enforce(response_rules(response, Rows(table.index)))
     measured = measure(response)
     if measured.coordinates is None:
@@ -350,6 +352,14 @@ def grow_forest(
     options = ForestOptions.given(locals())
     known = Predictors.of(predictors, coordinates, weights=weights, blocks=blocks)
     return Forest(forests.grow_forest(_cases(dissimilarity, known, map_work), options, map_work))
+
+
+def _check_counted_once(table: Abundances, options: MeasureOptions) -> None:
+    names = table.columns.astype("str")
+    if options.measure.reads != "abundances" or not isinstance(table, pd.DataFrame):
+        return
+    if names.str.contains("[|;]").any() and (coarse := counted_again(list(names), as_numbers(table))):
+        raise InputError(f"The columns {listed(coarse, 3)} hold finer taxa of the same table. Drop them.")
 
 
 def _as_groups(groups: pd.Series) -> pd.DataFrame:

@@ -59,3 +59,48 @@ def test_sequences_must_be_as_long_and_may_differ_in_case():
         tree.monitor(y.replace("work", "job"), x)
     with pytest.raises(InputError, match="up to 4 steps"):
         tree.monitor(y.iloc[:, :4], x)
+
+
+def test_a_state_that_no_case_had_is_unusual_under_chi2():
+    random, x = np.random.default_rng(0), pd.DataFrame({"g": np.arange(60) % 2})
+    y = pd.DataFrame(np.array(["work", "school", "home"])[random.integers(2, size=(60, 8)) + x.to_numpy()])
+    with pytest.warns(UserWarning, match="prison"):
+        found = stratcore.grow_tree(stratcore.dissimilarity(y, "chi2"), x).monitor(y[:1].map(lambda _: "prison"), x[:1])
+    assert found["unusual"].all()
+
+
+def reads():
+    y = pd.DataFrame(np.random.default_rng(0).poisson(50, (40, 3)), columns=list("abc"))
+    return y, pd.DataFrame({"g": np.arange(40) % 2})
+
+
+def test_a_new_namesake_does_not_rename_a_genus():
+    (y, x), lineages = reads(), pd.Series(["f__L;g__Clos", "f__L;g__B", "f__M;g__C", "f__N;g__Clos"], list("abcd"))
+    tree = stratcore.grow_tree(stratcore.dissimilarity(y, taxonomy=lineages, rank="genus"), x)
+    with pytest.warns(UserWarning, match="New species"):
+        found = tree.monitor(y.assign(d=[1] + [0] * 39), x)
+    assert found["new_species"].sum() == 1
+    assert found["distance"].tolist() == pytest.approx(tree.monitor(y, x)["distance"].tolist(), abs=0.01)
+
+
+def test_only_the_models_cases_decide_on_prevalence():
+    y, x = reads()
+    y["rare"] = 90 * (np.arange(40) < 8)
+    tree = stratcore.grow_tree(stratcore.dissimilarity(y, min_prevalence=0.3), x[:20])
+    assert np.array_equal(tree.cases.dissimilarity.values, stratcore.dissimilarity(y[:20]).values)
+    with pytest.warns(UserWarning, match="filter keeps out of the distances: 'germ'"):
+        assert tree.monitor(y[20:].assign(germ=[500] + [0] * 19), x[20:])["new_species"].sum() == 1
+
+
+def test_a_rebuilt_phylogeny_is_refused(run, tmp_path):
+    y, x = reads()
+    y.add_prefix("otu_").add_prefix("s", axis=0).rename_axis("id").to_csv(tmp_path / "y.csv")
+    x.add_prefix("s", axis=0).rename_axis("id").to_csv(tmp_path / "x.csv")
+    for name, length, more in (("old", 1, ""), ("grown", 1, ",otu_d:1"), ("rebuilt", 3, "")):
+        (tmp_path / f"{name}.nwk").write_text(f"((otu_a:{length},otu_b:2):[&rate=1]1,otu_c:1{more});")
+    files = {"response": tmp_path / "y.csv", "phylogeny": tmp_path / "old.nwk"}
+    run("tree", **files, predictors=tmp_path / "x.csv", metric="weighted-unifrac", name="m")
+    files |= {"file": tmp_path / "x.csv", "model": "m"}
+    assert len(run("assign", **files | {"phylogeny": tmp_path / "grown.nwk"}).table("monitoring")) == 40
+    with pytest.raises(InputError, match="Fit the model again"):
+        run("assign", **files | {"phylogeny": tmp_path / "rebuilt.nwk"})

@@ -50,8 +50,10 @@ def durations_by_subsequence(sequence):
 @pytest.mark.twin
 def test_svr_spell_is_euclidean_on_the_durations_of_subsequences(sequences):
     points = pd.DataFrame(map(durations_by_subsequence, sequences)).fillna(0).to_numpy()
-    d = stratcore.dissimilarity(pd.DataFrame([[*own, *"%" * (8 - len(own))] for own in sequences]), "svr-spell").values
-    assert np.allclose(d, np.linalg.norm(points[:, None] - points, axis=2))
+    frame = pd.DataFrame([[*own, *"%" * (8 - len(own))] for own in sequences])
+    for norm, own in {"none": points, "auto": points / np.linalg.norm(points, axis=1, keepdims=True)}.items():
+        d = stratcore.dissimilarity(frame, "svr-spell", norm=norm).values
+        assert np.allclose(d, np.linalg.norm(own[:, None] - own, axis=2))
 
 
 def test_a_trees_weights_shape_its_costs():

@@ -35,6 +35,10 @@ def test_unifrac_equals_qiimes(qiime, metric, stored):
     assert np.abs(d.loc[theirs.ids, theirs.ids] - theirs.values).max(axis=None) < 1e-6
 
 
+def taxa_of(d):
+    return pd.DataFrame(d.variables.values, d.ids, d.variables.names)
+
+
 def random_tree(random, names):
     """As Newick, and as each branch's length and tips."""
     parts, branches = [(name, {name}) for name in names], []
@@ -109,7 +113,7 @@ def test_features_add_up_to_a_rank():
          "k__B; p__P; c__C; o__R; f__M; g__Blautia", "Unassigned"], list("abcde")
     )  # fmt: skip
     table = pd.DataFrame([[1, 2, 4, 8, 16]], columns=list("abcde"))
-    genera = stratcore.dissimilarity(table, taxonomy=lineages, rank="genus").response.frame.iloc[0]
+    genera = taxa_of(stratcore.dissimilarity(table, taxonomy=lineages, rank="genus")).iloc[0]
     assert genera.to_dict() == {
         "Unassigned": 16,
         "L (unclassified)": 4,
@@ -127,7 +131,7 @@ def test_rarefying_and_filters():
     table = some_counts(np.random.default_rng(0), 30, 40)
 
     def prepared(given, **options):
-        return stratcore.dissimilarity(given, **options).response.frame
+        return taxa_of(stratcore.dissimilarity(given, **options))
 
     drawn, totals = prepared(table, rarefy=60), table.sum(axis=1)
     assert drawn.index.equals(table.index[totals >= 60]) and 5 < len(drawn) < 30
@@ -254,3 +258,26 @@ def test_an_artifact_in_the_wrong_place_names_its_option(qiime):
         stratcore.dissimilarity(table, taxonomy=qiime / "rooted-tree.qza")
     with pytest.raises(InputError, match="Give it as --taxonomy"):
         stratcore.dissimilarity(table, "unifrac", phylogeny=qiime / "taxonomy.qza")
+
+
+@pytest.mark.parametrize(
+    "lineage",
+    ["Root;B;F;C;O;L;Blautia", "d:B,p:F,g:Blautia", "sk__B;k__;p__F;g__Blautia(99.5)", "B;F;C;O;L;Blautia;Other"],
+)
+def test_lineages_as_classifiers_write_them(lineage):
+    for rank, name in {"kingdom": "B", "genus": "Blautia"}.items():
+        d = stratcore.dissimilarity(pd.DataFrame({"a": [1, 2]}), taxonomy=pd.Series({"a": lineage}), rank=rank)
+        assert d.variables.names == [name]
+
+
+@pytest.mark.parametrize("newick", ["((a:1,b:1):nan,c:1);", "((a:1,b:1):1:95,c:1);", "((a:1,b:1):1.e-1,c:1);"])
+def test_a_length_that_would_be_misread_is_refused(tmp_path, newick):
+    (tmp_path / "t.nwk").write_text(newick)
+    with pytest.raises(InputError, match="is no name and length"):
+        stratcore.dissimilarity(pd.DataFrame(np.eye(3), columns=list("abc")), "unifrac", phylogeny=tmp_path / "t.nwk")
+
+
+def test_ranks_in_one_table_are_not_counted_twice():
+    table = pd.DataFrame({"k__B": [100, 100], "k__B|g__G": [90, 10], "k__B|g__H": [10, 90]})
+    with pytest.raises(InputError, match="'k__B' hold finer taxa"):
+        stratcore.dissimilarity(table, rank="genus")

@@ -77,7 +77,13 @@ class MeasureOptions(Options):
     @property
     def is_estimated(self) -> bool:
         """Whether two cases' dissimilarity depends on the other cases."""
-        return self.measure.by_columns or self.transform == "wisconsin" or self.substitution == "transition-rates"
+        by_option = self.transform == "wisconsin" or self.substitution == "transition-rates" or self.min_prevalence > 0
+        return self.measure.by_columns or by_option
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether taxa are measured. A phylogeny needs the features themselves."""
+        return self.rank != "feature" and not self.phylogeny
 
     @property
     def measure(self) -> Measure:

@@ -26,14 +26,13 @@ def _rarefied(counts: Counts, depth: int, seed: int) -> Counts:
     return replace(counts, matrix=tidy(matrix))
 
 
-def prepared(response: Response, keep: pd.Index | None = None) -> Response:
-    """`keep` names the features that passed the filter on prevalence in a model's own table."""
+def prepared(response: Response) -> Response:
+    """The samples that are deep enough, rarefied. Each is treated by itself, and once."""
     options = response.options
     if response.left_out is not None:
         return response
     left_out, notes = pd.Series(dtype="str"), []
-    adds_up = options.rank != "feature" and not options.phylogeny  # a phylogeny needs the features themselves
-    if not (options.min_depth or options.rarefy or options.min_prevalence or adds_up):
+    if not (options.min_depth or options.rarefy):
         return replace(response, left_out=left_out)
     counts = as_counts(response.frame)
     totals, least = counts.matrix.sum(axis=1), max(options.min_depth, options.rarefy)
@@ -47,16 +46,25 @@ def prepared(response: Response, keep: pd.Index | None = None) -> Response:
         )
     if options.rarefy:
         counts = _rarefied(counts, options.rarefy, options.seed)
-    if adds_up:
-        counts = named(counts, response.taxonomy, options.rank, notes)
-    if options.min_prevalence:
-        present = np.bincount(counts.matrix.indices, minlength=len(counts.columns)) / len(counts)
-        kept = present >= options.min_prevalence * (1 - 1e-9) if keep is None else counts.columns.isin(keep)
+    return replace(response, frame=counts.simplest(), left_out=left_out, notes=tuple(notes))
+
+
+def added_up(response: Response, notes: list[str]) -> Counts:
+    counts, options = as_counts(response.frame), response.options
+    return named(counts, response.taxonomy, options.rank, notes) if options.adds_up else counts
+
+
+def pooled(response: Response, notes: list[str]) -> Response:
+    """The taxa or features that are common enough, among the samples whose weight is not 0."""
+    if not ((options := response.options).adds_up or options.min_prevalence):
+        return response
+    counts = added_up(response, notes)
+    if least := options.min_prevalence:
+        judges = counts if response.weights is None else counts.take(np.flatnonzero(response.weights))
+        kept = np.bincount(judges.matrix.indices, minlength=len(counts.columns)) / len(judges) >= least * (1 - 1e-9)
         if not kept.any():
-            raise InputError(
-                f"min_prevalence: no feature is in {options.min_prevalence:.0%} of the samples. Ask for less."
-            )
-        among = counted(len(kept), "taxon", "taxa") if adds_up else counted(len(kept), "feature")
+            raise InputError(f"min_prevalence: no feature is in {least:.0%} of the samples. Ask for less.")
+        among = counted(len(kept), "taxon", "taxa") if options.adds_up else counted(len(kept), "feature")
         notes.append(f"{kept.sum():,} of {among} passed the filter on prevalence.")
         counts = counts.keeping(kept)
-    return replace(response, frame=counts.simplest(), left_out=left_out, notes=tuple(notes))
+    return replace(response, frame=counts.simplest())

@@ -18,7 +18,7 @@ from stratcore.dissimilarities.measures.communities import TRANSFORMS, each_cell
 from stratcore.dissimilarities.measures.sequences import GAP
 from stratcore.dissimilarities.options import MeasureOptions
 from stratcore.dissimilarities.phylogeny import tips_of
-from stratcore.dissimilarities.preparing import prepared
+from stratcore.dissimilarities.preparing import pooled, prepared
 from stratcore.dissimilarities.taxonomy import named
 from stratcore.dissimilarities.vectors import euclidean
 from stratcore.errors import AmbiguousError, InputError, listed
@@ -185,7 +185,7 @@ def _compared(given: Any, options: MeasureOptions) -> tuple[Any, Any]:
 
 
 def _described(response: Response, names: pd.Index, compared: Any, measured: Any, notes: list[str]) -> list[Any]:
-    """Names, compared values and measured values, by taxon where there are any. Of a sparse table, only the commonest."""
+    """Names, compared values and measured values, by any taxa. Of a sparse table, only the commonest."""
     options = response.options
     if options.rank != "feature" and options.phylogeny:
         taxa = named(as_counts(response.frame), response.taxonomy, options.rank, notes)
@@ -202,6 +202,7 @@ def _described(response: Response, names: pd.Index, compared: Any, measured: Any
 
 
 def _numbers(response: Response, notes: list[str]) -> tuple[Checked, Variables | None]:
+    response = pooled(response, notes)
     frame, options, entry = response.frame, response.options, response.options.measure
     stays_sparse = isinstance(frame, Counts) and entry.takes_sparse
     given: Any = as_counts(frame).matrix if stays_sparse else np.array(as_numbers(_dense(response)), order="C")

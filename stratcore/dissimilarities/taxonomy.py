@@ -14,17 +14,20 @@ from stratcore.errors import InputError, counted, listed
 
 _RANKS = get_args(Rank)[1:]
 _LETTERS = {rank[0]: place for place, rank in enumerate(_RANKS)} | {"d": 0}
-_NO_NAME = re.compile(r"|na|unassigned|unknown|(.*_)?unclassified|uncultured.*|metagenome|unidentified", re.IGNORECASE)
+_NO_NAME = re.compile(
+    r"|na|other|unassigned|unknown|(.*_)?unclassified|uncultured.*|metagenome|unidentified|ambiguous_taxa", re.I
+)
 _SHOWN_LETTERS = 8  # of a feature's ID
 
 
 def _names(lineage: str) -> tuple[str, ...]:
     """From kingdom to species, empty where a rank has no name. A prefix such as g__ says which it is."""
     names = [""] * len(_RANKS)
-    for place, part in enumerate(re.split(r"\s*[;|]\s*", lineage.strip())):
+    lineage = re.sub(r"(?i)^(root[^;|]*[;|]\s*)?(s(?=k__))?", "", lineage.strip())
+    for place, part in enumerate(re.split(r"\s*(?:[;|]|,(?=[a-z]:))\s*", lineage)):
         if prefix := re.match(r"([a-z])(?:__|:)|D_(\d+)__", part):
             place, part = _LETTERS.get(prefix[1], len(names)) if prefix[1] else int(prefix[2]), part[prefix.end() :]
-        name = re.sub(r"\(\d+\)$", "", part).strip()  # mothur's confidence
+        name = re.sub(r"\([\d.]+%?\)$", "", part).strip()  # mothur's confidence
         if place < len(names) and name != "__" and not _NO_NAME.fullmatch(name):
             names[place] = name
     if names[-1] and names[-2] and not names[-1].startswith(names[-2]):
@@ -38,6 +41,8 @@ def _finest(names: tuple[str, ...]) -> str:
 
 def _lineages(features: pd.Index, taxonomy: pd.Series | None, notes: list[str]) -> list[tuple[str, ...]]:
     """With no taxonomy, the features' own names must be lineages."""
+    if taxonomy is not None and not taxonomy.index.is_unique:
+        raise InputError(f"taxonomy: it has {listed(taxonomy.index[taxonomy.index.duplicated()], 3)} twice. Keep one.")
     own = pd.Series(features.astype("str"))
     written = own.where(own.str.contains("[;|]|__")) if taxonomy is None else own.map(taxonomy)
     if taxonomy is None and 2 * written.isna().sum() > len(own):

@@ -27,7 +27,7 @@ from stratcore.tables.ingested import Ingested
 from stratcore.tables.options import NewSource, TreeSource
 from stratcore.tables.tree_inputs import read_about_features, read_new_cases
 from stratcore.trees.cases import predictor_rules
-from stratcore.trees.monitoring import Expectation, Training, monitor, novelties
+from stratcore.trees.monitoring import Expectation, Training, monitor, novelties, with_phylogeny
 from stratcore.trees.predictors import Predictor
 
 _READ_ALIKE = ("na", "dates")
@@ -71,7 +71,6 @@ def training_of(version: Version, predictors: list[Predictor], cases: pd.DataFra
     stored, ids, response = read_inputs(version), pd.Index(cases["id"]), None
     if "response" in stored.facts.columns:
         stored.matrices = {"costs": read_matrix(version, "costs")} if "costs.parquet" in version.file_names else {}
-        stored.tables |= {role: new.tables[role] for role in ["phylogeny"] if role in new.tables}
         if "taxonomy" in new.tables:
             stored.tables["taxonomy"] = pd.concat([each.tables["taxonomy"] for each in (stored, new)]).drop_duplicates(
                 "feature"
@@ -80,6 +79,7 @@ def training_of(version: Version, predictors: list[Predictor], cases: pd.DataFra
         weights = ingested_predictors(stored).roles.get("weights")
         response = whole.of(whole.frame.index.get_indexer(ids))
         response = replace(response, weights=None if weights is None else weights[ids].to_numpy())
+        response = with_phylogeny(response, new.tables["phylogeny"]) if "phylogeny" in new.tables else response
 
     def supplied() -> Dissimilarity:
         names, values = read_matrix(version, "distances")

@@ -87,11 +87,18 @@ def read_biom(source: Source) -> tuple[Counts, pd.Series]:
     return counts, pd.Series(lineages, dtype="str")
 
 
+_QUOTED_OR_COMMENT = re.compile(r"('[^']*')|\[[^\]]*\]")
+_NODE = re.compile(r"\s*+[^\s:\[\]']*+\s*+(: ?[+-]?(\d*+\.)?\d++([eE][+-]?\d+)?)?\s*")
+
+
 def read_newick(source: Source) -> pd.DataFrame:
     """A row for each node, parents first: its `parent`'s row, the `length` of its branch, and for a tip its `name`."""
     newick = _library("Bio.Phylo.NewickIO", source)
     try:
-        text = source.data.decode("utf-8-sig").strip()
+        text = _QUOTED_OR_COMMENT.sub(r"\1", source.data.decode("utf-8-sig")).strip()
+        parts = re.split("[(),;]", _QUOTED_OR_COMMENT.sub("x", text))
+        if odd := next((part for part in parts if not _NODE.fullmatch(part)), ""):  # the parser would skip what is odd
+            raise ValueError(f"{odd.strip()[:40]!r} is no name and length")
         (tree,) = newick.parse(io.StringIO(text))
         if not text.endswith(";") or not tree.root.clades:
             raise ValueError("it must start with ( and end with ;")

@@ -9,7 +9,7 @@ import pandas as pd
 from stratcore.compute import Floats, Ints, spans
 from stratcore.dissimilarities.counts import Abundances, Counts, as_counts, row_totals, stacked_counts
 from stratcore.dissimilarities.matrix import Dissimilarity, Response
-from stratcore.dissimilarities.preparing import prepared
+from stratcore.dissimilarities.preparing import added_up, prepared
 from stratcore.dissimilarities.responses import measure, response_rules
 from stratcore.errors import InputError, counted, listed, name_key
 from stratcore.frames import as_text, category_name
@@ -68,23 +68,30 @@ def _alike(known: pd.Index, new: pd.Index) -> pd.Index:
     return renamed if renamed.is_unique else new
 
 
-def _with_species(known: Counts, new: Counts, notes: list[str]) -> tuple[Abundances, Floats]:
-    """Both tables as one, and each new sample's count of new species."""
-    amounts, is_added = new.matrix.sum(axis=0), ~new.columns.isin(known.columns)
-    if 2 * amounts[is_added].sum() > amounts.sum():
+def _new_species(taxa: Counts, known: int, notes: list[str], are_filtered: bool) -> Floats:
+    """The count in each sample after the `known` ones, of the species that those lack."""
+    before, new = taxa.take(np.arange(known)).matrix.sum(axis=0), taxa.take(np.arange(known, len(taxa)))
+    never_seen = (before == 0) & ((amounts := new.matrix.sum(axis=0)) > 0)
+    if 2 * amounts[never_seen].sum() > amounts.sum():
         raise InputError(
-            f"Most of the new response is of species that the model never saw: {listed(new.columns[is_added], 3)}. "
-            f"It knows {listed(known.columns, 3)}. Name the species the same way in both."
+            f"Most of the new response is of species that the model never saw: {listed(taxa.columns[never_seen], 3)}. "
+            f"It knows {listed(taxa.columns[before > 0], 3)}. Name the species the same way in both."
         )
-    never_seen = ~new.columns.isin(known.columns[known.matrix.sum(axis=0) > 0]) & (amounts > 0)
     if never_seen.any():
-        notes.append(
-            f"New species, which count as absent from the model's cases: {listed(new.columns[never_seen], 20)}."
-        )
-    if len(lacking := known.columns.difference(new.columns, sort=False)):
+        how = "the filter keeps out of the distances" if are_filtered else "count as absent from the model's cases"
+        notes.append(f"New species, which {how}: {listed(taxa.columns[never_seen], 20)}.")
+    return np.diff(new.keeping(never_seen).matrix.indptr)
+
+
+def _with_species(known: Response, new: Counts, notes: list[str]) -> tuple[Abundances, Floats]:
+    """Both tables as one, since a taxon's name depends on the others, and each new sample's count of new species."""
+    both = stacked_counts([as_counts(known.frame), new])
+    both = replace(both, index=pd.RangeIndex(len(both)))
+    taxa = added_up(replace(known, frame=both), notes)
+    species = _new_species(taxa, len(known.frame), notes, known.options.min_prevalence > 0)
+    if len(lacking := known.frame.columns.difference(new.columns, sort=False)):
         notes.append(f"Counted as absent from every new sample, having no column: {listed(lacking, 20)}.")
-    both = stacked_counts([known, new])
-    return replace(both, index=pd.RangeIndex(len(both))).simplest(), np.diff(new.keeping(never_seen).matrix.indptr)
+    return both.simplest(), species
 
 
 def _with_columns(known: pd.DataFrame, new: pd.DataFrame, are_steps: bool, notes: list[str]) -> pd.DataFrame:
@@ -140,18 +147,36 @@ def _check_effort(known: Response, new: Abundances, notes: list[str]) -> None:
             )
 
 
+def _among_first(measured: Dissimilarity) -> Floats:
+    return measured.tile(*[slice(0, min(_COMPARED, len(measured)))] * 2)
+
+
+def _differ(found: Floats, expected: Floats) -> bool:
+    return bool(np.abs(found - expected).max() > _ROUNDING * expected.max())
+
+
+def with_phylogeny(response: Response, phylogeny: pd.DataFrame) -> Response:
+    """One that knows new features too must leave the model's own cases as far apart as they were."""
+    other, first = replace(response, phylogeny=phylogeny), np.arange(min(_COMPARED, len(response.frame)))
+    if _differ(*(_among_first(measure(own.of(first))) for own in (other, response))):
+        raise InputError(
+            "phylogeny: it puts the model's own samples at other distances than the model's did. Fit the model again "
+            "with this phylogeny, or insert the new features into the old one."
+        )
+    return other
+
+
 def _check_same_measure(training: Training, new: Dissimilarity, at: Ints) -> None:
     """`at` are the model's cases in the `new` matrix."""
-    if not (own := measure(training.response) if training.response else training.supplied and training.supplied()):
+    if training.response:
+        expected, remedy = _among_first(measure(training.response)), "Give the new response itself."
+    elif training.supplied:
+        rows = (own := training.supplied()).ids.astype("str").get_indexer(training.ids.astype("str")[:_COMPARED])
+        expected, remedy = own.values[np.ix_(rows, rows)], "Use the same measure and settings."
+    else:
         return
-    first = np.arange(min(_COMPARED, len(training.ids)))
-    rows = own.ids.astype("str").get_indexer(training.ids.astype("str")[first])
-    expected = own.tile(*[slice(0, len(first))] * 2) if training.response else own.values[np.ix_(rows, rows)]
-    if np.abs(new.values[np.ix_(at[first], at[first])] - expected).max() > _ROUNDING * expected.max():
-        raise InputError(
-            "The matrix's distances between the model's own cases are not those that it was fitted to. "
-            + ("Give the new response itself." if training.response else "Use the same measure and settings.")
-        )
+    if _differ(new.values[np.ix_(*[at[: len(expected)]] * 2)], expected):
+        raise InputError(f"The distances among the model's own cases are not those that it was fitted to. {remedy}")
 
 
 def _together(known: Response, new: Abundances, notes: list[str]) -> tuple[Dissimilarity, Floats]:
@@ -159,7 +184,7 @@ def _together(known: Response, new: Abundances, notes: list[str]) -> tuple[Dissi
     names, reads = _alike(known.frame.columns, new.columns), known.options.measure.reads
     if reads == "abundances" or isinstance(known.frame, Counts) or isinstance(new, Counts):
         _check_effort(known, new, notes)
-        both, species = _with_species(as_counts(known.frame), replace(as_counts(new), columns=names), notes)
+        both, species = _with_species(known, replace(as_counts(new), columns=names), notes)
     else:
         both = _with_columns(known.frame, new.set_axis(names, axis=1), reads == "states", notes)
         species = np.full(len(new), np.nan)
@@ -211,7 +236,7 @@ def monitor(
     else:
         given = replace(known, frame=new, weights=None, left_out=None, notes=())
         enforce(response_rules(given, Rows(given.frame.index)))
-        given = prepared(given, known.frame.columns)
+        given = prepared(given)
         new, responded, notes = given.frame, given.frame.index, list(given.notes)
         frame = frame.drop(given.left_out.index.astype("str") if given.left_out is not None else [], errors="ignore")
     match = match_ids(responded.astype("str"), frame.index)

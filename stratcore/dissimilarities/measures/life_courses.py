@@ -12,6 +12,7 @@ from stratcore.dissimilarities.vectors import euclidean
 from stratcore.errors import InputError
 from stratcore.kernels import vector_kernel
 
+_ROUNDING = 1e-14  # which would set equal sequences apart
 _MOST_SPELLS = 400  # twice the number of subsequences must be a float
 
 
@@ -74,7 +75,8 @@ def _shared_subsequences(rows: Ints, row_times: Floats, columns: Ints, column_ti
                 out[i, lane] += run[3 * LANES + lane]
 
 
-def _subsequence_distances(codes: Ints) -> Tile:
+def _subsequence_distances(scaled: bool, codes: Ints) -> Tile:
+    """If `scaled`, each sequence's coordinates have a length of 1."""
     states, durations = _spells(codes)
     if states.shape[1] > _MOST_SPELLS:
         raise InputError(f"svr-spell takes up to {_MOST_SPELLS} spells, and a sequence has {states.shape[1]:,}.")
@@ -96,12 +98,16 @@ def _subsequence_distances(codes: Ints) -> Tile:
     own = np.empty(len(states))
     for lanes in in_lanes(slice(0, len(states))):
         own[lanes] = products(lanes, lanes).diagonal()
+    lengths, own = np.sqrt(own.clip(1)), np.sign(own) if scaled else own
 
     def tile(rows: slice, columns: slice) -> Floats:
         squares = own[columns, None] + own[rows]
         for lanes in in_lanes(columns):
-            squares[lanes - columns.start] -= 2 * products(rows, lanes).T
-        return np.sqrt(np.maximum(squares.T, 0, order="C"))
+            shared = products(rows, lanes).T
+            squares[lanes - columns.start] -= 2 * (
+                shared / (lengths[lanes, None] * lengths[rows]) if scaled else shared
+            )
+        return np.sqrt(np.maximum(squares.T - _ROUNDING * scaled, 0, order="C"))
 
     return tile
 
@@ -130,7 +136,8 @@ def _chi2(response: Checked) -> Tile:
     overall = np.tensordot(response.weights, spent, 1)
     overall = (overall / np.maximum(overall.sum(axis=1, keepdims=True), TINY)).ravel()
     shares = (spent / np.maximum(spent.sum(axis=2, keepdims=True), 1)).reshape(len(codes), -1)
-    return euclidean(shares.compress(overall > 0, axis=1) / np.sqrt(overall[overall > 0]))
+    overall[overall == 0] = 0.5 / np.count_nonzero(response.weights)  # for a state that only new cases have
+    return euclidean(shares.compress(occupied := shares.any(axis=0), axis=1) / np.sqrt(overall[occupied]))
 
 
 _of_states = partial(Measure, reads="states")
@@ -145,8 +152,11 @@ for entry in (
     _of_states(
         "svr-spell",
         "distances between subsequences of spells",
-        tiler=lambda own: among_distinct(own, _subsequence_distances, is_quick=True),
-        options=GAPS,
+        tiler=lambda own: among_distinct(
+            own, partial(_subsequence_distances, own.options.norm != "none"), is_quick=True
+        ),
+        options=("norm", *GAPS),
+        norms=("gmean",),
     ),
     _of_states("dhd", "dynamic Hamming distances", tiler=_dhd, options=("norm", *GAPS), by_columns=True, norms=NORMS),
     _of_states(
