@@ -339,7 +339,7 @@ def test_each_kind_of_mistake_shows_its_cause_on_the_runs_page(service, person):
         ({"file": "timed.csv", "name": "../x"}, "name: the name '../x' cannot be a folder"),
         ({"file": "timed.csv", "max_strata": 5}, "max_strata: it "),
         ({"file": "absent.csv"}, "absent.csv: there is no such file"),
-        ({"file": "comma.csv"}, "the field decimal"),
+        ({"file": "comma.csv"}, 'decimal = "comma"'),
         ({"file": "twice.csv"}, "the ID 'Tokyo' is also in row 12"),
         ({"file": "timed.csv", "store": "timed.csv/store"}, "Check the store's permissions"),
     ]:

@@ -61,7 +61,7 @@ def test_no_label_overlaps_or_is_cut_off(shared, run, browser):
         run("tree", **MITE, name="stump", max_depth=0),
         run("tree", **MITE, name="twenty", min_leaf=2, leaves=20),
         run("tree", **MITE, name="bush", min_leaf=1, prune="none"),
-        run("tree", response=data / "sequences/mvad.csv", metric="om", min_leaf=30, leaves=6, repeats=1),
+        run("tree", response=data / "sequences/mvad.csv", metric="om", weight="weight", min_leaf=30, leaves=6),
         run("tree", **MITE, name="series", metric="dtw", leaves=3),
         run("compare", file=ROOT / "data/cities.csv"),
         run("experiment", draws=2, methods=["borda", "fixed", "ng"]),
