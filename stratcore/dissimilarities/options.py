@@ -81,6 +81,11 @@ class MeasureOptions(Options):
         return self.measure.by_columns or by_option
 
     @property
+    def leaves_totals_open(self) -> bool:
+        """Whether the measure responds to samples' totals, and the user has not said that it should."""
+        return self.totals == "auto" and "totals" not in self.idle()
+
+    @property
     def adds_up(self) -> bool:
         """Whether taxa are measured. A phylogeny needs the features themselves."""
         return self.rank != "feature" and not self.phylogeny

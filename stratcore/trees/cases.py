@@ -96,6 +96,10 @@ def predictor_rules(predictors: Predictors, responded: pd.Index | None = None) -
     ]
 
 
+def sum_of_squares(geometry: Geometry, weights: Floats, cases: Ints) -> float:
+    return float(weights[cases] @ geometry.from_centre(geometry.sums(cases, Columns.none(len(cases))), cases))
+
+
 def dimensions_of(geometry: Geometry, cases: Ints) -> float:
     """How many equal, independent axes would vary by chance as the response does, judged by some of the cases."""
     squared = geometry.squared_block(cases[:: -(-len(cases) // _SAMPLED_FOR_DIMENSIONS)])
@@ -171,8 +175,13 @@ class Cases:
         return self.sum_of_squares(np.arange(len(self.at)))
 
     def sum_of_squares(self, cases: Ints) -> float:
-        sums = self.geometry.sums(cases, Columns.none(len(cases)))
-        return float(self.weights[cases] @ self.geometry.from_centre(sums, cases))
+        return sum_of_squares(self.geometry, self.weights, cases)
+
+    def from_own_centres(self, cases: Ints, groups: Ints) -> Floats:
+        """Each of these cases' squared distance to the centre of its group."""
+        everyone = np.full(len(self.at), groups.max() + 1)
+        everyone[cases] = groups
+        return self.geometry.from_group_centres(everyone)[cases]
 
     def check_usable(self, total: float) -> None:
         if not self.design.predictors:

@@ -94,9 +94,7 @@ def dispersion_of(cases: Cases, labels: pd.Series, options: Permuting, rows: Int
     codes, names = pd.factorize(
         labels.iloc[rows] if labels.dtype.kind == "i" else as_text(labels.iloc[rows]), sort=True
     )
-    everyone = np.full(len(labels), len(names))
-    everyone[rows] = codes
-    distances = np.sqrt(cases.geometry.from_group_centres(everyone)[rows].clip(0))
+    distances = np.sqrt(cases.from_own_centres(rows, codes).clip(0))
     weights, sample = cases.weights[rows], np.isin(rows, cases.sample(_PERMUTED_CASES))
     table = {"grouping": str(labels.name), "group": names.astype("str"), "cases": np.bincount(codes)}
     return pd.DataFrame(table).assign(

@@ -132,23 +132,21 @@ class Model:
 
     def _p_between(self, term: Term, units: Ints) -> float:
         """Against what the model leaves of the variation between the units. Later terms are part of that."""
-        before = self._before(term)
-        of_units = [self._means(self.columns[own], units) for own in before if self._describes(own, units)]
-        within = [self.columns[own] for own in before if not self._describes(own, units)]
+        describes = {own: self._describes(own, units) for own in self._before(term)}
+        of_units = [self._means(self.columns[own], units) for own, does in describes.items() if does]
+        within = [self.columns[own] for own, does in describes.items() if not does]
         tested, fixed = self._means(self.columns[term], units), self._basis(within)
         moving, others = self._basis(of_units), self._basis(within + of_units)
-        own = beyond(moving, tested)
-        if moving.shape[1] + own.shape[1] > units.max() or beyond(others, tested).shape[1] < max(own.shape[1], 1):
+        own, added = beyond(moving, tested), beyond(others, tested)
+        if moving.shape[1] + own.shape[1] > units.max() or added.shape[1] < max(own.shape[1], 1):
             self.notes.append(f"{':'.join(term)!r} has no p: it leaves no blocks that are replicates of each other.")
             return np.nan
         if len(self.terms) == len(term) == 1 and own.shape[1] >= MOST_LEVELS_MULTIPLIED:
             return self._p_of_many_groups(term, self._explained(self.whole[:, 1:]), True)
-        everyone = np.full(len(self.cases.at), units.max() + 1)
-        everyone[self.rows] = units
-        inside = self.cases.weights[self.rows] @ self.cases.geometry.from_group_centres(everyone)[self.rows]
+        inside = self.cases.weights[self.rows] @ self.cases.from_own_centres(self.rows, units)
         vectors, lengths, _ = np.linalg.svd(others - self._means(others, units), full_matrices=False)
         inside -= self._explained(vectors[:, lengths > 1e-7])
-        residual = float(self.total - self._explained(np.hstack([others[:, 1:], beyond(others, tested)])) - inside)
+        residual = float(self.total - self._explained(np.hstack([others[:, 1:], added])) - inside)
         return self._p_by_permuting(fixed, np.hstack([moving[:, 1:], own]), own.shape[1], max(residual, 0), units, True)
 
     def _independent(self, term: Term) -> Ints | None:

@@ -138,7 +138,7 @@ def _with_known_states(known: pd.DataFrame, new: pd.DataFrame, notes: list[str])
 
 
 def _check_effort(known: Response, new: Abundances, notes: list[str]) -> None:
-    if known.options.totals == "auto" and "totals" not in known.options.idle():
+    if known.options.leaves_totals_open:
         before, now = (np.median(row_totals(own)) for own in (known.frame, new))
         if max(before, now) > _OTHER_EFFORT * min(before, now):
             notes.append(

@@ -8,9 +8,9 @@ from stratcore.compute import TINY, Bools, Floats, Ints
 from stratcore.dissimilarities.counts import row_totals
 from stratcore.dissimilarities.matrix import Response
 from stratcore.dissimilarities.responses import measure, measured_among
-from stratcore.trees.cases import Cases, dimensions_of
+from stratcore.trees.cases import Cases, dimensions_of, sum_of_squares
 from stratcore.trees.matrix_geometry import MatrixGeometry
-from stratcore.trees.predictors import Columns, Design
+from stratcore.trees.predictors import Design
 from stratcore.trees.search import chance_gain, mean_gain, search
 
 _SAMPLED = 1_000
@@ -26,9 +26,7 @@ def _equalized(response: Response) -> Response:
 
 
 def _gain_at_random(geometry: MatrixGeometry, weights: Floats) -> float:
-    everyone = np.arange(len(weights))
-    sums = geometry.sums(everyone, Columns.none(len(weights)))
-    return mean_gain(weights, float(weights @ geometry.from_centre(sums, everyone)))
+    return mean_gain(weights, sum_of_squares(geometry, weights, np.arange(len(weights))))
 
 
 def _depths_differ(totals: Floats, left: Bools) -> bool:
@@ -79,7 +77,7 @@ def _driven_split(cases: Cases, response: Response, sample: Ints, totals: Floats
 def with_fair_totals(cases: Cases) -> Cases:
     """The cases, measured on shares if their totals would drive the result and the user has not said that they may."""
     response = cases.dissimilarity.response
-    if not response or response.options.totals != "auto" or "totals" in response.options.idle():
+    if not response or not response.options.leaves_totals_open:
         return cases
     sample = np.sort(cases.sample(_SAMPLED))
     totals = row_totals(response.frame.take(cases.at[sample]))
