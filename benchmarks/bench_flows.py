@@ -18,7 +18,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from harness import COMMAND, COUNTRIES, HERE, community, microbiome, peak_gb, phylogeny, row, skewed, timed
+from harness import AREAS, COMMAND, COUNTRIES, HERE, community, microbiome, peak_gb, phylogeny, row, skewed, timed
 
 import stratcore
 from stratcore.flows.serving import embedded
@@ -39,6 +39,22 @@ def command():
         ours, _ = timed(lambda: publish(folder, "stratify", COUNTRIES))
     theirs, _ = timed(lambda: quietly(sys.executable, HERE / "do_nothing.py"))
     row("The whole command on the countries", ours, "a do-nothing flow", theirs, "1.25", who=CHILDREN)
+
+
+def office():
+    """The list of 27 areas, with its workbook: by the defaults, and under every rule as a second version."""
+    with tempfile.TemporaryDirectory() as folder:
+        areas = ["stratify", AREAS, "--by", "source", "--export", f"{folder}/list.xlsx"]
+        ours, _ = timed(lambda: publish(folder, *areas), repeats=3)
+        row("The command on 27 areas, with the workbook", ours, "the limit", 20, "1", who=CHILDREN)
+        Path(folder, "overrides.csv").write_text("issn,stratum,reason\n1548-7660,2,A trial\n")
+        rules = ["--where", "Type = journal", "--join", AREAS.parent.parent / "norwegian_register_2022.csv.gz"]
+        rules += ["--examples", "level=2,1", "--shared-weights", "--missing", "present", "--shares", "15,35,50"]
+        rules += ["--pillars", "Impact=SJR,Cites / Doc. (2years)", "--pillars", "Standing=H index", "--margin", "0.3"]
+        rules += ["--overrides", f"{folder}/overrides.csv"]
+        quietly(*COMMAND, *areas, *rules, "--store", folder, "--name", "last")
+        ours, _ = timed(lambda: publish(folder, *areas, *rules, "--previous", "last"), repeats=3, warm=False)
+        row("The same under every rule of a committee", ours, "the limit", 20, "1", who=CHILDREN)
 
 
 @contextmanager

@@ -7,12 +7,12 @@ from typing import Any
 from stratcore.addresses import masked
 from stratcore.errors import AmbiguousError, as_flags
 from stratcore.flows.jobs import Job
-from stratcore.tables.options import LOCATIONS
+from stratcore.tables.options import changed_locations
 
 
 def command_for(job: Job, changes: dict[str, Any]) -> str:
     fields = type(job).model_fields
-    changes = {key: masked(value) if key in LOCATIONS else value for key, value in changes.items()}
+    changes = changed_locations(masked, changes)
     options = job.model_dump(mode="json") | changes
     given = {key: options[key] for key in job.in_form_order() if options[key] != fields[key].default}
     file = [shlex.quote(given.pop("file"))] if "file" in given else []

@@ -13,7 +13,7 @@ from stratcore.errors import InputError, suggestion
 from stratcore.options import Location, Names, Options
 from stratcore.store.names import check_name, name_from
 from stratcore.store.storage import storage_at
-from stratcore.strata.options import CompareOptions, ExperimentOptions, StabilityOptions, StrataOptions
+from stratcore.strata.options import CommitteeRules, CompareOptions, ExperimentOptions, StabilityOptions, StrataOptions
 from stratcore.tables import options as reading
 from stratcore.tables.options import (
     INPUTS,
@@ -23,6 +23,9 @@ from stratcore.tables.options import (
     NewSource,
     TableSource,
     TreeSource,
+    changed_locations,
+    each_location,
+    input_locations,
 )
 from stratcore.trees.options import ForestOptions, MonitorOptions, PermanovaOptions, TreeOptions
 
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
     from stratcore.store.versions import Version
 
 MAIN_INPUTS = INPUTS[:3]
+_RUNNING = ("name", "store", "dask", "export")
 FIRST = (
     "file", "model", "response", "distances", "predictors", "name", "id", "criteria", "strata", "method", "examples",
     "normalize", "minimize", "by", "metric", "use", "terms", "trees", "min_leaf", "max_depth", "prune",
@@ -55,6 +59,9 @@ class Job(Options):
     store: Location = Field(
         default="store", min_length=1, description="Folder that holds the published versions, or s3://bucket/prefix."
     )
+    export: Location = Field(
+        default="", description="An .xlsx or .csv file to write the current version to, for people."
+    )
 
     @classmethod
     def in_form_order(cls) -> list[str]:
@@ -78,6 +85,10 @@ class Job(Options):
             raise InputError(
                 "response: name a table, or a matrix as distances." if tree else "file: name the table to read."
             )
+        if job.export:
+            from stratcore.results.files import check_target
+
+            check_target(job.export, reading.EXPORT_ENDINGS, input_locations(dict(job)))
         return job
 
     @classmethod
@@ -96,13 +107,17 @@ class Job(Options):
         return store
 
     @field_serializer(*LOCATIONS, when_used="json", check_fields=False)
-    def _without_what_may_be_secret(self, location: str) -> str:
+    def _without_what_may_be_secret(self, location: str | list[str]) -> str | list[str]:
         """Prefect's parameters and the manifest's options are made from this JSON."""
-        return masked(location)
+        return each_location(masked, location)
 
-    def unmasked(self) -> dict[str, str]:
+    def unmasked(self) -> dict[str, Any]:
         """The addresses that Prefect is not given whole."""
-        return {key: value for key, value in dict(self).items() if key in LOCATIONS and masked(value) != value}
+        return {
+            key: value
+            for key, value in dict(self).items()
+            if key in LOCATIONS and each_location(masked, value) != value
+        }
 
     @property
     def main_input(self) -> str:
@@ -120,8 +135,8 @@ class Job(Options):
 
     def recorded(self) -> dict[str, Any]:
         """The options that take effect, for the manifest, with no password or key."""
-        options = {key: value for key, value in self.in_effect().items() if key not in ("name", "store", "dask")}
-        return {key: without_secrets(value) if key in LOCATIONS else value for key, value in options.items()}
+        options = {key: value for key, value in self.in_effect().items() if key not in _RUNNING}
+        return changed_locations(without_secrets, options)
 
     def deciding(self) -> dict[str, Any]:
         """The options that can change the tables."""
@@ -155,7 +170,7 @@ class Recurring(Clustered):
             *("costs", "phylogeny", "taxonomy", "channels"),
             "permanova",
             "coordinates",
-            "examples",
+            *("examples", "share_of", "overrides", "previous", "margin", "boundaries"),
         }
         for key in fixed & set(fields):
             if getattr(self, key) not in (fields[key].default, stored[key]):
@@ -169,6 +184,20 @@ class StratifyJob(Recurring, StabilityOptions, StrataOptions, GroupedSource):
     """Sort objects into ordered strata, learning the criteria's weights where the data support it."""
 
     flow, kind, entrypoint = "stratify", "stratify", "stratcore.flows.stratification.stratify"
+    purpose = CommitteeRules.purpose
+    overrides: Location = Field(
+        default="", description="A table of decisions, with the columns id (or issn, or title), stratum and reason."
+    )
+    previous: Location = Field(
+        default="",
+        description="The version that the margin, last boundaries and carried overrides build on, such as NAME/v0002. "
+        "Empty: latest.",
+    )
+
+    def stored_previous(self) -> "Version | None":
+        from stratcore.store.versions import find_version
+
+        return find_version(self.store, self.previous) if self.previous else None
 
 
 class CompareJob(Job, CompareOptions, CriteriaSource):

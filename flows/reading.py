@@ -10,8 +10,9 @@ from stratcore.errors import AmbiguousError, InputError, TransientError
 from stratcore.flows.jobs import AssignJob, CompareJob, Job, StratifyJob
 from stratcore.results.assignment import read_new
 from stratcore.tables.criteria import read_criteria
+from stratcore.tables.decisions import add_decisions
 from stratcore.tables.ingested import Ingested
-from stratcore.tables.options import INPUTS, TreeSource
+from stratcore.tables.options import TreeSource, input_locations
 from stratcore.tables.sources import locate, stamp
 from stratcore.tables.tree_inputs import read_tree_inputs
 
@@ -21,8 +22,7 @@ _ahead: ContextVar[list[tuple[Job, Stamps, Ingested]]] = ContextVar("ahead")
 
 
 def _locations(job: Job) -> list[str]:
-    given = {key: getattr(job, key, "") for key in INPUTS}
-    return [value for key, value in given.items() if value and (key, value) != ("matrix_ids", "predictors")]
+    return input_locations(dict(job))
 
 
 def _stamps(job: Job) -> Stamps:
@@ -38,7 +38,10 @@ def from_files(job: Job) -> Ingested:
     if isinstance(job, TreeSource):
         return read_tree_inputs(job)
     assert isinstance(job, StratifyJob | CompareJob)
-    return read_criteria(job, getattr(job, "by", ""), job.examples)
+    ingested = read_criteria(job, getattr(job, "by", ""), job.examples)
+    if isinstance(job, StratifyJob) and job.overrides:
+        add_decisions(ingested, job.overrides, job.most_strata)
+    return ingested
 
 
 def settled(job: Job, read: Callable[[Any], Ingested]) -> tuple[Ingested, dict[str, Any], AmbiguousError | None]:

@@ -28,10 +28,10 @@ from stratcore.results.reporting import why_held
 from stratcore.store.drafts import Draft, drafting
 from stratcore.store.inputs import read_inputs
 from stratcore.store.provenance import fingerprint, still_stands
-from stratcore.store.versions import History, open_version
+from stratcore.store.versions import History, Version, open_version
 from stratcore.tables.ingested import Facts, Ingested
 from stratcore.tasks.ingest import ingest
-from stratcore.tasks.publish import evaluate, publish
+from stratcore.tasks.publish import evaluate, export, publish
 from stratcore.tasks.steps import finished
 
 
@@ -41,6 +41,8 @@ class Run:
     draft: Draft
     worded: Callable[[str], str]
     """Puts a message into the words of whoever started the run."""
+    previous: Version | None = None
+    """The version that the job names to build on."""
 
     def ingest(self, read: Callable[[Any], Ingested] = read_input) -> Ingested:
         """A rerun takes a stored version's input in place of the files."""
@@ -60,14 +62,26 @@ class Run:
     def unchanged(self, facts: Facts) -> State[Outcome] | None:
         newest = self.draft.history.newest()
         is_same = newest and still_stands(newest, facts.inputs, self.job.deciding())
-        return announcing.unchanged(newest, self.draft.history.latest_number()) if newest and is_same else None
+        if not (newest and is_same):
+            return None
+        self._export(newest)
+        return announcing.unchanged(newest, self.draft.history.latest_number())
+
+    def _export(self, version: Version) -> None:
+        """Only the current version goes out, so that a held one never replaces a published list."""
+        if self.job.export and version.number == self.draft.history.latest_number():
+            try:
+                export(version, self.job.export, self.previous)
+            except InputError as error:
+                raise InputError(f"{version.path.name} is published, but not exported. {error}") from None
 
     def publish(self, output: Callable[[], Output], facts: Facts) -> State[Outcome]:
         evaluate(output, facts.notes, self.draft)
         manifest = describe(self.job.kind, self.job.recorded(), facts)
         manifest["fingerprint"] = fingerprint(facts.inputs, self.job.deciding())
         manifest["prefect"] = {"flow_run_id": flow_run.id, "flow_run_name": flow_run.name, "flow": flow_run.flow_name}
-        version, report, drift = publish(self.draft, manifest)
+        version, report, drift = publish(self.draft, manifest, self.previous)
+        self._export(version)
         return announcing.stored(version, report, drift, self.worded(why_held(version)))
 
 

@@ -1,15 +1,19 @@
 """The flows that stratify a table: by one method, or by several to compare."""
 
+from collections.abc import Callable
 from typing import Any
 
 from prefect.states import State
 
 from stratcore.errors import name_key
 from stratcore.flows.jobs import CompareJob, Outcome, StratifyJob
+from stratcore.flows.reading import read_input
 from stratcore.flows.runs import Run, flow_for
 from stratcore.results.comparison import Comparison
-from stratcore.results.strata.stored import ingested_criteria
+from stratcore.results.strata.inputs import add_standing, ingested_criteria
+from stratcore.results.strata.precedent import latest_strata
 from stratcore.results.strata.tables import strata_output
+from stratcore.store.provenance import as_an_input
 from stratcore.strata.criteria import Criteria, criteria_rules
 from stratcore.strata.options import CompareOptions, StrataOptions
 from stratcore.tables.ingested import Ingested
@@ -18,9 +22,9 @@ from stratcore.tasks.steps import workers
 from stratcore.tasks.validate import validate
 
 
-def _ingest(run: Run) -> tuple[Any, Ingested]:
+def _ingest(run: Run, read: Callable[[Any], Ingested] = read_input) -> tuple[Any, Ingested]:
     """The job gains the directions of a recognised export."""
-    ingested, given = run.ingest(), set(map(name_key, run.job.minimize))
+    ingested, given = run.ingest(read), set(map(name_key, run.job.minimize))
     more = [name for name in ingested.facts.columns.get("minimize", []) if name_key(name) not in given]
     run.job = run.job.using(minimize=[*run.job.minimize, *more])
     return run.job, ingested
@@ -39,13 +43,19 @@ def _validated(run: Run, ingested: Ingested) -> Criteria:
 
 @flow_for(StratifyJob)
 def stratify(run: Run) -> State[Outcome]:
-    job, ingested = _ingest(run)
+    def read(job: StratifyJob) -> Ingested:
+        """Unless it is named, the previous version is no part of the fingerprint, or no run would ever be unchanged."""
+        ingested, run.previous = read_input(job), (named := job.stored_previous())
+        ingested.facts.inputs += [as_an_input(named, "previous")] if named else []
+        return add_standing(ingested, job, named or latest_strata(run.draft.history, job))
+
+    job, ingested = _ingest(run, read)
     if ended := run.unchanged(ingested.facts):
         return ended
     normalized = stages.normalize(_validated(run, ingested), StrataOptions.among(dict(job)))
     with workers(job.dask) as map_work:
         fitted = stages.stratify(stages.choose_method(normalized, map_work), map_work)
-        fitted = stages.weigh_evidence(fitted, map_work)
+        fitted = stages.weigh_evidence(stages.decide(fitted), map_work)
         if job.bootstrap:
             fitted = stages.bootstrap(fitted, job.bootstrap, map_work)
         if job.sensitivity:

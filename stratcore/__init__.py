@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     "read_table", "stratify", "compare_methods", "run_experiment", "generate_strata", "kemeny_snell",
     "dissimilarity", "grow_tree", "compare_tree", "grow_forest", "permanova", "permdisp", "open_version",
+    "explain", "export", "Explanation",
     "Stratification", "Comparison", "Experiment", "Dissimilarity", "Tree", "Forest", "Permanova", "Permdisp",
     "Version", "InputError",
 ]

@@ -2,8 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
@@ -16,12 +18,15 @@ from stratcore.dissimilarities.matrix import Dissimilarity, Response
 from stratcore.dissimilarities.options import Gap, MeasureOptions, Norm, Rank, Totals, Transform
 from stratcore.dissimilarities.responses import check_not_states, measure, response_rules
 from stratcore.errors import InputError, counted, listed, matching, suggestion
-from stratcore.frames import as_numbers, as_text, check_unique
+from stratcore.frames import as_numbers, as_text
 from stratcore.options import Location
+from stratcore.results import exporting
 from stratcore.results.comparison import Comparison
 from stratcore.results.experiment import Experiment
 from stratcore.results.forest.result import Forest
 from stratcore.results.permanova import Permanova, Permdisp
+from stratcore.results.strata.explanation import Explanation
+from stratcore.results.strata.from_frames import Selection, grades_in_order, select, settle_standing
 from stratcore.results.strata.result import Stratification
 from stratcore.results.tree.result import Tree
 from stratcore.rules import Rows, enforce
@@ -31,12 +36,12 @@ from stratcore.strata import options as choices
 from stratcore.strata import stages
 from stratcore.strata.coherence import kemeny_snell as kemeny_snell
 from stratcore.strata.comparison import compare
-from stratcore.strata.criteria import Criteria, criteria_rules
+from stratcore.strata.criteria import criteria_rules
 from stratcore.strata.experiment import run_settings
 from stratcore.strata.options import CompareOptions, ExperimentOptions, StrataOptions
 from stratcore.strata.synthetic import generate_strata as generate_strata
 from stratcore.tables.about_features import read_phylogeny, read_taxonomy
-from stratcore.tables.options import DateOrder, DecimalMark, ReadOptions
+from stratcore.tables.options import DateOrder, DecimalMark, ReadOptions, Selecting
 from stratcore.tables.reading import typed_frame
 from stratcore.tables.taxa import counted_again
 from stratcore.trees import forests
@@ -66,24 +71,7 @@ def _naming_near_misses(function: Callable[Parameters, Returned]) -> Callable[Pa
     return checked
 
 
-def _grades_in_order(frame: pd.DataFrame, examples: pd.Series) -> pd.Series:
-    """As text, a row for each of the frame's."""
-    known = examples.dropna()
-    whole = pd.api.types.is_numeric_dtype(known) and not pd.api.types.is_bool_dtype(known)
-    if not (whole and len(known) and known.isin(range(1, choices.MOST_STRATA + 1)).all()):
-        raise InputError(
-            'examples: give whole numbers with 1 the best, or a column and its grades, as {"tier": ["A", "B"]}.'
-        )
-    if examples.index.equals(frame.index):
-        return as_text(examples)
-    ids = frame.index.astype("str")
-    check_unique(known.index, "ID of the examples")
-    if len(strays := known.index[~known.index.astype("str").isin(ids)]):
-        raise InputError(f"examples: the table has no {listed(strays)}. Correct those IDs, or drop them.")
-    return as_text(known.set_axis(known.index.astype("str")).reindex(ids))
-
-
-def _checked(model: type[Checked], arguments: dict[str, Any]) -> tuple[Criteria, Checked]:
+def _checked(model: type[Checked], arguments: dict[str, Any]) -> tuple[Selection, Checked]:
     """The table and the options of a stratification or a comparison. `n_strata` is another name for `strata`."""
     frame, examples, counts = (
         arguments["frame"],
@@ -94,19 +82,27 @@ def _checked(model: type[Checked], arguments: dict[str, Any]) -> tuple[Criteria,
         raise InputError(f"n_strata is {arguments['n_strata']} and strata is {arguments['strata']}. Give only one.")
     settled = {"strata": next(iter(counts), None)}
     if isinstance(examples, pd.Series):
-        grades = _grades_in_order(frame, examples).rename("examples")
+        grades = grades_in_order(frame, examples).rename("examples")
         if examples.name in list(frame.columns) and frame[examples.name].nunique() <= examples.max():
             frame = frame.drop(columns=[examples.name])  # the grades' own column would only predict itself
         settled["examples"] = {grades.name: [str(grade + 1) for grade in range(int(examples.max()))]}
     options = model.given(arguments | settled)
-    if options.examples and counts - {len(options.grades)}:
-        raise InputError(
-            f"strata: the examples have {len(options.grades)} grades, so it would have no effect. Remove it."
-        )
+    if (made := options.settled_strata()) and counts - {made[0]}:
+        raise InputError(f"strata: it is set to {made[0]} by the {made[1]}, so it would have no effect. Remove it.")
     column = grades if isinstance(examples, pd.Series) else next(iter(options.examples), None)
-    criteria = Criteria.of(frame, arguments.get("by"), column)
-    enforce(criteria_rules(criteria, options.normalize, options.least_strata, options.grades))
-    return criteria, options
+    joined = [own] if isinstance(own := arguments["join"], pd.DataFrame) else list(own)
+    if not all(isinstance(each, pd.DataFrame) for each in joined):
+        raise InputError("join: give frames here. read_table makes one of a file.")
+    selecting = Selecting.given(arguments | {"join": ["a frame"] * len(joined)})
+    named = [own] if isinstance(own := arguments["criteria"], str) else list(map(str, own))
+    named = named or [name for own in getattr(options, "pillars", {}).values() for name in own]
+    selection = select(frame, named, arguments.get("by"), column, getattr(options, "share_of", ""), selecting, joined)
+    enforce(criteria_rules(selection.criteria, options.normalize, options.least_strata, options.grades))
+    return selection, options
+
+
+def _opened(version: Version | Location) -> Version:
+    return version if isinstance(version, Version) else open_version(version)
 
 
 @_naming_near_misses
@@ -135,6 +131,7 @@ def stratify(
     frame: pd.DataFrame,
     n_strata: choices.StrataCount | None = None,
     *,
+    criteria: str | Sequence[str] = (),
     by: str | None = None,
     method: str = "auto",
     examples: Examples = None,
@@ -147,10 +144,23 @@ def stratify(
     strata: choices.StrataCount | None = None,
     max_strata: int = 8,
     proof_effort: float = 1.0,
+    where: str | Sequence[str] = (),
+    join: pd.DataFrame | Sequence[pd.DataFrame] = (),
+    join_on: str | Sequence[str] = (),
+    shares: str | Sequence[float] = (),
+    share_of: str = "",
+    boundaries: str | Sequence[float] = (),
+    missing: choices.Missing = "unplaced",
+    pillars: Mapping[str, Sequence[str]] | None = None,
+    pillar_weights: ByCriterion = None,
+    overrides: pd.DataFrame | None = None,
+    margin: float = 0,
+    previous: Stratification | Version | Location | None = None,
+    overall: choices.Overall = "best",
     seed: int = 0,
     map_work: MapWork = map,
 ) -> Stratification:
-    """Sort the frame's rows into ordered strata. Its index holds the IDs, and its columns the criteria.
+    """Sort the frame's rows into ordered strata. Its index holds the IDs, and its columns are the `criteria`.
 
     The method "auto" learns weights from `examples`, or from layers if the data show any, and else makes them equal.
     `examples` are known grades: a Series by ID with 1 the best, or a column and its grades, as {"tier": ["A", "B"]}.
@@ -158,9 +168,30 @@ def stratify(
     within, and `shared_weights` learns one set from all its groups' examples. Less is better on the criteria in
     `minimize`. `weights` are for "fixed", "topsis" and "promethee", and `min_weight` and `max_weight` bound learned
     ones. `proof_effort` multiplies linstrat's work on its certificate.
+
+    A committee's rules are as in the manual. `join` and `overrides` are frames. The `margin`, `boundaries="last"` and
+    carried overrides build on `previous`: a result, a version or its path.
     """
-    normalized = stages.normalize(*_checked(StrataOptions, locals()))
-    return Stratification(stages.fit_groups(stages.choose_method(normalized, map_work), map_work))
+    selection, options = _checked(StrataOptions, locals())
+    with previous._as_version() if isinstance(previous, Stratification) else nullcontext(previous) as earlier:
+        settle_standing(selection, options, overrides, _opened(earlier) if earlier else None)
+    normalized = stages.choose_method(stages.normalize(selection.criteria, options), map_work)
+    return Stratification(stages.decide(stages.fit_groups(normalized, map_work)), selection)
+
+
+@_naming_near_misses
+def explain(version: Version | Location, id: str | int, group: str = "") -> Explanation:
+    """Why one object of a stored version has its stratum. `id` may also be its title or an ISSN."""
+    return Explanation(_opened(version), str(id), group)
+
+
+@_naming_near_misses
+def export(version: Version | Location, to: Location, since: Version | Location = "", sheet: str = "") -> Path:
+    """Write a stored version as a workbook to an .xlsx file, or its main sheet or `sheet` to a .csv file.
+
+    Changes are those from the version before, or from `since`.
+    """
+    return exporting.export(_opened(version), to, _opened(since) if since else None, sheet)
 
 
 @_naming_near_misses
@@ -168,6 +199,7 @@ def compare_methods(
     frame: pd.DataFrame,
     n_strata: choices.StrataCount | None = None,
     *,
+    criteria: str | Sequence[str] = (),
     methods: Sequence[str] = (),
     examples: Examples = None,
     normalize: choices.Normalization = "auto",
@@ -178,10 +210,14 @@ def compare_methods(
     strata: choices.StrataCount | None = None,
     max_strata: int = 8,
     proof_effort: float = 1.0,
+    where: str | Sequence[str] = (),
+    join: pd.DataFrame | Sequence[pd.DataFrame] = (),
+    join_on: str | Sequence[str] = (),
     seed: int = 0,
 ) -> Comparison:
     """Stratify the frame by each of `methods`, or by all. Each takes the options of `stratify` that apply to it."""
-    return Comparison(compare(*_checked(CompareOptions, locals())))
+    selection, options = _checked(CompareOptions, locals())
+    return Comparison(compare(selection.criteria, options))
 
 
 @_naming_near_misses

@@ -4,6 +4,8 @@ import string
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from stratcore.compute import Floats
 from stratcore.errors import InputError, listed
@@ -51,3 +53,20 @@ def as_text(column: pd.Series) -> pd.Series:
     codes, values = pd.factorize(column)
     names = pd.array([category_name(value) for value in values], "str")
     return pd.Series(names.take(codes, allow_fill=True), column.index, name=column.name)
+
+
+def side_by_side(texts: pd.Series, separator: str) -> pd.Series:
+    """The texts of each label, joined in their order."""
+    codes, labels = pd.factorize(texts.index)
+    ends, order = np.append(0, np.cumsum(np.bincount(codes))), np.argsort(codes, kind="stable")
+    lists = pa.LargeListArray.from_arrays(ends, pa.array(texts.to_numpy(object)[order], pa.string()))
+    return pd.Series(pd.array(pc.binary_join(lists, separator), "str"), labels)
+
+
+def folded(texts: pd.Series) -> pd.Series:
+    """Equal for names that differ only in case, accents, spacing or the kind of punctuation."""
+    cells = pc.utf8_lower(pc.utf8_normalize(pa.array(texts.astype("str")), "NFKD"))
+    for pattern, replacement in ((r"\pM", ""), ("&(amp;)?", " and "), (r"[^\pL\pN+#]+", " ")):
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    keys = pd.Series(pd.array(pc.utf8_trim_whitespace(cells), "str"), texts.index)
+    return keys.where(keys.str.contains(r"[^\d ]"), texts)  # in a number, a sign or a point matters

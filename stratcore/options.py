@@ -51,6 +51,9 @@ if TYPE_CHECKING:
     Location = str | os.PathLike[str]
 else:  # a form and a manifest want text
     Location = Annotated[str, BeforeValidator(_path_as_text)]
+Locations = Annotated[
+    list[Location], BeforeValidator(lambda value: [value] if isinstance(value, str | os.PathLike) else value)
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Key = Annotated[str, BeforeValidator(lambda value: "+".join(map(str, value)) if isinstance(value, list) else value)]

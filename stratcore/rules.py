@@ -102,8 +102,8 @@ class Cells:
         )
 
 
-def id_rules(rows: Rows, groups: pd.Series | None = None) -> list[Rule]:
-    """With `groups`, an ID may recur in another group."""
+def id_rules(rows: Rows, groups: pd.Series | None = None, included: Bools | None = None) -> list[Rule]:
+    """With `groups`, an ID may recur in another group. It may also recur in rows that are not `included`."""
     ids, column = rows.ids.to_flat_index(), str(rows.ids.name or "ID")
     if rows.origins is not None and column == "row" and ids.is_unique and not ids.hasnans:
         return []  # a file's row numbers, which cannot fail
@@ -111,6 +111,10 @@ def id_rules(rows: Rows, groups: pd.Series | None = None) -> list[Rule]:
     if groups is not None:
         numbered = pd.factorize(ids)[0] + pd.factorize(groups, use_na_sentinel=False)[0] * len(ids)
         keys = pd.Index(np.where(ids.isna(), np.nan, numbered))
+    if included is not None and not included.all():
+        keys = pd.Index(
+            np.where(keys.isna(), np.nan, np.where(included, keys.factorize()[0], -1 - np.arange(len(ids))))
+        )
 
     def missing(at: int, _: int) -> str:
         file, row = rows.origin(at)

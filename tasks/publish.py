@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from stratcore.results import publishing
+from stratcore.results import exporting, publishing
 from stratcore.results.kind import Output
 from stratcore.store.drafts import Draft
 from stratcore.tasks.steps import step
@@ -15,3 +15,4 @@ def _evaluate(output: Callable[[], Output], reading_notes: list[str], draft: Dra
 
 evaluate = step("evaluate", _evaluate, lambda _: "Wrote the tables")
 publish = step("publish", publishing.publish, lambda done: f"Stored {done[0].path}")
+export = step("export", exporting.export, lambda path: f"Wrote {path}")

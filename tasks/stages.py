@@ -12,6 +12,7 @@ from stratcore.trees import stages as trees
 normalize = step("normalize", strata.normalize, lambda done: f"Normalized {counted(len(done.samples), 'group')}")
 choose_method = step("choose method", strata.choose_method, lambda done: f"The method is {done.options.method}")
 stratify = step("stratify", strata.fit_groups, lambda done: f"Fitted {counted(len(done.fits), 'group')}")
+decide = step("decide", strata.decide, lambda _: "Applied any overrides")
 weigh_evidence = step("evidence", strata.weigh_evidence, lambda _: "Gathered the evidence on the weights")
 bootstrap = step("bootstrap", strata.bootstrap, lambda _: "Refitted on resampled objects")
 sensitivity = step("sensitivity", strata.sensitivity, lambda _: "Refitted on other criteria and scales")

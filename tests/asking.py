@@ -11,7 +11,7 @@ from stratcore.flows.commands import with_commands
 from stratcore.flows.jobs import job_for
 from stratcore.flows.reading import read_input
 from stratcore.results.ingested_cases import ingested_dissimilarity
-from stratcore.results.strata.stored import ingested_criteria
+from stratcore.results.strata.inputs import ingested_criteria
 
 PARSER = parser(["stratify", "tree"])
 

@@ -223,7 +223,8 @@ def test_a_file_goes_in_and_a_report_and_a_table_come_out(service, person, tmp_p
     person.click("Upload")
     person.click("Open the form")
     person.add_row("max_weight", "food", "0.4")
-    run = person.wait_for(person.submit())
+    person.add_row("where", "food > 0")
+    run = person.wait_for(person.submit(shares="20, 30, 50"))
     assert (run.name, run.state_name) == ("my-cities v0001", "Completed")
 
     person.read_artifact()
@@ -241,6 +242,15 @@ def test_a_file_goes_in_and_a_report_and_a_table_come_out(service, person, tmp_p
     with page.expect_download() as download:
         person.click("strata as Parquet", "link")
     assert download.value.path().read_bytes() == (stored.path / "strata.parquet").read_bytes()
+    with page.expect_download() as download:
+        person.click("the workbook", "link")
+    listed = pd.read_excel(download.value.path(), "List", index_col="ID", engine="calamine")["Stratum"]
+    assert listed.to_dict() == stored.table("strata").set_index("id")["stratum"].to_dict()
+    assert listed.value_counts().sort_index().tolist() == [2, 3, 5]
+    page.get_by_label("ID, title or ISSN").fill(titles[0])
+    person.click("Explain")
+    expect(page.locator(".finding")).to_have_text(f"{titles[0]} is in stratum {listed[titles[0]]}.")
+    page.go_back()
     person.click("Read the full report", "link")
     page.get_by_role("searchbox").fill("script")
     expect(page.locator("#found tr")).to_have_count(1)

@@ -9,7 +9,7 @@ from asking import read
 
 import stratcore
 from stratcore import InputError
-from stratcore.results.strata.stored import ingested_criteria
+from stratcore.results.strata.inputs import ingested_criteria
 from stratcore.rules import enforce
 from stratcore.strata.criteria import criteria_rules
 from stratcore.tables.matrices import read_matrix

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -48,7 +49,9 @@ def test_examples_run(page, prefect_server, tmp_path, monkeypatch, request):
             assert read_job_file(Path("jobs.toml"))
         else:
             for line in code.replace("\\\n", " ").splitlines():
-                if line.startswith("stratcore "):
+                if line.startswith("sed "):
+                    subprocess.run(shlex.split(line, comments=True), check=True)
+                elif line.startswith("stratcore "):
                     run_command(shlex.split(line, comments=True), monkeypatch)
 
 

@@ -131,7 +131,7 @@ def test_groups_have_their_own_weights_or_share_them():
         (lambda g: g.astype(str), {}, "whole numbers with 1 the best"),
         (lambda g: g.clip(upper=1), {}, "2 to 50 different grades"),
         (lambda g: g.rename({"j3": "J-3"}), {}, "the table has no 'J-3'"),
-        (lambda g: g.clip(upper=2), {"n_strata": 3}, "have 2 grades"),
+        (lambda g: g.clip(upper=2), {"n_strata": 3}, "set to 2 by the examples"),
         (lambda g: g, {"method": "borda"}, "examples: .*no effect"),
         (lambda g: g, {"shared_weights": True}, "no groups"),
         (lambda g: None, {"method": "examples"}, "needs known grades"),

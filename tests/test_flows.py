@@ -45,7 +45,17 @@ def test_the_command_keeps_its_history_and_stays_on_the_machine(tmp_path):
     refused = command("stratify", "cities.csv", cwd=tmp_path, env=env)
     assert refused.returncode == 1 and "column 'city', row 4" in refused.stderr and "Traceback" not in refused.stderr
     database = sqlite3.connect(tmp_path / "home/prefect.db")
-    steps = ["ingest", "validate", "normalize", "choose method", "stratify", "evidence", "bootstrap", "sensitivity"]
+    steps = [
+        "ingest",
+        "validate",
+        "normalize",
+        "choose method",
+        "stratify",
+        "decide",
+        "evidence",
+        "bootstrap",
+        "sensitivity",
+    ]
     steps += ["evaluate", "publish", "ingest"]
     assert database.execute("select name, state_type from task_run order by start_time").fetchall() == [
         *((name, "COMPLETED") for name in steps),

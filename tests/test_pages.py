@@ -18,7 +18,7 @@ from stratcore import flows
 from stratcore.flows.serving.links import page_of, store_key
 from stratcore.flows.serving.pages.access import Access
 from stratcore.flows.serving.pages.app import _pages
-from stratcore.flows.serving.pages.downloads import _inert
+from stratcore.reports.spreadsheets import _inert
 from stratcore.store.versions import History
 
 PUBLIC = "https://results.example/team"

@@ -110,7 +110,7 @@ def _command(name: str) -> Callable[..., Any]:
         from stratcore.flows.cli.inspecting import inspect
 
         return inspect
-    if name in ("versions", "diff"):
+    if name in ("versions", "diff", "export", "explain"):
         from stratcore.flows.cli import store_commands
 
         return getattr(store_commands, name)

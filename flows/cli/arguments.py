@@ -23,6 +23,8 @@ _EXAMPLES = {
     "rerun": "rerun store/cities/v0001",
     "versions": "versions cities --verify",
     "diff": "diff cities v0001 v0002",
+    "export": "export cities --to cities.xlsx",
+    "explain": "explain cities Moscow",
 }
 _METAVARS = {
     **dict.fromkeys(
@@ -32,7 +34,14 @@ _METAVARS = {
     **dict.fromkeys(["response", "distances", "predictors", "costs", "matrix_ids", "phylogeny", "taxonomy"], "FILE"),
     **dict.fromkeys(["ordered", "allowed", "examples"], "COL=A,B,C"),
     **dict.fromkeys(["exclude", "keep"], "ID"),
-    "coordinates": "COL",
+    **dict.fromkeys(["join", "overrides", "export"], "FILE"),
+    **dict.fromkeys(["shares", "boundaries"], "N,N"),
+    **dict.fromkeys(["coordinates", "share_of"], "COL"),
+    "where": "CONDITION",
+    "join_on": "OURS=THEIRS",
+    "pillars": "HEADING=A,B",
+    "pillar_weights": "HEADING=N",
+    "previous": "VERSION",
     "terms": "TERM",
     "channels": "FIRST:LAST",
     "na": "CODE",
@@ -43,7 +52,7 @@ _READING = {*GroupedSource.model_fields, *TreeSource.model_fields} - {
     *OwnRules.model_fields,
     *MeasureOptions.model_fields,
 }
-_READING |= {"metric", "channels", "phylogeny", "taxonomy", "minimize", "examples"}
+_READING |= {"metric", "channels", "phylogeny", "taxonomy", "minimize", "examples", "pillars"}
 
 
 def _add_flags(parser: argparse.ArgumentParser, jobs: list[type[Job]], only: Container[str] | None = None) -> None:
@@ -147,6 +156,20 @@ def parser(wanted: list[str]) -> argparse.ArgumentParser:
     diff = command("diff", about, "(NAME [OLD [NEW]] | PATH PATH)", logs=False)
     diff.add_argument("versions", nargs="+", metavar="NAME_OR_VERSION")
     diff.add_argument("--output", default="", metavar="DIR", help="Also write the tables of changes here, as Parquet.")
-    for sub in (versions, diff):
+    stored = "A name in the store, NAME/v0002, or a path."
+    export = command("export", "Write a version as a workbook for people, or as CSV.", "NAME --to FILE", logs=False)
+    export.add_argument("name", metavar="NAME", help=stored)
+    export.add_argument("--to", required=True, metavar="FILE", help="An .xlsx file, or a .csv file for one sheet.")
+    export.add_argument(
+        "--sheet", default="", metavar="NAME", help="Only this sheet. For CSV, the default is the first."
+    )
+    about = "List the changes from this version, such as v0001. Default: the one before."
+    export.add_argument("--since", default="", metavar="VERSION", help=about)
+    explain = command("explain", "Show why one object has its stratum, and what would lift it.", "NAME ID", logs=False)
+    explain.add_argument("name", metavar="NAME", help=stored)
+    explain.add_argument("wanted", metavar="ID", help="The object's ID, title or ISSN.")
+    explain.add_argument("--group", default="", metavar="NAME", help="Only in this group.")
+    explain.add_argument("--to", default="", metavar="FILE", help="Also write the page to this .html file.")
+    for sub in (versions, diff, export, explain):
         sub.add_argument("--store", default="store", metavar="DIR", help="Default: store.")
     return main

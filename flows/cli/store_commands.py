@@ -1,4 +1,4 @@
-"""`stratcore versions` and `stratcore diff`. They need no Prefect server, and start none."""
+"""The commands on stored versions. They need no Prefect server, and start none."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from stratcore.flows.cli.terminal import say
 from stratcore.flows.serving.events import tell_any_server
 from stratcore.store.names import MANIFEST, NAME, version_name
 from stratcore.store.storage import storage_at
-from stratcore.store.versions import DamagedError, History, find_version, open_version
+from stratcore.store.versions import DamagedError, History, Version, find_version, open_version
 
 
 def versions(name: str, store: str, verify: bool, promote: str, rollback: bool, prune: int | None) -> None:
@@ -53,7 +53,7 @@ def diff(versions: list[str], store: str, output: str) -> None:
     import pyarrow.parquet as pq
 
     from stratcore.reports.text import blocks_as_plain_text
-    from stratcore.results.changes import changes_between, nothing_in_common, share_that_left
+    from stratcore.results.changes import checked_changes
     from stratcore.results.kind import kind_with_model
 
     if is_address(output):
@@ -70,9 +70,7 @@ def diff(versions: list[str], store: str, output: str) -> None:
         history = History.existing(store, versions[0])
         old = history.open(versions[1] if len(versions) > 1 else history.before_latest())
         new = history.open(versions[2] if len(versions) > 2 else "latest")
-    tables = changes_between(old, new)
-    if share_that_left(old, new) == 1:
-        raise InputError(nothing_in_common(old, new))
+    tables = checked_changes(old, new)
     say(f"From {old.manifest['name']} {old.path.name} to {new.manifest['name']} {new.path.name}\n")
     say(blocks_as_plain_text(kind_with_model(new).movement(tables)))
     if output:
@@ -80,4 +78,28 @@ def diff(versions: list[str], store: str, output: str) -> None:
         if (Path(output) / MANIFEST).exists():
             raise InputError(f"{output} is a published version, which never changes. Choose another --output.")
         for schema, frame in tables.items():
-            pq.write_table(schema.conform(frame, new.number), Path(output) / f"{schema.name}.parquet")
+            pq.write_table(schema.conform(frame[schema.names], new.number), Path(output) / f"{schema.name}.parquet")
+
+
+def _named(store: str, name: str) -> Version:
+    if NAME.fullmatch(name) and not Path(name).exists():
+        History.existing(store, name)
+    return find_version(store, name)
+
+
+def export(name: str, to: str, sheet: str, since: str, store: str) -> None:
+    from stratcore.results import exporting
+
+    version, earlier = _named(store, name), None
+    if re.fullmatch(r"latest|v?\d+", since):
+        earlier = History(version.path.parent.parent, version.path.parent.name).open(since)
+    elif since:
+        earlier = _named(store, since)
+    say(f"Wrote {exporting.export(version, to, earlier, sheet)} from {version.path.parent.name} {version.path.name}.")
+
+
+def explain(name: str, wanted: str, group: str, to: str, store: str) -> None:
+    from stratcore.results.strata.explanation import Explanation
+
+    explanation = Explanation(_named(store, name), wanted, group)
+    say(repr(explanation) + (f"\n\nWrote {explanation.report(to)}." if to else ""))

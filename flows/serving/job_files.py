@@ -54,10 +54,12 @@ class Entry:
 
 
 def _anchored(key: str, value: Any, folder: Path) -> Any:
-    """Paths are relative to the job file. A model may also be a name in the store."""
+    """Paths are relative to the job file. A version may also be a name in the store."""
+    if key in LOCATIONS and isinstance(value, list):
+        return [_anchored(key, each, folder) for each in value]
     if key not in LOCATIONS or not isinstance(value, str) or not value or is_address(value):
         return value
-    if (key, value) == ("matrix_ids", "predictors") or (key == "model" and not (folder / value).exists()):
+    if (key, value) == ("matrix_ids", "predictors") or (key in ("model", "previous") and not (folder / value).exists()):
         return value
     return str(folder / Path(value).expanduser())
 

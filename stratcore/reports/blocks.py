@@ -86,6 +86,16 @@ class Search:
     stored_as: str
 
 
+@dataclass
+class Sheet:
+    """Of a workbook."""
+
+    name: str
+    frame: pd.DataFrame
+    is_prose: bool = False
+    is_appendix: bool = False
+
+
 Block = str | list[str] | Table | Picture | Search
 Section = tuple[str, list[Block]]
 

@@ -37,18 +37,23 @@ def _has_content(block: Block) -> bool:
     return len(block.frame) > 0 if isinstance(block, Table | Search) else bool(block)
 
 
-def write_page(folder: Path, report: Report, details: list[Section], created: str) -> None:
-    """Write report.html, and each figure as SVG."""
+def as_page(report: Report, details: list[Section], created: str) -> tuple[str, dict[str, str]]:
+    """The page, and its figures as SVG by name."""
     opening: list[Block] = [*filter(None, [report.picture]), *report.overview]
     sections = [(title, list(filter(_has_content, blocks))) for title, blocks in [("", opening), *details]]
     pictures = [block for _, blocks in sections for block in blocks if isinstance(block, Picture)]
     drawings = {picture.name: as_svg(picture.figure) for picture in pictures}
-    for name, svg in drawings.items():
-        (folder / "figures").mkdir(exist_ok=True)
-        (folder / "figures" / f"{name}.svg").write_text(svg, "utf-8")
     loader = jinja2.PackageLoader("stratcore.reports", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.globals.update(searchable=_searchable, kind=lambda block: type(block).__name__)
     template = environment.get_template("page.html")
-    page = template.render(report=report, sections=sections, drawings=drawings, created=created)
+    return template.render(report=report, sections=sections, drawings=drawings, created=created), drawings
+
+
+def write_page(folder: Path, report: Report, details: list[Section], created: str) -> None:
+    """Write report.html, and each figure as SVG."""
+    page, drawings = as_page(report, details, created)
+    for name, svg in drawings.items():
+        (folder / "figures").mkdir(exist_ok=True)
+        (folder / "figures" / f"{name}.svg").write_text(svg, "utf-8")
     (folder / "report.html").write_text(page, "utf-8")

@@ -9,10 +9,10 @@ from stratcore.reports.blocks import Block, Picture, Report, Search, Table, fixe
 from stratcore.reports.forest_plots import percentiles
 from stratcore.results.forest.tables import NEAREST
 from stratcore.results.kind import KINDS, Kind, Output, kind_with_model
-from stratcore.results.schemas import GROUP, ID, LABEL, LEAF, REASON, STRATUM
-from stratcore.store.names import MANIFEST
+from stratcore.results.schemas import GROUP, ID, LABEL, LEAF, MISSING, REASON, STRATUM
+from stratcore.store.provenance import as_an_input
 from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
-from stratcore.store.versions import Version, checksum
+from stratcore.store.versions import Version
 from stratcore.tables.ingested import Ingested
 from stratcore.tables.options import NewSource
 
@@ -30,6 +30,7 @@ ASSIGNMENTS = Schema(
     ("outside_range", TEXT, "The predictors on which it lies outside the range of the stored cases."),
     ("unseen", TEXT, "Its categories that no stored case had."),
     REASON,
+    MISSING,
 )
 MONITORING = Schema(
     "monitoring",
@@ -53,8 +54,8 @@ EXPECTED = Schema(
 
 def read_new(source: NewSource, model: Version) -> Ingested:
     """Read the columns that the stored model needs. The model is an input too."""
-    ingested, name = kind_with_model(model).read_new(source, model), f"{model.manifest['name']} {model.path.name}"
-    ingested.facts.inputs.append({"role": "model", "file": name, "sha256": checksum(model.files, MANIFEST)})
+    ingested = kind_with_model(model).read_new(source, model)
+    ingested.facts.inputs.append(as_an_input(model, "model"))
     return ingested
 
 
@@ -110,9 +111,10 @@ def _report(version: Version) -> Report:
     monitored = ["distance", "percentile"] * bool(len(samples))
     listing = titled(rows, "object", "group", "stratum", "leaf", "score", *monitored, like)
     overview: list[Block] = [Table(listing, most=15)]
+    placed = rows["id"][rows["reason"].isna()].nunique()
     report = Report(
         "Monitoring" if len(samples) else "Assignment",
-        [f"{rows['reason'].isna().sum():,} of {counted(len(rows), 'object')} could be placed with {model}."],
+        [f"{placed:,} of {counted(rows['id'].nunique(), 'object')} could be placed with {model}."],
         overview,
         lambda: [("Find an object", [Search(listing, "assignments.parquet")])],
         f"The model stored as {model} was applied as it is. Nothing was refitted.",

@@ -4,11 +4,21 @@ import numpy as np
 import pandas as pd
 
 from stratcore.errors import InputError, listed
-from stratcore.reports.blocks import Block, Section
+from stratcore.reports.blocks import Block, Section, in_a_row
 from stratcore.results.groups import lined_up
 from stratcore.results.kind import KINDS, Tables, kind_with_model
+from stratcore.results.schemas import DRIFT
 from stratcore.store.names import version_name
-from stratcore.store.versions import Version
+from stratcore.store.versions import Version, as_frame
+
+CAUSES = {
+    "data": "the object's own data",
+    "refit": "refitting the model",
+    "both": "its data and the refit together",
+    "override": "an override",
+    "margin": "passing the margin",
+    "groups": "joining or leaving a group",
+}
 
 
 def changes_between(old: Version, new: Version) -> Tables:
@@ -23,7 +33,7 @@ def _placed(old: Version, new: Version) -> list[pd.DataFrame]:
         return []
     schema, place = placements
     keys = [key for key in ("group", "id") if key in schema.arrow.names]
-    return [own.dropna(subset=place)[keys].drop_duplicates() for own in lined_up(old, new, schema.name, [*keys, place])]
+    return [own.dropna(subset=place)[keys].drop_duplicates() for own in lined_up(old, new, schema, [*keys, place])]
 
 
 def share_that_left(old: Version, new: Version) -> float:
@@ -36,6 +46,18 @@ def nothing_in_common(old: Version, new: Version) -> str:
     key, what = ("group", "groups") if "group" in now and before["id"].isin(now["id"]).any() else ("id", "IDs")
     was, is_now = (listed(own[key].dropna().unique(), 3) or "none" for own in (before, now))
     return f"The two versions share no object, since their {what} differ: {was} before, and {is_now} now."
+
+
+def checked_changes(old: Version, new: Version) -> Tables:
+    """For two versions that a user has named."""
+    changes = changes_between(old, new)
+    if share_that_left(old, new) == 1:
+        raise InputError(nothing_in_common(old, new))
+    return {schema: as_frame(schema.conform(rows, new.number)) for schema, rows in changes.items()}
+
+
+def stored_changes(version: Version) -> Tables:
+    return {schema: schema.read(version) for schema in KINDS[version.kind].change_tables}
 
 
 def differing_tables(old: Version, new: Version) -> list[str]:
@@ -74,13 +96,14 @@ def movement_sentence(drift: pd.DataFrame) -> str:
 
 
 def moves_and_causes(drift: pd.DataFrame, changes: pd.DataFrame) -> list[Block]:
-    data, refit, both = ((changes["cause"] == cause).sum() for cause in ("data", "refit", "both"))
-    own = f"Of the moves, {data:,} came from the object's own data"
-    causes = f"{own}, {refit:,} from refitting the model, and {both:,} from both."
-    return [movement_sentence(drift), causes] if data + refit + both else [movement_sentence(drift)]
+    counts = changes["cause"][~changes["change"].isin(["arrived", "left"])].value_counts()
+    parts = [f"{counts[cause]:,} from {words}" for cause, words in CAUSES.items() if cause in counts]
+    return [
+        movement_sentence(drift),
+        *[f"Of the moves, {in_a_row(parts).replace(' from', ' came from', 1)}."] * bool(parts),
+    ]
 
 
 def movement_section(version: Version) -> Section:
-    kind = kind_with_model(version)
-    tables = {schema: version.table(schema.name) for schema in kind.change_tables}
-    return "Movement since the last version", kind.movement(tables) if len(version.table("drift")) else []
+    tables = stored_changes(version)
+    return "Movement since the last version", kind_with_model(version).movement(tables) if len(tables[DRIFT]) else []

@@ -10,7 +10,6 @@ from stratcore.results.kind import KINDS, Kind, Output
 from stratcore.results.result import Result
 from stratcore.results.schemas import CRITERION, ID, LABEL, METHOD, REASON, STRATUM
 from stratcore.results.strata.result import Stratification
-from stratcore.results.strata.tables import described
 from stratcore.store.schema import REAL, TEXT, Schema
 from stratcore.store.versions import Version
 from stratcore.strata.coherence import distance_between
@@ -84,7 +83,7 @@ class Comparison(Result):
         return self._compared.options.in_effect(), {}
 
     def output(self) -> Output:
-        objects, fits = described(self._compared.criteria)[["id", "label"]], self.fits.items()
+        objects, fits = self._compared.criteria.described()[["id", "label"]], self.fits.items()
         methods = pd.concat([self._summary()[1], pd.DataFrame({"reason": self.skipped})])
         weights = {name: pd.concat([fit.weights, fit.criterion_distances], axis=1) for name, fit in fits}
         tables = {

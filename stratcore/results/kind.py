@@ -8,7 +8,7 @@ import pandas as pd
 
 from stratcore.errors import InputError
 from stratcore.registry import Registry
-from stratcore.reports.blocks import Block, Report
+from stratcore.reports.blocks import Block, Report, Sheet
 from stratcore.rules import Rule
 from stratcore.store.schema import Schema
 from stratcore.store.versions import Version
@@ -37,6 +37,8 @@ class Kind:
     change_tables: tuple[Schema, ...]
     placements: tuple[Schema, str] | None = field(default=None, kw_only=True)
     """The table and column that place each object, where one version's objects should mostly be the last one's."""
+    sheets: Callable[[Version, Tables], list[Sheet]] | None = field(default=None, kw_only=True)
+    """A workbook's, given the tables of changes. Without this, it has the stored tables."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ _RESPONSE_ALIKE = ("metric", "layout", "blanks", "cover", "step", "columns", "ch
 
 def read(source: NewSource, version: Version, needed: set[str]) -> Ingested:
     """As the model's own input was read, unless `source` says otherwise. Its other predictors are optional."""
+    if source.join:
+        raise InputError("join: it serves only strata, so it would have no effect. Remove it.")
     stored, predictors = version.manifest["options"], version.model()["predictors"]
     alike = {key: stored[key] for key in _READ_ALIKE + _RESPONSE_ALIKE * bool(source.response) if key in stored}
     own = {key: value for key, value in source if value != type(source).model_fields[key].default}
@@ -92,7 +94,7 @@ def training_of(version: Version, predictors: list[Predictor], cases: pd.DataFra
 
 def assignments(training: Training, frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
     table = novelties(training, frame).reset_index(names="id").assign(**columns)
-    return table.reindex(columns=ASSIGNMENTS.arrow.names[1:])
+    return table.reindex(columns=ASSIGNMENTS.names)
 
 
 def checked(ingested: Ingested, training: Training, expect: Expectation, alpha: float) -> Output:

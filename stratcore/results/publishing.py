@@ -76,14 +76,20 @@ def _compare(draft: Draft, drafted: Version, old: Version) -> float | None:
     return float(changes[DRIFT]["drift"].iloc[0])
 
 
-def publish(draft: Draft, manifest: dict[str, Any]) -> tuple[Version, Report, float | None]:
-    """Compare the draft with latest, write its report, and make it a version. Returns it, that report and its drift."""
+def publish(
+    draft: Draft, manifest: dict[str, Any], since: Version | None = None
+) -> tuple[Version, Report, float | None]:
+    """Compare the draft with latest, write its report, and make it a version. Returns it, that report and its drift.
+
+    If `since` is an earlier version of the same name, the changes are from that one.
+    """
     drafted, drift = draft.as_version({"name": draft.history.name, "version": draft.number, **manifest}), None
     if latest := draft.history.latest_number():
         if faults := draft.history.faults(latest):
             reason = f"{faults[0].removeprefix(f'{draft.history.path}/')}, so this could not be compared with latest."
         else:
-            drift = _compare(draft, drafted, old := draft.history.open(latest))
+            old = draft.history.open(latest)
+            drift = _compare(draft, drafted, since if since and since.files.path.parent == old.path.parent else old)
             reason = _reason_to_hold(old, drafted, drift)
         drafted.manifest.update(held=bool(reason), held_because=reason)
     report = write_report(drafted)

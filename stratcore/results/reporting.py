@@ -9,10 +9,11 @@ import pandas as pd
 from stratcore.errors import InputError, listed
 from stratcore.reports.blocks import Block, Report, Section, Table, titled
 from stratcore.results.changes import movement_section, movement_sentence
-from stratcore.results.kind import KINDS
+from stratcore.results.kind import KINDS, Tables
+from stratcore.results.schemas import DRIFT
 from stratcore.store.names import version_name
 from stratcore.store.versions import Version, open_version
-from stratcore.tables.options import LOCATIONS
+from stratcore.tables.options import LOCATIONS, changed_locations
 
 _MOST_LISTED = 60  # notes or files: the version has them all
 
@@ -52,13 +53,14 @@ def what_changed(version: Version) -> list[Block]:
     return [*filter(None, [" ".join(causes)]), *movement_section(version)[1]]
 
 
-def report_on(version: Version) -> Report:
+def report_on(version: Version, changes: Tables | None = None) -> Report:
+    """`changes` replace those that the version stored."""
     kind, manifest = KINDS[version.kind], version.manifest
     report = kind.report(version)
     report.reading = manifest.get("reading", "")
     if "name" in manifest:
         report.title = f"{report.title}: {manifest['name']}, {version_name(version.number)}"
-    if len(drift := _drift(version)):
+    if len(drift := changes[DRIFT] if changes else _drift(version)):
         report.finding.append(movement_sentence(drift))
     if manifest["held"]:
         promote = f"stratcore versions '{manifest['name']}' --promote {version_name(version.number)}"
@@ -78,7 +80,7 @@ def _record(version: Version, report: Report) -> list[Section]:
         left_out = [Table(excluded, most=25) if len(excluded) else "No object was left out."]
     checked = titled(checks, "table", "column", ("check", "Expectation"), ("success", "Met"))
     # A report gets passed around, so it names files but not their folders.
-    options = {key: Path(value).name if key in LOCATIONS else value for key, value in manifest["options"].items()}
+    options = changed_locations(lambda location: Path(location).name, manifest["options"])
     given = {key: value for key, value in options.items() if value not in ("", [], {})}
     settings = "; ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
     files = dict.fromkeys(f"{Path(entry['file']).name}, SHA-256 {entry['sha256'][:16]}" for entry in manifest["inputs"])

@@ -4,18 +4,22 @@ import html
 import tempfile
 import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from stratcore.options import Location
+from stratcore.results.exporting import export
 from stratcore.results.kind import Output
 from stratcore.results.publishing import describe, write_output
 from stratcore.results.reporting import write_report
 from stratcore.store.drafts import drafting
-from stratcore.store.versions import History
-from stratcore.tables.ingested import Facts
+from stratcore.store.inputs import write_inputs
+from stratcore.store.versions import History, Version
+from stratcore.tables.ingested import Facts, Ingested
 
 _SUMMARY_ROWS = 30
 
@@ -40,11 +44,26 @@ class Result(ABC):
         title, table = self._summary()
         return f"<p>{html.escape(title)}</p>{table.to_html(max_rows=_SUMMARY_ROWS)}"
 
-    def report(self, path: Location) -> Path:
-        """Write the flows' report on this result to `path`, as one HTML file, and return the path."""
+    def _inputs(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    @contextmanager
+    def _as_version(self) -> Iterator[Version]:
+        """As a flow would store it, for what is made from a version."""
         output, (options, columns) = self.output(), self._settings()
         with tempfile.TemporaryDirectory(prefix="stratcore-") as store, drafting(History(store, "unnamed")) as draft:
+            write_inputs(draft, Ingested(tables=self._inputs()))
             write_output(draft, output, [])
-            write_report(draft.as_version(describe(output.kind, options, Facts(columns=columns))))
-            Path(path).expanduser().write_bytes((draft.path / "report.html").read_bytes())
+            yield draft.as_version(describe(output.kind, options, Facts(columns=columns)))
+
+    def report(self, path: Location) -> Path:
+        """Write the flows' report on this result to `path`, as one HTML file, and return the path."""
+        with self._as_version() as version:
+            write_report(version)
+            Path(path).expanduser().write_bytes((version.path / "report.html").read_bytes())
         return Path(path).expanduser()
+
+    def export(self, to: Location, sheet: str = "") -> Path:
+        """Write a workbook for people to an .xlsx file, or its main sheet or `sheet` to a .csv file."""
+        with self._as_version() as version:
+            return export(version, to, sheet=sheet)

@@ -5,6 +5,8 @@ from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
 GROUP = ("group", TEXT, "Value of the `by` column; null without one.")
 ID = ("id", TEXT, "The ID, as the input spells it.")
 LABEL = ("label", TEXT, "Title or name, where the input has one beside the ID.")
+ISSN = ("issn", TEXT, "Its ISSNs, as 1234-567X with commas between them, where the input has any.")
+MISSING = ("missing", TEXT, "The criteria that it lacks; otherwise null.")
 STRATUM = ("stratum", WHOLE, "Stratum; 1 is the best.")
 CRITERION = ("criterion", TEXT, "Name of the criterion.")
 METHOD = ("method", TEXT, "Name of the method.")
@@ -30,9 +32,13 @@ DRIFT = Schema(
     "How far the version is from the one that was `latest` before it. Empty for a first version.",
     ("previous_version", WHOLE, "The version compared with."),
     ("drift", REAL, "Share of the objects of either version that moved, arrived or left."),
-    ("moved", WHOLE, "Objects in another stratum, or outside the leaf that best matches their old one."),
-    ("arrived", WHOLE, "Objects placed now and not before."),
-    ("left", WHOLE, "Objects placed before and not now."),
+    (
+        "moved",
+        WHOLE,
+        "Objects in another stratum in any group or on the list, or outside the leaf that best matches their old one.",
+    ),
+    ("arrived", WHOLE, "Objects placed now and nowhere before."),
+    ("left", WHOLE, "Objects placed before and nowhere now."),
     ("distance", REAL, "Strata: Kemeny-Snell distance on the objects of both, averaged over groups by size."),
     ("agreement", REAL, "Trees: adjusted Rand index of the leaves, on the cases of both."),
 )

@@ -19,7 +19,7 @@ from stratcore.store.versions import FORMAT, History, Version, checksum
 
 # Only these columns repeat enough to repay a dictionary and statistics.
 _REPETITIVE = ["version", "group", "criterion", "method", "file", "stratum", "quartile", "reason"]
-_REPETITIVE += ["leaf", "medoid", "rule"]
+_REPETITIVE += ["leaf", "medoid", "rule", "pillar", "decided_by", "missing"]
 _GROUP_ROWS, _GROUP_BYTES = 100_000, 1 << 26  # small parts wait until they make a row group worth reading
 
 

@@ -16,7 +16,11 @@ from stratcore.store.drafts import Draft
 from stratcore.store.versions import ORDERED, Version
 from stratcore.tables.ingested import Facts, Ingested
 
-_TABLES, _MATRICES = ("input", "response", "predictors", "phylogeny", "taxonomy"), ("distances", "costs")
+_TABLES = (
+    "input", "unjoined", "decisions", "previous_strata", "previous_boundaries",
+    "response", "predictors", "phylogeny", "taxonomy",
+)  # fmt: skip
+_MATRICES = ("distances", "costs")
 _SPARSE = "response_cells"
 _CELLS_AT_ONCE = 4_000_000  # of a matrix, so that one past memory is never copied whole
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import stratcore
 from stratcore.addresses import is_address
-from stratcore.store.versions import Version
+from stratcore.store.names import MANIFEST
+from stratcore.store.versions import Version, checksum
 from stratcore.tables.sources import short_names
 
 _COMPUTING = ("stratcore", "numpy", "numba", "scipy", "pandas", "pyarrow", "moocore", "scikit-learn")
@@ -30,6 +31,11 @@ def code_checksum() -> str:
     for name in sorted(glob.glob("**/*.*", root_dir=root, recursive=True)):  # unlike Path.glob, it follows links
         digest.update((root / name).read_bytes() if name.endswith((".py", ".html")) else b"")
     return digest.hexdigest()
+
+
+def as_an_input(version: Version, role: str) -> dict[str, Any]:
+    name = f"{version.manifest['name']} {version.path.name}"
+    return {"role": role, "file": name, "sha256": checksum(version.files, MANIFEST)}
 
 
 def fingerprint(inputs: list[dict[str, Any]], options: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
-from stratcore.store.versions import Version
+from stratcore.store.versions import Version, as_frame
 
 TEXT, WHOLE, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 Column = tuple[str, pa.DataType, str]
@@ -11,18 +11,21 @@ VERSION: Column = ("version", WHOLE, "Number of the version that the row belongs
 
 
 class Schema:
-    def __init__(self, name: str, about: str, *columns: Column) -> None:
-        self.name, self.about, self.columns = name, about, columns
+    def __init__(self, name: str, about: str, *columns: Column, is_for_people: bool = True) -> None:
+        self.name, self.about, self.columns, self.is_for_people = name, about, columns, is_for_people
+        self.names = [column for column, _, _ in columns]
         self.arrow = pa.schema([(column, kind) for column, kind, _ in (VERSION, *columns)])
 
-    def read(self, version: Version) -> pd.DataFrame:
-        """The table as it is declared now. What an older format lacks is empty."""
+    def read(self, version: Version, columns: list[str] | None = None) -> pd.DataFrame:
+        """The table as it is declared now, or some of its columns. What an older format lacks is empty."""
+        empty = as_frame(self.arrow.empty_table().select(columns or self.arrow.names))
         if f"{self.name}.parquet" not in version.file_names:
-            return self.arrow.empty_table().to_pandas()
-        return version.table(self.name).reindex(columns=self.arrow.names)
+            return empty
+        stored = version.table(self.name, columns)
+        return stored.join(empty.drop(columns=stored.columns, errors="ignore").reindex(stored.index))[empty.columns]
 
     def conform(self, frame: pd.DataFrame, version: int) -> pa.Table:
-        if odd := set(frame.columns) ^ set(self.arrow.names[1:]):
+        if odd := set(frame.columns) ^ set(self.names):
             raise ValueError(f"The rows for {self.name} and its declaration differ in the columns {sorted(odd)}.")
         arrays = [pa.repeat(version, len(frame))]
         for name, kind, _ in self.columns:

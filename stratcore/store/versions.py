@@ -18,6 +18,7 @@ from stratcore.store.storage import Storage, storage_at
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 FORMAT = 2
 ORDERED = b"stratcore.ordered"
@@ -41,6 +42,13 @@ def _sha256(file: BinaryIO) -> str:
 def checksum(files: Storage, name: str) -> str:
     with files.open(name) as file:
         return _sha256(file)
+
+
+def as_frame(table: "pa.Table") -> "pd.DataFrame":
+    import pandas as pd
+    import pyarrow as pa
+
+    return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,12 +97,11 @@ class Version:
     def table(self, name: str, columns: list[str] | None = None) -> "pd.DataFrame":
         """A table such as "strata", or some of its columns. Whole numbers that have nulls stay whole."""
         import pandas as pd
-        import pyarrow as pa
         import pyarrow.parquet as pq
 
         with self.open(f"{name}.parquet") as file:
             table = pq.ParquetFile(file).read(columns)
-        frame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        frame = as_frame(table)
         for column, levels in json.loads((table.schema.metadata or {}).get(ORDERED, "{}")).items():
             if column in frame:
                 frame[column] = pd.Categorical(frame[column], levels, ordered=True)

@@ -1,18 +1,20 @@
 """The table to stratify, and the rules that it must meet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from stratcore.compute import Bools, Floats, Ints
-from stratcore.errors import InputError, listed, matching
+from stratcore.errors import InputError, listed, matching, name_key
 from stratcore.frames import as_numbers, as_text, check_unique
-from stratcore.rules import Cells, Rows, Rule, id_rules
+from stratcore.rules import LARGEST_NUMBER, Cells, Rows, Rule, id_rules
 from stratcore.strata.options import grade_key
 from stratcore.strata.scaling import value_order
+from stratcore.strata.standing import Standing
+from stratcore.tables.reading import SOURCE_COLUMN
 
 MOST_CRITERIA = 200
 NO_GROUP = "its group is missing"
@@ -28,11 +30,14 @@ class Criteria:
     groups: pd.Series | None = None
     """Each object's group as text, named after its column."""
     descriptions: pd.DataFrame | None = None
-    """Each object's `label` and `quartile`, where a file gave them."""
+    """Each object's `label`, `quartile` and `issn`, where a file gave them."""
     examples: pd.Series | None = None
     """Each object's known grade as text, named after its column."""
     excluded: pd.Series | None = None
     """Why an object takes no part, for any that does not. Its values are NaN."""
+    sizes: pd.Series | None = None
+    """What shares are taken of, named after its column."""
+    standing: Standing = field(default_factory=Standing)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, by: str | None = None, examples: str | pd.Series | None = None) -> "Criteria":
@@ -55,8 +60,34 @@ class Criteria:
         return self.values.shape[1]
 
     def take(self, positions: Ints) -> "Criteria":
-        groups = None if self.groups is None else self.groups.iloc[positions]
-        return Criteria(self.rows.take(positions), self.names, self.values[:, positions], groups)
+        """Without the examples, the sizes and what stands."""
+        groups, descriptions, excluded = (
+            None if own is None else own.iloc[positions].reset_index(drop=True)
+            for own in (self.groups, self.descriptions, self.excluded)
+        )
+        return Criteria(
+            self.rows.take(positions), self.names, self.values[:, positions], groups, descriptions, None, excluded
+        )
+
+    def excluding(self, reasons: pd.Series | None) -> "Criteria":
+        if reasons is None or reasons.isna().all():
+            return self
+        return replace(self, values=np.where(reasons.isna(), self.values, np.nan), excluded=reasons)
+
+    def described(self) -> pd.DataFrame:
+        """Each object's id, group, label, quartile and issn."""
+        table = pd.DataFrame({"id": self.rows.ids.to_flat_index().astype("str")})
+        known = {} if self.descriptions is None else dict(self.descriptions.items())
+        known["group"] = None if self.groups is None else self.groups.array
+        return table.assign(**{key: known.get(key) for key in ("group", "label", "quartile", "issn")}).astype("str")
+
+    @property
+    def grouped_by_file(self) -> bool:
+        return self.groups is not None and name_key(str(self.groups.name)) == SOURCE_COLUMN
+
+    @cached_property
+    def included(self) -> Bools:
+        return np.ones(len(self), bool) if self.excluded is None else self.excluded.isna().to_numpy()
 
     @cached_property
     def complete(self) -> Bools:
@@ -95,6 +126,11 @@ class Criteria:
             return positions[value_order(values, None if ties is None else ties[positions])]
         return positions[np.argsort(self.signatures[positions])]
 
+    def gapped(self, group: str | None) -> Ints:
+        """The group's objects that take part, and lack a value."""
+        positions = self.by_group[group]
+        return positions[self.included[positions] & ~self.complete[positions]]
+
     def grade_keys(self) -> pd.Series:
         assert self.examples is not None
         return self.examples.map({text: grade_key(text) or None for text in self.examples.dropna().unique()})
@@ -112,12 +148,16 @@ class Criteria:
             return f"{where} holds {self.values[j, positions[at]]:g} for {self.names[j]!r}, which has no log"
         return None
 
-    def reasons(self, skipped: dict[str | None, str]) -> pd.Series:
-        """Why each object has no place: it lacks a value, or its group was skipped."""
-        reasons, incomplete = np.full(len(self), None), np.flatnonzero(~self.complete)
+    def lacking(self) -> pd.Series:
+        """The criteria that each object lacks, if it takes part."""
+        found, incomplete = np.full(len(self), None), np.flatnonzero(~self.complete & self.included)
         patterns, pattern = np.unique(np.isnan(self.values[:, incomplete]).T, axis=0, return_inverse=True)
-        texts = [f"missing {listed(np.array(self.names)[gaps])}" for gaps in patterns]
-        reasons[incomplete] = np.array(texts, object)[pattern.ravel()]
+        found[incomplete] = np.array([listed(np.array(self.names)[gaps]) for gaps in patterns], object)[pattern.ravel()]
+        return pd.Series(found, dtype="str")
+
+    def reasons(self, skipped: dict[str | None, str]) -> pd.Series:
+        """Why each object would have no place: it lacks a value, its group was skipped, or it is excluded."""
+        reasons = ("missing " + self.lacking()).to_numpy(object, copy=True)
         for group, reason in skipped.items():
             reasons[self.by_group[group]] = reason
         if self.excluded is not None:
@@ -135,7 +175,7 @@ def enough_objects(criteria: Criteria, positions: Ints | slice, n_strata: int) -
         return np.array([all(distinct(among) < n_strata for among in (signatures[: 10 * n_strata], signatures))])
 
     def explain(*_: int) -> str:
-        gaps = np.isnan(criteria.values[:, positions]).sum(axis=1)
+        gaps = (np.isnan(criteria.values[:, positions]) & criteria.included[positions]).sum(axis=1)
         hint = f" Column {criteria.names[gaps.argmax()]!r} is missing in {gaps.max():,} rows." if gaps.any() else ""
         return (
             f"{n_strata} strata need {n_strata} complete rows that differ, and there are {distinct(signatures)}.{hint} "
@@ -150,13 +190,23 @@ def enough_objects(criteria: Criteria, positions: Ints | slice, n_strata: int) -
 def criteria_rules(criteria: Criteria, normalize: str, n_strata: int = 0, grades: Sequence[str] = ()) -> list[Rule]:
     """`n_strata` is 0 where objects are only placed."""
     cells = Cells(criteria.rows, criteria.names, criteria.values.T)
-    rules = [*id_rules(criteria.rows, criteria.groups), cells.finite()]
+    rules = [*id_rules(criteria.rows, criteria.groups, criteria.included), cells.finite()]
+    if criteria.sizes is not None:
+        sizes = np.where(criteria.included, criteria.sizes, 0)[:, None]
+        amounts = Cells(criteria.rows, [str(criteria.sizes.name)], sizes)
+        remedy = f"Write 0, or leave such rows out with --where '{criteria.sizes.name} is not missing'."
+        rules += [
+            amounts.filled(remedy),
+            amounts.within("sizes are amounts", "is no size. Correct it.", 0, LARGEST_NUMBER),
+        ]
     if normalize == "log":
         problem = "is negative, so it has no log. Correct it, or use --normalize rank."
         rules.append(cells.within("no value is negative", problem, low=0))
     if grades and criteria.examples is not None:
         known = Cells(
-            criteria.rows, [str(criteria.examples.name)], criteria.grade_keys().to_numpy(object, na_value=None)[:, None]
+            criteria.rows,
+            [str(criteria.examples.name)],
+            criteria.grade_keys().where(criteria.included).to_numpy(object, na_value=None)[:, None],
         )
         problem = f"is not among the grades {listed(grades, 10)}. Add it to --examples, or leave the cell empty."
         rules.append(known.among("examples have the listed grades", problem, list(map(grade_key, grades))))

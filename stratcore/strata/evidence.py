@@ -21,7 +21,7 @@ _COUNTED_OBJECTS = 400  # enough to show layers that are plain, at a small part 
 def evidence_for_layers(criteria: list[str], options: StrataOptions, values: Floats) -> Layers:
     """Within the options' bounds and on their scale, for the number of strata that they ask for or the BIC chooses."""
     scale = METHODS[options.method].scaling if options.normalize == "auto" else options.normalize
-    most = options.max_strata if options.strata == "auto" else options.strata
+    most = options.most_strata
     by_name = np.argsort(criteria)  # so that the columns' order cannot change the folds
     criteria, values = sorted(criteria), values[np.ix_(by_name, value_order(values[by_name]))]
     try:
@@ -44,7 +44,7 @@ def evidence_for_layers(criteria: list[str], options: StrataOptions, values: Flo
 
 def with_other_count(criteria: list[str], options: StrataOptions, values: Floats, layers: Layers) -> Layers:
     """Layers that are not as many as those sought must not be reported as a continuum."""
-    if options.strata == "auto" or layers.favoured or not layers.tested:
+    if options.strata == "auto" or options.settled_strata() or layers.favoured or not layers.tested:
         return layers
     drawn = np.random.default_rng(0).permutation(value_order(values[np.argsort(criteria)]))[:_COUNTED_OBJECTS]
     scale = "zscore" if options.normalize == "auto" else options.normalize
@@ -58,7 +58,7 @@ def with_other_count(criteria: list[str], options: StrataOptions, values: Floats
 
 def slides_weights(criteria: list[str], asked: StrataOptions, values: Floats) -> Floats | None:
     """Those of linstrat with the same options, if it can run."""
-    strata = len(asked.grades) or (USUAL_STRATA if asked.strata == "auto" else asked.strata)
+    strata = USUAL_STRATA if asked.strata == "auto" else asked.least_strata
     options, everyone = asked.using(method="linstrat", strata=strata), np.arange(values.shape[1])
     try:
         sample = Sample(everyone, fit_scaling(values, criteria, options), 0 * everyone)

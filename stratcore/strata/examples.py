@@ -1,78 +1,27 @@
 """Learns weights and boundaries from objects whose grades are known. Grade 1 is the best, and 0 is none."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from stratcore.compute import TINY, Floats, Ints
+from stratcore.compute import Floats, Ints
 from stratcore.errors import InputError, listed
 from stratcore.strata.model import Sample, StrataModel
 from stratcore.strata.options import StrataOptions
-from stratcore.strata.problem import Problem
+from stratcore.strata.ordinal import learned_weights
+from stratcore.strata.partition import TIED, boundaries_below
 from stratcore.strata.screening import Learning
+from stratcore.strata.weights import given_weights
 
-_PRIOR_SPREAD = 1.0  # of a slope about the mean slope, in log-odds for each standard deviation of a criterion
-_PRIOR_STEEPNESS = 30.0  # of the slopes' sum: it only keeps them finite where the grades separate perfectly
-_LEAST = 1e-3  # of the slopes' sum, and between two thresholds
-_TIED = 1e-9  # of the scores' range
 _FOLDS = 10
-
-
-def _ordinal_logit(problem: Problem, grades: Ints) -> Floats:
-    """The weights in P(grade <= k) = logistic(slopes.x - threshold k), shrunk to equal where it explains little."""
-    from scipy.optimize import LinearConstraint, minimize
-    from scipy.special import expit, logit
-
-    equal, present = problem.most_equal(), np.unique(grades[grades > 0])
-    if len(present) < 2:
-        return equal
-    x = problem.columns[:, grades > 0] / np.sqrt(np.diag(problem.scatter).mean() / problem.size)
-    level, count = np.searchsorted(present, grades[grades > 0]), len(equal)
-
-    def prior(slopes: Floats) -> float:
-        excess = slopes - slopes.sum() * equal
-        return float(excess @ excess / _PRIOR_SPREAD**2 + (slopes.sum() / _PRIOR_STEEPNESS) ** 2) / 2
-
-    def cost(parameters: Floats) -> tuple[float, Floats]:
-        slopes, thresholds = parameters[:count], np.concatenate([[np.inf], parameters[count:], [-np.inf]])
-        scores, excess = slopes @ x, slopes - slopes.sum() * equal
-        better, as_good = expit(scores - thresholds[level]), expit(scores - thresholds[level + 1])
-        chance = np.maximum(as_good - better, 1e-12)  # a far outlier's difference is lost in rounding
-        above, below = better * (1 - better) / chance, as_good * (1 - as_good) / chance
-        by_threshold = np.bincount(level + 1, below, len(thresholds)) - np.bincount(level, above, len(thresholds))
-        by_slope = x @ (above - below) + (excess - excess @ equal) / _PRIOR_SPREAD**2
-        by_slope += slopes.sum() / _PRIOR_STEEPNESS**2
-        return (prior(slopes) - np.log(chance).sum()) / len(level), np.append(by_slope, by_threshold[1:-1]) / len(level)
-
-    # Each weight is within its bounds, the slopes are not all 0, and the thresholds fall.
-    on_slopes = np.vstack(
-        [
-            np.eye(count) - problem.lower[:, None],
-            (problem.upper[:, None] - np.eye(count))[problem.upper < 1],
-            np.ones(count),
-        ]
-    )
-    falling = -np.diff(np.eye(len(present) - 1), axis=0)
-    rows = np.vstack([np.pad(on_slopes, ((0, 0), (0, falling.shape[1]))), np.pad(falling, ((0, 0), (count, 0)))])
-    limits = LinearConstraint(rows, np.where(np.arange(len(rows)) < len(on_slopes) - 1, 0, _LEAST))
-    start = np.append(equal, (equal @ x).mean() - logit(np.cumsum(np.bincount(level))[:-1] / len(level)))
-    found = minimize(cost, start, jac=True, method="SLSQP", constraints=limits, tol=1e-11, options={"maxiter": 500})
-    slopes, sizes = found.x[:count], np.bincount(level)
-    # Slopes near 0 cost the prior nothing, whatever their ratios, so the weights must also earn their distance.
-    gain = max(0.0, prior(slopes) - found.fun * len(level) - sizes @ np.log(sizes / len(level)))
-    learned = problem.feasible(slopes[None] / max(slopes.sum(), TINY))[0]
-    return equal + (learned - equal) * gain**2 / (gain**2 + count**2)
 
 
 def _boundaries(scores: Floats, grades: Ints) -> Floats:
     """Midway between examples, so that each stratum holds as many of them as have its grade, to within ties."""
-    falling = -np.sort(-scores[grades > 0])
-    gaps = np.flatnonzero(-np.diff(falling) > _TIED * np.ptp(falling))
-    if not len(gaps):
+    if (found := boundaries_below(scores[grades > 0], np.cumsum(np.bincount(grades)[1:-1]))) is None:
         raise InputError("examples: they all have the same score. Add examples that differ on the criteria.")
-    above = np.cumsum(np.bincount(grades)[1:-1])
-    nearest = gaps[np.abs(gaps + 1 - above[:, None]).argmin(axis=1)]
-    return (falling[nearest] + falling[nearest + 1]) / 2
+    return found
 
 
 def teach(samples: list[Sample], criteria: list[str], options: StrataOptions, learn: bool = True) -> list[StrataModel]:
@@ -85,9 +34,12 @@ def teach(samples: list[Sample], criteria: list[str], options: StrataOptions, le
     normalized = [model.normalized() for model in models]
 
     for members in [range(len(models))] if options.shared_weights else np.arange(len(models))[:, None]:
+        if learn and options.pillar_weights:
+            models[members[0]].weights = given_weights(models[members[0]], options)
+            continue
         learning = Learning(np.hstack([normalized[k] for k in members]), criteria, options)
         own = np.concatenate([grades[k] for k in members])
-        weights = _ordinal_logit(learning.problem, own) if learn else learning.problem.most_equal()
+        weights = learned_weights(learning.problem, own) if learn else learning.problem.most_equal()
         # One of several groups may have all its scores tied, since the others still give it boundaries.
         weights = learning.finish(weights, may_tie=len(members) < len(models))
         if len(np.unique(own[own > 0])) < 2:
@@ -95,14 +47,14 @@ def teach(samples: list[Sample], criteria: list[str], options: StrataOptions, le
         for k in members:
             models[k].weights, models[k].notes = weights, list(learning.notes)
 
-    scores = [model.scores(model.scaling.reference) for model in models]
-    pooled = _boundaries(np.concatenate(scores), np.concatenate(grades))
-    tied = _TIED * np.ptp(np.concatenate(scores))
+    scores = [model.weights @ own for model, own in zip(models, normalized, strict=True)]  # type: ignore[operator]
+    pooled = cache(lambda: _boundaries(np.concatenate(scores), np.concatenate(grades)))
+    tied = TIED * np.ptp(np.concatenate(scores))
     for model, own_scores, own, own_counts in zip(models, scores, grades, counts, strict=True):
         if own_counts.all() and np.ptp(own_scores[own > 0]) > tied:
             model.boundaries = _boundaries(own_scores, own)
         else:
-            model.boundaries = pooled
+            model.boundaries = pooled()
             model.notes.append("It lacks examples of some grade, so its boundaries are those of all groups' examples.")
     return models
 

@@ -1,6 +1,6 @@
 """From one group's scaling to its model, by any method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,8 @@ from stratcore.strata.layers import Layers
 from stratcore.strata.method import METHODS
 from stratcore.strata.model import Sample, StrataModel
 from stratcore.strata.options import StrataOptions
-from stratcore.strata.partition import best_boundaries, within_strata
+from stratcore.strata.partition import best_boundaries, boundaries_below, within_strata
+from stratcore.strata.weights import makeup
 
 PROVEN_GAP = 1e-6
 _DIGITS = 12  # scores keep this many, so that sums which are equal on paper tie
@@ -46,15 +47,32 @@ class Fit:
 
     @cached_property
     def strata(self) -> Ints:
+        """By the scores alone."""
         return self.model.strata(self.scores)
 
     @cached_property
+    def steadied(self) -> Ints:
+        """The strata after any margin."""
+        return self.model.strata(self.scores, self.sample.previous)
+
+    @property
+    def values(self) -> Floats:
+        complete, gapped = self.model.scaling.reference, self.sample.gapped
+        return complete if gapped is None else np.hstack([complete, gapped])
+
+    @property
+    def complete(self) -> slice:
+        return slice(len(self.sample))
+
+    @cached_property
     def objective(self) -> float:
-        return within_strata(self.scores, self.strata)
+        return within_strata(self.scores[self.complete], self.strata[self.complete])
 
     @property
     def lower_bound(self) -> float | None:
-        return None if self.model.lower_bound is None else min(self.model.lower_bound, self.objective)
+        """None unless the method made the strata that it proved."""
+        proved = self.model.lower_bound if self.model.cut_by == "method" else None
+        return None if proved is None else min(proved, self.objective)
 
     @property
     def gap(self) -> float | None:
@@ -66,7 +84,7 @@ class Fit:
     @cached_property
     def distances(self) -> Floats:
         """To the strata of each criterion alone."""
-        return distances_to_criteria(self.model.normalized(), self.strata, self.model.n_strata)
+        return distances_to_criteria(self.model.normalized(), self.strata[self.complete], self.model.n_strata)
 
 
 def _scored(model: StrataModel) -> Floats:
@@ -74,6 +92,52 @@ def _scored(model: StrataModel) -> Floats:
     magnitude = int(np.floor(np.log10(np.abs(scores).max(initial=1e-200))))
     model.decimals = _DIGITS - 1 - magnitude
     return np.round(scores, model.decimals)
+
+
+def _by_shares(sample: Sample, model: StrataModel, scores: Floats, options: StrataOptions) -> Floats:
+    """Under a margin, each boundary shifts as little as it must for the shares to be met even so."""
+    if not (total := len(scores) if sample.sizes is None else sample.sizes.sum()):
+        raise InputError(f"share_of: {options.share_of!r} is 0 for every object, so it has no shares.")
+    amounts = np.cumsum(options.percentages)[:-1] * total / 100
+    if (found := boundaries_below(scores, amounts, sample.sizes)) is None:
+        raise InputError("shares: every object has the same score, so none can be cut. Use other criteria.")
+    if sample.previous is not None:
+        for k, handicap in enumerate(replace(model, boundaries=found).handicaps(sample.previous)):
+            if (middle := boundaries_below(net := scores - handicap, amounts[[k]], sample.sizes)) is not None:
+                low, high = net[net < middle].max(), net[net > middle].min()
+                clear = min((high - low) / 2, model.margin / 1000)
+                found[k] = found[k] if low < found[k] < high else np.clip(found[k], low + clear, high - clear)
+    return np.minimum.accumulate(found)
+
+
+def _under_the_rules(sample: Sample, model: StrataModel, scores: Floats, options: StrataOptions) -> Fit:
+    """Add the objects with gaps, and cut where the options say. Failing those and the method's own, k-means cuts."""
+    complete, model.missing = scores, options.missing
+    if options.pillars:
+        rows = zip(
+            options.pillars.items(), makeup(model.scaling.reference, model.criteria, options).tolist(), strict=True
+        )
+        model.pillars = {key: {name: row[model.criteria.index(name)] for name in own} for (key, own), row in rows}
+    if sample.gapped is not None:
+        scores = np.append(scores, model.scores(sample.gapped))
+        kept = ~np.isnan(scores)
+        gapped, scores = sample.gapped[:, kept[len(sample) :]], scores[kept]
+        sample = replace(sample, positions=sample.positions[kept], gapped=gapped, **sample.rules_for(kept))
+    if sample.previous is not None:
+        model.margin = options.margin * float(complete.std())
+    if model.entry.fit_jointly:
+        model.grade_boundaries = model.boundaries.tolist()
+    if options.settled_strata():
+        model.n_strata = options.least_strata
+    if sample.last_boundaries is not None:
+        model.cut_by, model.boundaries = "last", sample.last_boundaries
+    elif options.fixed_boundaries:
+        model.cut_by, model.boundaries = "fixed", np.array(options.fixed_boundaries)
+    elif options.shares:
+        model.cut_by, model.boundaries = "shares", _by_shares(sample, model, scores, options)
+    elif not (model.entry.cut or model.entry.fit_jointly):
+        model.boundaries = best_boundaries(complete, model.n_strata)
+    return Fit(sample, model, scores)
 
 
 def _fit_alone(sample: Sample, criteria: list[str], options: StrataOptions) -> Fit:
@@ -86,12 +150,15 @@ def _fit_alone(sample: Sample, criteria: list[str], options: StrataOptions) -> F
     if method.weigh:
         model.weights = method.weigh(model, options, sample)
     scores = _scored(model)
-    model.boundaries = method.cut(model, scores) if method.cut else best_boundaries(scores, model.n_strata)
-    return Fit(sample, model, scores)
+    if method.cut:
+        model.boundaries = method.cut(model, scores)
+    return _under_the_rules(sample, model, scores, options)
 
 
 def fit_together(samples: list[Sample], criteria: list[str], options: StrataOptions) -> list[Fit]:
     if not (fit_jointly := METHODS[options.method].fit_jointly):
         return [_fit_alone(sample, criteria, options) for sample in samples]
     models = fit_jointly(samples, criteria, options)
-    return [Fit(sample, model, _scored(model)) for sample, model in zip(samples, models, strict=True)]
+    return [
+        _under_the_rules(sample, model, _scored(model), options) for sample, model in zip(samples, models, strict=True)
+    ]

@@ -8,9 +8,12 @@ from stratcore.errors import counted
 from stratcore.strata.examples import concordance
 from stratcore.strata.fitting import Fit
 from stratcore.strata.mixture import probabilities
+from stratcore.strata.model import StrataModel
+from stratcore.strata.options import LAST, StrataOptions
 
 _DECIDING_SHARE = 0.95  # of the score's spread: the other criteria then move almost no object
 _FAR_OUT = 3  # interquartile ranges beyond a quartile: Tukey's outer fence
+_SHARE_MISSED = 1  # percentage points
 _SMALL_STRATUM = 0.02  # of the objects
 
 
@@ -20,13 +23,15 @@ def weights(fit: Fit) -> pd.DataFrame:
     if fit.draws and fit.draws.weights:
         low, high = np.quantile(fit.draws.weights, [0.025, 0.975], axis=0)
     columns = {"criterion": model.criteria, "weight": np.nan if model.weights is None else model.weights}
-    return pd.DataFrame(columns | {"low": low, "high": high, "minimized": model.scaling.sign < 0})
+    return pd.DataFrame(columns | {"low": low, "high": high, "minimized": model.scaling.sign < 0}).assign(
+        pillar=list(map({name: pillar for pillar, own in model.pillars.items() for name in own}.get, model.criteria))
+    )
 
 
 def memberships(fit: Fit) -> dict[str, Floats]:
     """Each object's `probability` and `draw_share`, where the fit has them, with a row for each stratum."""
     found = {}
-    if mixture := fit.model.mixture:
+    if (mixture := fit.model.mixture) and fit.model.cut_by == "method":
         centres, shares = np.array(mixture["centres"]), np.array(mixture["shares"])
         found["probability"] = probabilities(fit.scores, centres, shares, mixture["variance"])
     if fit.draws and fit.draws.weights:
@@ -43,12 +48,18 @@ def examples(fit: Fit, ids: pd.Index) -> pd.DataFrame:
     """Each example as placed with its own grade hidden, those farthest from their grade's scores first."""
     grades, (scores, strata) = (
         fit.sample.grades,
-        fit.held_out[0] if fit.held_out else np.full((2, len(fit.scores)), np.nan),
+        fit.held_out[0] if fit.held_out else np.full((2, len(fit.sample)), np.nan),
     )
-    edges = np.concatenate([[np.inf], fit.model.boundaries, [-np.inf]])
+    edges = np.concatenate([[np.inf], fit.model.grade_boundaries, [-np.inf]])
+    positions = fit.positions[fit.complete]
     outside = np.maximum(np.maximum(scores - edges[grades - 1], edges[grades] - scores), 0) / (fit.scores.std() or 1)
-    columns = {"id": ids.take(fit.positions), "grade": grades, "stratum": fit.strata, "held_out_score": scores}
-    table = pd.DataFrame(columns | {"held_out_stratum": pd.array(strata, "Int64"), "dispute": outside}, fit.positions)
+    columns = {
+        "id": ids.take(positions),
+        "grade": grades,
+        "stratum": fit.strata[fit.complete],
+        "held_out_score": scores,
+    }
+    table = pd.DataFrame(columns | {"held_out_stratum": pd.array(strata, "Int64"), "dispute": outside}, positions)
     return table[grades > 0].sort_index().sort_values("dispute", ascending=False, kind="stable")
 
 
@@ -65,24 +76,33 @@ def agreement(fit: Fit) -> pd.DataFrame:
 
 def confusion(fit: Fit) -> pd.DataFrame:
     """The held-out examples of each grade in each stratum."""
-    strata = range(1, fit.model.n_strata + 1) if fit.held_out else range(0)
+    strata = range(1, len(fit.model.grade_boundaries) + 2) if fit.held_out else range(0)
     found = fit.held_out[0][1] if fit.held_out else None
     rows = [(grade, k, int(((fit.sample.grades == grade) & (found == k)).sum())) for grade in strata for k in strata]
     return pd.DataFrame(rows, columns=["grade", "stratum", "examples"])
 
 
-def boundaries(fit: Fit) -> pd.DataFrame:
-    cuts = fit.model.boundaries
+def shares(fit: Fit) -> Floats:
+    """Of the objects in each stratum before any override, or of their sizes."""
+    amounts = np.bincount(fit.steadied, fit.sample.sizes, len(fit.model.boundaries) + 2)[1:]
+    return amounts / (amounts.sum() or np.nan)
+
+
+def boundaries(fit: Fit, final_strata: Floats) -> pd.DataFrame:
+    """`final_strata` are those of all the group's rows."""
+    cuts, final = fit.model.boundaries, final_strata[~np.isnan(final_strata)].astype(int)
+    count = max(len(cuts) + 1, final.max(initial=0))
     sizes = np.bincount(fit.strata, minlength=len(cuts) + 2)[1:]
-    return pd.DataFrame(
-        {
-            "stratum": np.arange(1, len(sizes) + 1),
-            "size": sizes,
-            "centre": np.bincount(fit.strata, fit.scores, len(sizes) + 1)[1:] / np.where(sizes, sizes, np.nan),
-            "lower_boundary": np.append(cuts, np.nan),
-            "upper_boundary": np.append(np.nan, cuts),
-        }
-    )
+    columns = {
+        "centre": np.bincount(fit.strata, fit.scores, len(sizes) + 1)[1:] / np.where(sizes, sizes, np.nan),
+        "lower_boundary": np.append(cuts, np.nan),
+        "upper_boundary": np.append(np.nan, cuts),
+        "computed_size": sizes,
+        "share": shares(fit),
+        "margin": fit.model.margin or np.nan,
+    }
+    counts = pd.DataFrame({"stratum": np.arange(count) + 1, "size": np.bincount(final, minlength=count + 1)[1:]})
+    return counts.join(pd.DataFrame(columns))
 
 
 def profiles(fit: Fit) -> pd.DataFrame:
@@ -90,7 +110,7 @@ def profiles(fit: Fit) -> pd.DataFrame:
 
     That point lies between the mean normalized values of the stratum and of the one below.
     """
-    model, strata = fit.model, fit.strata
+    model, strata = fit.model, fit.strata[fit.complete]
     values, normalized, present = model.scaling.reference, model.normalized(), np.unique(strata)
     means = {k: normalized[:, strata == k].mean(axis=1) for k in present}
     parts = []
@@ -107,31 +127,76 @@ def profiles(fit: Fit) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
+def normalized_and_weights(model: StrataModel, values: Floats) -> tuple[Floats, Floats]:
+    """What each object's score is the sum of products of. The weights are NaN if it is no such sum."""
+    absent = np.isnan(filled := model.filled(values))
+    normalized, weights = model.scaling.apply(filled), model.linear_weights
+    if absent.any():
+        return np.where(absent, np.nan, normalized), model.weights_on(~absent)
+    return normalized, np.full((len(values), 1), np.nan) if weights is None else weights[:, None]
+
+
+def values_needed(model: StrataModel, normalized: Floats, weights: Floats, shortfall: Floats) -> Floats:
+    """For each criterion, the value at which it alone would add `shortfall` to each score. NaN where none would."""
+    needed = np.full(normalized.shape, np.nan)
+    for j, own in enumerate(np.where(weights, weights, np.nan)):
+        if not np.isnan(own).all():
+            needed[j] = model.scaling.value_reaching(j, normalized[j] + shortfall / own)
+    return needed
+
+
+def pillar_scores(fit: Fit, ids: pd.Index) -> pd.DataFrame | None:
+    """Each object's weighted mean of each pillar's normalized criteria, as far as it has them."""
+    model, order = fit.model, np.argsort(fit.positions)
+    if not model.pillars:
+        return None
+    normalized = normalized_and_weights(model, fit.values[:, order])[0]
+    parts = np.array([[own.get(name, 0.0) for name in model.criteria] for own in model.pillars.values()])
+    present = parts @ ~np.isnan(normalized)
+    scores = parts @ np.nan_to_num(normalized) / np.where(present, present, np.nan)
+    keys = {
+        "id": ids.take(np.tile(fit.positions[order], len(parts))),
+        "pillar": np.repeat(list(model.pillars), len(order)),
+    }
+    return pd.DataFrame(keys | {"score": scores.ravel()})
+
+
 def contributions(fit: Fit, ids: pd.Index) -> pd.DataFrame:
     """Each criterion's part of each score, and the change in it alone that would lift the object a stratum."""
     model, order = fit.model, np.argsort(fit.positions)
-    values, scores = model.scaling.reference.take(order, axis=1), fit.scores[order]
-    normalized = model.scaling.apply(values)
-    parts, lift = np.full((2, *values.shape), np.nan)
-    if (linear := model.linear_weights) is not None:
-        parts = linear[:, None] * normalized
-        shortfall = np.append(np.nan, model.boundaries)[model.strata(scores) - 1] - scores
-        for j in np.flatnonzero(linear).tolist():
-            lift[j] = model.scaling.value_reaching(j, normalized[j] + shortfall / linear[j]) - values[j]
+    values = fit.values.take(order, axis=1)
+    normalized, weights = normalized_and_weights(model, values)
+    above = np.append(np.nan, model.boundaries)[fit.steadied - 1]
+    if fit.sample.previous is not None and len(model.boundaries):
+        above += model.handicaps(fit.sample.previous)[np.maximum(fit.steadied - 2, 0), np.arange(len(order))]
+    parts, lift = weights * normalized, values_needed(model, normalized, weights, (above - fit.scores)[order]) - values
     criterion = pd.Categorical.from_codes(np.repeat(np.arange(len(values)), len(order)), model.criteria)
     keys = {"id": ids.take(np.tile(fit.positions[order], len(values))), "criterion": criterion}
     columns = {"value": values, "normalized": normalized, "contribution": parts, "to_rise": lift}
     return pd.DataFrame(keys | {name: column.ravel() for name, column in columns.items()}, copy=False)
 
 
-def notes(fit: Fit) -> list[str]:
+def _on_the_rules(fit: Fit, options: StrataOptions) -> list[str]:
+    found = []
+    if options.boundaries == LAST and fit.model.cut_by != LAST:
+        found.append(f"There are no boundaries to keep, so they were set by the {fit.model.cut_by}.")
+    if fit.model.cut_by == "shares":
+        met, sizes = 100 * shares(fit), fit.sample.sizes
+        if np.abs(met - options.percentages).max() > max(_SHARE_MISSED, 100 / len(fit.scores)):
+            cause = "Ties" if sizes is None else "Ties and large objects"
+            found.append(f"{cause} make the shares {', '.join(f'{share:.1f}%' for share in met)}.")
+    return found
+
+
+def notes(fit: Fit, options: StrataOptions) -> list[str]:
     """What was decided, what makes the result less than it seems, and what to try."""
     model, scores = fit.model, fit.scores
-    found, sizes = list(model.notes), np.bincount(fit.strata)[1:]
+    found, sizes = [*model.notes, *_on_the_rules(fit, options)], np.bincount(fit.strata)[1:]
     advice = "--normalize deskew or rank" if model.scaling.transform == "none" else "--normalize rank"
     if np.count_nonzero(sizes) < model.n_strata:
         made = counted(int(np.count_nonzero(sizes)), "stratum", "strata")
-        found.append(f"There are {made}, not {model.n_strata}: {model.entry.why_fewer_strata}.")
+        why = model.entry.why_fewer_strata if model.cut_by == "method" else "no score falls in the others"
+        found.append(f"There are {made}, not {model.n_strata}: {why}.")
     if (
         model.weights is not None
         and len(model.criteria) > 1

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from stratcore.strata.model import Sample, StrataModel
     from stratcore.strata.options import StrataOptions
 
-BOUNDED = ("normalize", "min_weight", "max_weight")
+BOUNDED = ("normalize", "min_weight", "max_weight", "pillars")
 """The options of a method that learns weights."""
+WEIGHTED = ("normalize", "weights", "pillars", "pillar_weights")
+"""Those of one that is given them."""
 
 
 @dataclass(frozen=True)

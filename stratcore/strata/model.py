@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stratcore.compute import Floats, Ints
+from stratcore.compute import Bools, Floats, Ints
 from stratcore.strata.method import METHODS, Method
 from stratcore.strata.partition import strata_of
 from stratcore.strata.scaling import Scaling
@@ -33,14 +33,19 @@ class StrataModel:
     evidence: list[dict[str, Any]] = field(default_factory=list)
     """For each number of strata, where it was chosen from the data."""
     notes: list[str] = field(default_factory=list)
+    missing: str = "unplaced"
+    pillars: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Each one's criteria, with their shares of it."""
+    cut_by: str = "method"
+    """Or shares, fixed or last."""
+    grade_boundaries: list[float] = field(default_factory=list)
+    """With examples, those between their grades, whatever cuts the strata."""
+    margin: float = 0
+    """On the scale of the score."""
 
     @property
     def entry(self) -> Method:
         return METHODS[self.method]
-
-    @property
-    def n_objects(self) -> int:
-        return self.scaling.reference.shape[1]
 
     @property
     def linear_weights(self) -> Floats | None:
@@ -51,9 +56,33 @@ class StrataModel:
         """The fitted objects, in a new array."""
         return self.scaling.apply(self.scaling.reference)
 
+    def filled(self, values: Floats) -> Floats:
+        """Where gaps count as worst, with the worst of the fitted objects' values in each."""
+        if self.missing != "worst" or not (gaps := np.isnan(values)).any():
+            return values
+        sign = self.scaling.sign[:, None]
+        return np.where(gaps, sign * (sign * self.scaling.reference).min(axis=1, keepdims=True), values)
+
+    def weights_on(self, present: Bools) -> Floats:
+        """Each object's own weights, or NaN. An absent criterion's goes to the rest of its pillar, or else to all."""
+        assert self.weights is not None
+        weights, whole = self.weights[:, None] * present, np.abs(self.weights)
+        for own in self.pillars.values():
+            rows = np.isin(self.criteria, list(own))
+            left = np.abs(weights[rows]).sum(axis=0)
+            weights[rows] *= whole[rows].sum() / np.where(left, left, 1)
+        left = np.abs(weights).sum(axis=0)
+        return np.where(
+            present.all(axis=0), self.weights[:, None], weights * whole.sum() / np.where(left, left, np.nan)
+        )
+
     def scores(self, values: Floats) -> Floats:
-        scaling, scores = self.scaling, np.zeros(values.shape[1])
-        if (weights := self.linear_weights) is not None:
+        """NaN for an object that has too few values."""
+        scaling, scores, values = self.scaling, np.zeros(values.shape[1]), self.filled(values)
+        if self.missing == "present" and (gapped := np.isnan(values).any(axis=0)).any():
+            scores[~gapped], own = self.scores(values[:, ~gapped]), values[:, gapped]
+            scores[gapped] = (self.weights_on(~np.isnan(own)) * np.nan_to_num(scaling.apply(own))).sum(axis=0)
+        elif (weights := self.linear_weights) is not None:
             # Criterion by criterion, so that equal rows get equal bits wherever they stand.
             for j in np.flatnonzero(weights).tolist():
                 scores += (scaling.transformed(j, values[j]) - scaling.offset[j]) * (weights[j] / scaling.scale[j])
@@ -62,8 +91,16 @@ class StrataModel:
             scores = score(fitted if values is scaling.reference else scaling.apply(values), fitted, self.weights)
         return scores if self.decimals is None else np.round(scores, self.decimals)
 
-    def strata(self, scores: Floats) -> Ints:
-        return strata_of(scores, self.boundaries)
+    def strata(self, scores: Floats, previous: Ints | None = None) -> Ints:
+        """By the scores alone, or under the margin for objects with these `previous` strata."""
+        if previous is None:
+            return strata_of(scores, self.boundaries)
+        return 1 + (~(scores >= self.boundaries[:, None] + self.handicaps(previous))).sum(axis=0)
+
+    def handicaps(self, previous: Ints) -> Floats:
+        """What the margin adds to each boundary, for objects with these strata before, or 0 for none."""
+        was_above = previous <= np.arange(1, self.n_strata)[:, None]
+        return (self.margin * np.where(previous == 0, 0, np.where(was_above, -1, 1)))[: len(self.boundaries)]
 
     def to_data(self) -> dict[str, Any]:
         data = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in vars(self).items()}
@@ -84,10 +121,10 @@ class StrataModel:
 
 @dataclass(frozen=True)
 class Sample:
-    """One group's complete objects, ready to fit."""
+    """One group's objects, ready to fit. The complete ones alone shape the scaling and the weights."""
 
     positions: Ints
-    """In the whole table. Every array on objects follows their order."""
+    """In the whole table: the complete objects, then the `gapped`. Every array on objects follows their order."""
     scaling: Scaling
     grades: Ints
     """Of the examples, from 1, and 0 for the other objects."""
@@ -97,6 +134,17 @@ class Sample:
     """Weights at which layers were found."""
     untested: bool = False
     """Whether it takes the mixture only for the other groups' layers, so that it has no weights to learn."""
+    gapped: Floats | None = None
+    """The values of objects that lack some, and are to be placed even so."""
+    sizes: Floats | None = None
+    previous: Ints | None = None
+    """With a margin, each object's stratum before, or 0."""
+    last_boundaries: Floats | None = None
+
+    def rules_for(self, objects: np.ndarray) -> dict[str, Any]:
+        """The sizes and the previous strata of some of its objects."""
+        return {key: own[objects] for key in ("sizes", "previous") if (own := getattr(self, key)) is not None}
 
     def __len__(self) -> int:
-        return len(self.positions)
+        """Of the complete objects."""
+        return self.scaling.reference.shape[1]

@@ -7,6 +7,7 @@ from stratcore.kernels import kernel
 
 _CELLS_AT_ONCE = 500_000  # scores in a batch, which then stay in the processor's cache
 _THREADED_CELLS = 40_000  # fewer are done before a thread has started
+TIED = 1e-9  # of the scores' range
 _BRACKETED = 200  # with more distinct scores, narrowing the cuts first saves time
 
 
@@ -125,6 +126,22 @@ def best_boundaries(scores: Floats, n_strata: int) -> Floats:
     mean = scores.mean()
     boundaries = cut_scores((scores - mean)[None], n_strata)[0][0]
     return boundaries[np.isfinite(boundaries)] + mean
+
+
+def boundaries_below(scores: Floats, amounts: Floats, sizes: Floats | None = None) -> Floats | None:
+    """Midway between scores, with as near to each of `amounts` above it as ties allow. None if all scores tie.
+
+    The amounts count objects, or else their `sizes`.
+    """
+    order = None if sizes is None else np.argsort(-scores)
+    falling = -np.sort(-scores) if order is None else scores[order]
+    gaps = np.flatnonzero(-np.diff(falling) > TIED * (falling[0] - falling[-1]))
+    if not len(gaps):
+        return None
+    above = gaps + 1 if sizes is None else np.cumsum(sizes[order])[gaps]
+    halfway = (above[:-1] + above[1:]) / 2 * (1 + TIED)  # of two that are equally near, the smaller
+    nearest = gaps[np.searchsorted(halfway, amounts)]
+    return (falling[nearest] + falling[nearest + 1]) / 2
 
 
 def strata_of(scores: Floats, boundaries: Floats) -> Ints:

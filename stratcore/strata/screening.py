@@ -1,6 +1,6 @@
 """Keeps constant, duplicated and graded criteria from making the fit trivial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stratcore.strata.model import StrataModel
 from stratcore.strata.options import StrataOptions
 from stratcore.strata.problem import Problem
 from stratcore.strata.scaling import is_constant
+from stratcore.strata.weights import makeup
 
 _ALWAYS_GRADES, _MOST_GRADES = 5, 10  # distinct values; between these, only where each has two objects on average
 _ROUNDING = 1e-9  # of a column's range or of the weights' sum: text files hold no finer differences
@@ -24,23 +25,30 @@ class Screening:
     lower: Floats
     upper: Floats
     notes: list[str]
+    pillars: Floats | None = None
+    """Their makeup. All of the above is then about pillars, in place of criteria."""
+
+    def _summed(self, per_row: Floats) -> Floats:
+        varying = self.fitted_as >= 0
+        return np.bincount(self.fitted_as[varying], per_row[varying]).astype(float)
 
     def merged(self, per_criterion: Floats) -> Floats:
-        varying = self.fitted_as >= 0
-        return np.bincount(self.fitted_as[varying], per_criterion[varying]).astype(float)
+        return self._summed(per_criterion if self.pillars is None else (self.pillars > 0) @ per_criterion)
 
     def problem(self, normalized: Floats, n_strata: int) -> Problem:
         """Centres `normalized` in place."""
+        normalized = normalized if self.pillars is None else self.pillars @ normalized
         rows = [self.fitted_as.tolist().index(row) for row in range(self.fitted_as.max() + 1)]
         columns = normalized if len(rows) == len(normalized) else normalized[rows]
         columns -= columns.mean(axis=1, keepdims=True)
-        return Problem(columns, self.merged(self.lower), np.minimum(self.merged(self.upper), 1), n_strata)
+        return Problem(columns, self._summed(self.lower), np.minimum(self._summed(self.upper), 1), n_strata)
 
     def shared_out(self, weights: Floats) -> Floats:
         """Duplicates share their weight, within each one's bounds."""
-        room, total_room = self.upper - self.lower, self.merged(self.upper - self.lower)
-        used = (weights - self.merged(self.lower)) / np.maximum(total_room, TINY)
-        return np.clip(self.lower + room * used[self.fitted_as], self.lower, self.upper)
+        room, total_room = self.upper - self.lower, self._summed(self.upper - self.lower)
+        used = (weights - self._summed(self.lower)) / np.maximum(total_room, TINY)
+        shared = np.clip(self.lower + room * used[self.fitted_as], self.lower, self.upper)
+        return shared if self.pillars is None else shared @ self.pillars
 
 
 def count_grades(column: Floats, n_strata: int) -> int:
@@ -59,6 +67,11 @@ def _same_but_for_a_shift(a: Floats, b: Floats, tolerance: float) -> bool:
 
 def screen(normalized: Floats, criteria: list[str], options: StrataOptions, n_strata: int) -> Screening:
     """With an `n_strata` of 0, no weights are sought in the scores' own shape, so grades need no cap."""
+    if options.pillars:
+        parts = makeup(normalized, criteria, options)
+        return replace(
+            screen(parts @ normalized, list(options.pillars), options.using(pillars={}), n_strata), pillars=parts
+        )
     fitted_as, notes = np.full(len(criteria), -1), []
     originals: list[int] = []
     for j, column in enumerate(normalized):

@@ -12,13 +12,20 @@ _MOST_SKEWNESS, _MOST_KURTOSIS = 1.0, 6.0  # past either, a few objects hold muc
 
 def _excess(values: Floats) -> float:
     """Above 1 where the tails need treating."""
-    centred = values - values.mean()
+    count = len(values)
+    centred = values - values.sum() / count
     centred /= max(np.abs(centred).max(), TINY)  # so that fourth powers neither overflow nor vanish
     squares = centred * centred
-    if not (variance := squares.mean()):
+    if not (variance := squares.sum() / count):
         return 0.0
-    skewness, kurtosis = (squares * centred).mean() / variance**1.5, (squares * squares).mean() / variance**2 - 3
+    skewness, kurtosis = squares @ centred / count / variance**1.5, squares @ squares / count / variance**2 - 3
     return max(abs(skewness) / _MOST_SKEWNESS, kurtosis / _MOST_KURTOSIS)
+
+
+def _median(values: Floats) -> float:
+    """NumPy's own takes several times as long on a group's few hundred values."""
+    ordered = np.sort(values)
+    return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
 
 def centre_and_width(values: Floats) -> tuple[float, float]:
@@ -29,9 +36,9 @@ def centre_and_width(values: Floats) -> tuple[float, float]:
     for from_zero in [True, False][not one_sided :]:
         if least <= 1:
             break
-        centre = 0.0 if from_zero else float(np.median(values))
+        centre = 0.0 if from_zero else _median(values)
         distances = np.abs(values - centre)
-        width = float(np.median(distances[distances > 0]))
+        width = _median(distances[distances > 0])
         if (excess := _excess(np.arcsinh((values - centre) / width))) < 0.99 * least:  # two grades stay as they are
             least, best = excess, (centre, width)
     return best

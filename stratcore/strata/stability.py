@@ -10,7 +10,7 @@ from stratcore.errors import InputError
 from stratcore.strata.coherence import distance_between
 from stratcore.strata.fitting import Draws, Fit, fit_together
 from stratcore.strata.method import METHODS
-from stratcore.strata.model import Sample, StrataModel
+from stratcore.strata.model import Sample
 from stratcore.strata.options import StrataOptions
 from stratcore.strata.scaling import fit_scaling
 
@@ -29,14 +29,19 @@ def usual_draws(family: list[Fit]) -> int:
 
 
 def _resampled(fit: Fit, options: StrataOptions, number: int) -> Sample:
-    count, random = len(fit.positions), np.random.default_rng([options.seed, number])
+    count, random = len(fit.sample), np.random.default_rng([options.seed, number])
     while True:  # a tiny group's objects can be drawn all alike, which must not cost the other groups their draw
         repeats = np.bincount(random.integers(count, size=count), minlength=count)
         values = np.repeat(fit.model.scaling.reference, repeats, axis=1)
         if np.ptp(values, axis=1).any():
             break
     grades = np.repeat(fit.sample.grades, repeats) if options.examples else fit.sample.grades
-    return replace(fit.sample, scaling=fit_scaling(values, fit.model.criteria, options), grades=grades, near=fit.model)
+    rules = {}
+    if options.share_of or options.margin:
+        rules = fit.sample.rules_for(np.append(np.repeat(np.arange(count), repeats), np.arange(count, len(fit.scores))))
+    return replace(
+        fit.sample, scaling=fit_scaling(values, fit.model.criteria, options), grades=grades, near=fit.model, **rules
+    )
 
 
 def draw(options: StrataOptions, run: tuple[list[Fit], int]) -> list[tuple[Floats, np.ndarray]]:
@@ -49,12 +54,12 @@ def draw(options: StrataOptions, run: tuple[list[Fit], int]) -> list[tuple[Float
     found = []
     for fit, model in zip(family, (refit.model for refit in refits), strict=True):
         weights = np.full(len(model.criteria), np.nan) if model.weights is None else model.weights
-        found.append((weights, model.strata(model.scores(fit.model.scaling.reference)).astype(np.int8)))
+        found.append((weights, model.strata(model.scores(fit.values), fit.sample.previous).astype(np.int8)))
     return found
 
 
-def no_draws(model: StrataModel) -> Draws:
-    return Draws([], np.zeros((model.n_strata, model.n_objects), np.int32))
+def no_draws(fit: Fit) -> Draws:
+    return Draws([], np.zeros((fit.model.n_strata, len(fit.positions)), np.int32))
 
 
 def count_draw(fit: Fit, weights: Floats, strata: np.ndarray) -> None:
@@ -82,18 +87,19 @@ def refit(options: StrataOptions, run: tuple[list[Fit], tuple[str, str]]) -> lis
     options = options.without(what) if change == "drop" else options.using(normalize=what)
 
     def varied(fit: Fit) -> Sample:
-        values = fit.model.scaling.reference[[name in names for name in model.criteria]]
+        if change == "normalize" and fit.model.cut_by in ("fixed", "last"):
+            raise InputError("the boundaries are scores on one scale")
+        values = fit.model.scaling.reference[rows := [name in names for name in model.criteria]]
+        gapped = None if fit.sample.gapped is None else fit.sample.gapped[rows]
         if not np.ptp(values, axis=1).any():
             raise InputError("the other criteria are the same for every object")
-        if options.normalize == "log" and values.min() < 0:
+        if options.normalize == "log" and (fit.values[rows] < 0).any():
             raise InputError(NO_LOG)
-        return replace(fit.sample, scaling=fit_scaling(values, names, options), start=None)
+        return replace(fit.sample, scaling=fit_scaling(values, names, options), start=None, gapped=gapped)
 
     try:
         pairs = zip(family, fit_together(list(map(varied, family)), names, options), strict=True)
     except InputError as error:
         return [row | {"reason": str(error)} for _ in family]
-    return [
-        row | {"moved": int((fit.strata != other.strata).sum()), "distance": distance_between(fit.strata, other.strata)}
-        for fit, other in pairs
-    ]
+    strata = [(fit.steadied[fit.complete], other.steadied[fit.complete]) for fit, other in pairs]
+    return [row | {"moved": int((old != new).sum()), "distance": distance_between(old, new)} for old, new in strata]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import MapWork, in_batches
+from stratcore.compute import Floats, MapWork, in_batches
 from stratcore.errors import InputError
 from stratcore.rules import enforce
 from stratcore.strata import examples, stability
@@ -20,6 +20,7 @@ from stratcore.strata.layers import Layers, are_layered
 from stratcore.strata.method import METHODS
 from stratcore.strata.model import Sample, StrataModel
 from stratcore.strata.options import USUAL_STRATA, StrataOptions
+from stratcore.strata.overriding import Overridden, override
 from stratcore.strata.scaling import fit_scaling
 from stratcore.strata.screening import screen
 
@@ -27,6 +28,7 @@ _OBJECTS_IN_A_BATCH = 400_000  # fitting this many is worth a trip to a cluster
 _FIT_OVERHEAD = 5_000  # any fit costs as much as this many more objects would
 _THREADED_OBJECTS = 5_000  # smaller fits are mostly Python, which threads only slow down
 _DRAWS_PER_FIT = 25  # a bootstrap draw starts near its answer, so this many cost one fit
+ALL_EXCLUDED = "all its rows are excluded"
 Group = str | None
 """An ungrouped table is one group, called None."""
 
@@ -50,14 +52,29 @@ class Fitted:
     options: StrataOptions
     fits: dict[Group, Fit]
     skipped: dict[Group, str]
+    overridden: Overridden | None = None
+
+    def spread(self, of_fit: Callable[[Fit], np.ndarray | float]) -> Floats:
+        """A value for each row of the table, NaN for those with no score."""
+        values = np.full(len(self.criteria), np.nan)
+        for fit in self.fits.values():
+            values[fit.positions] = of_fit(fit)
+        return values
+
+    def final_strata(self) -> Floats:
+        strata = self.spread(lambda fit: fit.steadied)
+        if self.overridden:
+            strata[self.overridden.rows.index] = self.overridden.rows["stratum"]
+        return strata
 
 
 def _mapped(
-    map_work: MapWork, work: Callable[..., Any], items: list[Any], sizes: list[int], fits: float
+    map_work: MapWork, work: Callable[..., Any], items: list[Any], sizes: list[int], fits: float, groups: int = 1
 ) -> Iterator[Any]:
-    """`sizes` are the items' numbers of objects, and each item is as much work as `fits` fits."""
+    """`sizes` are the items' numbers of objects, in so many `groups`. Each item is as much work as `fits` fits."""
     shares = [fits * (size + _FIT_OVERHEAD) / _OBJECTS_IN_A_BATCH for size in sizes]
-    return in_batches(map_work, work, items, shares, threaded=fits <= 1 and max(sizes, default=0) > _THREADED_OBJECTS)
+    threaded = fits <= 1 and np.mean(sizes or 0) > _THREADED_OBJECTS * groups
+    return in_batches(map_work, work, items, shares, threaded=bool(threaded))
 
 
 def _families(groups: dict[Group, Any], options: StrataOptions) -> list[list[Group]]:
@@ -65,15 +82,31 @@ def _families(groups: dict[Group, Any], options: StrataOptions) -> list[list[Gro
     return [list(groups)] if groups and METHODS[options.method].fit_jointly else [[group] for group in groups]
 
 
+def _with_the_rules(sample: Sample, criteria: Criteria, group: Group, options: StrataOptions) -> Sample:
+    if options.missing != "unplaced" and len(gapped := criteria.gapped(group)):
+        sample = replace(sample, positions=np.append(sample.positions, gapped), gapped=criteria.values[:, gapped])
+    if criteria.sizes is not None:
+        sample = replace(sample, sizes=criteria.sizes.to_numpy()[sample.positions])
+    if (before := criteria.standing.previous_strata) is not None:
+        sample = replace(sample, previous=before["stratum"].iloc[sample.positions].to_numpy(int, na_value=0))
+    if (last := criteria.standing.previous_boundaries) is not None:
+        own = last["boundary"][last["group"].isna() if group is None else last["group"] == group]
+        sample = replace(sample, last_boundaries=own.to_numpy() if len(own) else None)
+    return sample
+
+
 def normalize(criteria: Criteria, options: StrataOptions) -> Normalized:
     """Choose each group's objects, and put their criteria on one scale."""
     options = options.naming(criteria.names)
-    if options.shared_weights and criteria.groups is None:
-        raise InputError("shared_weights: there are no groups, so it would have no effect. Remove it, or add --by.")
+    for key in ("shared_weights", "overall") if criteria.groups is None else ():
+        if getattr(options, key) != StrataOptions.model_fields[key].default:
+            raise InputError(f"{key}: there are no groups, so it would have no effect. Remove it, or add --by.")
     normalized, grades = Normalized(criteria, options, options, {}, {}), criteria.grades(options.grades)
     for group, positions in criteria.by_group.items():
         try:
             if criteria.groups is not None:
+                if not criteria.included[positions].any():
+                    raise InputError(ALL_EXCLUDED)
                 if group is None:
                     raise InputError(NO_GROUP)
                 enforce([enough_objects(criteria, positions, options.least_strata)])
@@ -81,7 +114,9 @@ def normalize(criteria: Criteria, options: StrataOptions) -> Normalized:
             scaling = fit_scaling(criteria.values.take(placed, axis=1), criteria.names, options)
             if options.examples:  # the groups are then fitted together, where one group's fault would stop them all
                 screen(scaling.apply(scaling.reference), criteria.names, options, 0)
-            normalized.samples[group] = Sample(placed, scaling, grades[placed])
+            normalized.samples[group] = _with_the_rules(
+                Sample(placed, scaling, grades[placed]), criteria, group, options
+            )
         except InputError as error:
             normalized.skipped[group] = str(error)
     return normalized
@@ -92,6 +127,10 @@ def choose_method(normalized: Normalized, map_work: MapWork = map) -> Normalized
     options, names, samples = normalized.options, normalized.criteria.names, normalized.samples
     if options.method != "auto" or options.examples:
         return replace(normalized, options=options.using(method="examples")) if options.examples else normalized
+    if options.pillar_weights:  # there is nothing to learn
+        return replace(
+            normalized, options=options.using(method="fixed", normalize=options.normalize.replace("auto", "deskew"))
+        )
     # Treating skew bends layers that are straight in the given units, so both scales are tried.
     treated = any(sample.scaling.widths.any() for sample in samples.values())
     scales = [options.normalize] if options.normalize != "auto" else ["zscore", "deskew"][: 1 + treated]
@@ -137,10 +176,18 @@ def fit_groups(normalized: Normalized, map_work: MapWork = map) -> Fitted:
     skipped = {group: outcomes[group] for group in criteria.by_group if isinstance(outcomes[group], str)}
     fits = {group: outcomes[group] for group in criteria.by_group if group not in skipped}
     if not fits:
-        group, reason = next(iter(skipped.items()))
+        group, reason = min(skipped.items(), key=lambda item: item[1] == ALL_EXCLUDED)
         raise InputError(reason if group is None else f"No group could be stratified. Group {group!r}: {reason}")
     fits = {group: replace(fit, layers=normalized.layers.get(group)) for group, fit in fits.items()}
     return Fitted(criteria, normalized.asked, options, fits, skipped)
+
+
+def decide(fitted: Fitted) -> Fitted:
+    """Apply the committee's decisions."""
+    if fitted.criteria.standing.decisions is None:
+        return fitted
+    n_strata = max(fit.model.n_strata for fit in fitted.fits.values())
+    return replace(fitted, overridden=override(fitted.criteria, fitted.final_strata(), n_strata))
 
 
 def weigh_evidence(fitted: Fitted, map_work: MapWork = map) -> Fitted:
@@ -148,7 +195,7 @@ def weigh_evidence(fitted: Fitted, map_work: MapWork = map) -> Fitted:
     options, names, fits = fitted.options, fitted.criteria.names, list(fitted.fits.values())
     values, sizes = [fit.model.scaling.reference for fit in fits], [len(fit.positions) for fit in fits]
     added: dict[str, Any] = {}
-    if fitted.asked.method == "auto":
+    if fitted.asked.method == "auto" and not options.pillar_weights:
         added["slides_weights"] = _mapped(map_work, partial(slides_weights, names, fitted.asked), values, sizes, 2)
     elif METHODS[options.method].needs_layers:
         added["layers"] = _mapped(map_work, partial(evidence_for_layers, names, options), values, sizes, 10)
@@ -170,9 +217,8 @@ def _refit_each(
     """Each run is a family of groups and what to vary. Yields each group's part of each run's result."""
     items = [([fitted.fits[group] for group in family], varied) for family, varied in runs]
     sizes = [sum(len(fit.positions) for fit in family) for family, _ in items]
-    for (family, _), found in zip(
-        runs, _mapped(map_work, partial(work, fitted.options), items, sizes, fits), strict=True
-    ):
+    results = _mapped(map_work, partial(work, fitted.options), items, sizes, fits, len(runs[0][0]) if runs else 1)
+    for (family, _), found in zip(runs, results, strict=True):
         yield from zip(family, found, strict=False)
 
 
@@ -182,7 +228,7 @@ def bootstrap(fitted: Fitted, draws: int | str = "auto", map_work: MapWork = map
     for family in _families(fitted.fits, fitted.options):
         count = stability.usual_draws([fitted.fits[group] for group in family]) if draws == "auto" else int(draws)
         runs += [(family, number) for number in range(count)]
-    fits = {group: replace(fit, draws=stability.no_draws(fit.model)) for group, fit in fitted.fits.items()}
+    fits = {group: replace(fit, draws=stability.no_draws(fit)) for group, fit in fitted.fits.items()}
     for group, (weights, strata) in _refit_each(fitted, stability.draw, runs, 1 / _DRAWS_PER_FIT, map_work):
         stability.count_draw(fits[group], weights, strata)
     return replace(fitted, fits=fits)
@@ -207,9 +253,14 @@ def place(models: dict[Group, StrataModel], criteria: Criteria) -> pd.DataFrame:
     for group in criteria.by_group:
         if model := models.get(group):
             positions = criteria.placeable(group)
+            positions = positions if model.missing == "unplaced" else np.append(positions, criteria.gapped(group))
             scores[positions] = model.scores(criteria.values.take(positions, axis=1))
+            positions = positions[~np.isnan(scores[positions])]
             strata[positions] = model.strata(scores[positions])
         else:
             skipped[group] = NO_GROUP if group is None else "the stored version has no strata for its group"
     columns = {"stratum": pd.array(strata, "Int64"), "score": scores, "reason": criteria.reasons(skipped).array}
+    columns["reason"][~np.isnan(scores)] = None
+    if any(model.missing != "unplaced" for model in models.values()):
+        columns["missing"] = criteria.lacking().array
     return pd.DataFrame(columns, criteria.rows.ids)

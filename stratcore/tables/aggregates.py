@@ -52,9 +52,12 @@ def _suspects(names: list[pd.Series], values: list[Floats], table: Table) -> Boo
 
 
 def excluded(
-    table: Table, names: list[pd.Series], values: list[Floats], options: CriteriaSource
+    table: Table, names: list[pd.Series], values: list[Floats], options: CriteriaSource, gone: Bools
 ) -> tuple[Bools, Bools]:
-    """The rows that the user excludes, and those that the export lists as groups. `names` are IDs, then titles."""
+    """The rows that the user excludes, and those that the export lists as groups.
+
+    `names` are IDs, then titles. Nothing is asked about rows that are `gone` already.
+    """
 
     def among(wanted: list[str]) -> Bools:
         return np.any([own.isin(wanted) for own in names], axis=0) if wanted else np.zeros(len(table), bool)
@@ -62,7 +65,7 @@ def excluded(
     by_user, kept = among(options.exclude), among(options.keep)
     if table.export and table.export.objects:
         return by_user, among(list(table.export.aggregates)) & ~kept
-    suspects = _suspects(names, values, table) & ~by_user & ~kept
+    suspects = _suspects(names, values, table) & ~by_user & ~kept & ~gone
     if suspects.any():
         found, first = list(names[-1].fillna(names[0])[suspects].unique()), int(suspects.argmax())
         raise AmbiguousError(

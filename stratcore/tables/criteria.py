@@ -13,9 +13,11 @@ import pyarrow as pa
 from stratcore.compute import Floats
 from stratcore.errors import AmbiguousError, InputError, counted, listed, name_key
 from stratcore.tables.aggregates import check_all_found, excluded
+from stratcore.tables.conditions import checkable, columns_in, unmet
 from stratcore.tables.exports import id_columns, matched, spread_indicators
 from stratcore.tables.ingested import (
     EXCLUDED,
+    ISSNS,
     Facts,
     Ingested,
     add_ruled_columns,
@@ -25,8 +27,10 @@ from stratcore.tables.ingested import (
     stored_name,
     unused_in,
 )
+from stratcore.tables.issns import listed_issns
+from stratcore.tables.lookups import Objects, join_all
 from stratcore.tables.merits import choose_criteria
-from stratcore.tables.options import CriteriaSource
+from stratcore.tables.options import CriteriaSource, ReadOptions
 from stratcore.tables.reading import SOURCE_COLUMN, open_tables, source_labels
 from stratcore.tables.roles import check_sentinels, find_id, periods
 from stratcore.tables.table import WIDE, Table
@@ -48,7 +52,7 @@ def _ids(table: Table, options: CriteriaSource, key: str | None) -> pd.Series:
     return ids
 
 
-def _descriptions(table: Table, key: str | None) -> dict[str, str]:
+def describing_columns(table: Table, key: str | None) -> dict[str, str]:
     """The columns of the title and the official quartile, to show beside the results."""
     titles = matched(table, table.export.label if table.export else ".*(title|name)")
     found = {"label": titles[0]} if titles and titles[0] != key else {}
@@ -59,8 +63,9 @@ def _descriptions(table: Table, key: str | None) -> dict[str, str]:
     return found
 
 
-def _described(table: Table, key: str | None) -> dict[str, pd.Series]:
-    columns, found = _descriptions(table, key), {}
+def descriptions(table: Table, key: str | None) -> dict[str, pd.Series]:
+    columns, issns = describing_columns(table, key), listed_issns(table)
+    found = {} if issns is None else {ISSNS: issns}
     if "label" in columns:
         found["label"] = titles = table.text(columns["label"])
         if table.export:
@@ -71,10 +76,11 @@ def _described(table: Table, key: str | None) -> dict[str, pd.Series]:
     return found
 
 
-def _period_that_separates(tables: list[Table], options: CriteriaSource, key: str | None) -> str:
+def _period_that_separates(tables: list[Table], ids: list[pd.Series], gone: list[pd.Series]) -> str:
     """Where objects recur, but once a period. A few that occur twice in one are left for validation to name."""
-    for name in periods(tables[0]) if key else []:
-        keys = pd.concat([pd.DataFrame({"id": _ids(t, options, key), "at": t.text(t.find(name))}) for t in tables])
+    for name in periods(tables[0]):
+        parts = zip(tables, ids, gone, strict=True)
+        keys = pd.concat([pd.DataFrame({"id": own, "at": t.text(t.find(name))})[why.isna()] for t, own, why in parts])
         recurring = keys["id"].duplicated().mean()
         if recurring > _RECURRING and keys.duplicated().mean() < _RECURRING * recurring:
             return name
@@ -99,19 +105,40 @@ def _check_no_pair_identifies(table: Table, by: str, for_a_model: bool) -> None:
 
 
 def _exclusions(
-    table: Table, columns: dict[str, pd.Series], values: list[Floats], options: CriteriaSource
+    table: Table, columns: dict[str, pd.Series], values: list[Floats], options: CriteriaSource, gone: pd.Series
 ) -> pd.Series:
     names = [columns[key] for key in ("id", "label") if key in columns]
-    by_user, by_export = excluded(table, names, values, options)
+    by_user, by_export = excluded(table, names, values, options, gone.notna().to_numpy())
     reasons = pd.array(["excluded by the job", "a group of the other rows"], "str")
-    return pd.Series(reasons.take(np.select([by_user, by_export], [0, 1], -1), allow_fill=True))
+    return pd.Series(reasons.take(np.select([by_user, by_export], [0, 1], -1), allow_fill=True)).fillna(gone)
+
+
+def join_onto(
+    tables: list[Table], ids: list[pd.Series], key: str, joined: list[list[Table]], wanted: list[str], on: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Add the `wanted` columns to the tables. Returns the rows that did not match cleanly, and notes."""
+    label = describing_columns(tables[0], key).get("label", "")
+    labels = [table.text(table.find(label)) if label else pd.Series(None, range(len(table)), "str") for table in tables]
+    objects = Objects(tables, pd.concat(ids, ignore_index=True), pd.concat(labels, ignore_index=True), key, label)
+    return join_all(objects, joined, wanted, on)
+
+
+def _join(
+    tables: list[Table], ids: list[pd.Series], key: str, options: CriteriaSource, roles: list[str], into: Ingested
+) -> None:
+    joined = [open_tables(each, ReadOptions(na=options.na)) for each in options.join]
+    wanted = [*options.criteria, *columns_in(options.where), *options.ruled_columns, *filter(None, roles)]
+    into.tables["unjoined"], notes = join_onto(tables, ids, key, joined, wanted, options.join_on)
+    into.facts.notes += notes
+    into.facts.record([table for own in joined for table in own], "join")
 
 
 def _each_once(frame: pd.DataFrame, same: list[str], exported: bool, facts: Facts) -> pd.DataFrame:
     """Exports list a journal once in each of its subject areas. It keeps the best of its quartiles."""
-    repeated = frame.duplicated(same) & frame["id"].notna()
+    kept_first = frame.sort_values(EXCLUDED, na_position="first", kind="stable") if EXCLUDED in frame else frame
+    repeated = kept_first.duplicated(same).sort_index() & frame["id"].notna()
     if not exported:
-        repeated &= ~frame.duplicated([*same, "file"])
+        repeated &= ~kept_first.duplicated([*same, "file"]).sort_index()
     if not repeated.any():
         return frame
     facts.notes.append(f"{counted(int(repeated.sum()), 'row')} repeated an ID with the same values, and counted once.")
@@ -126,11 +153,12 @@ def _each_once(frame: pd.DataFrame, same: list[str], exported: bool, facts: Fact
 
 def _in_one_line(frame: pd.DataFrame, tables: list[Table], columns: dict[str, list[str]]) -> str:
     export, criteria = tables[0].export, columns["criteria"]
-    left_out = int(frame[EXCLUDED].notna().sum()) if EXCLUDED in frame else 0
-    objects = counted(len(frame) - left_out, *(export and export.objects) or ("object", ""))
+    kept = frame[frame[EXCLUDED].isna()] if EXCLUDED in frame else frame
+    left_out, count = len(frame) - len(kept), kept["id"].nunique() if columns["by"] else len(kept)
+    objects = counted(count, *(export and export.objects) or ("object", ""))
     if columns["by"]:
-        objects = f"{counted(len(frame) - left_out, 'row')} in {counted(frame['group'].nunique(), 'group')} of "
-        objects += columns["by"][0]
+        objects += f" ({counted(len(kept), 'row')})" * (count < len(kept))
+        objects += f" in {counted(kept['group'].nunique(), 'group')} of {columns['by'][0]}"
     parts = [
         f"Read as {objects} by {counted(len(criteria), 'criterion', 'criteria')} {sampled(criteria)}",
         *[f"less being better on {len(columns['minimize'])}"] * bool(columns["minimize"]),
@@ -148,7 +176,12 @@ def read_criteria(
     An empty `by` groups by year where objects recur yearly, and None never groups. `examples` are columns of grades.
     `for_a_model`, the criteria keep the options' spelling, and no row can shape the strata.
     """
-    tables, facts = open_tables(options.file, options), Facts()
+    in_pillars = [name for own in getattr(options, "pillars", {}).values() for name in own]
+    options, size = (
+        options.model_copy(update={"criteria": options.criteria or in_pillars}),
+        getattr(options, "share_of", ""),
+    )
+    tables, facts = open_tables(options.file, options), (ingested := Ingested()).facts
     for table in tables:
         spread_indicators(table)
     first = tables[0]
@@ -161,10 +194,17 @@ def read_criteria(
         raise InputError(
             f"{first.source} has the column {key[:-4]!r} twice, as two tables side by side do. Stack them."
         )
+    ids = [_ids(table, options, key) for table in tables]
+    if options.join:
+        grouping = [by] if by and name_key(by) != SOURCE_COLUMN else []
+        _join(tables, ids, key or "", options, [*examples, size, *grouping], ingested)
+    conditions = checkable(options.where, first) if for_a_model else options.where
+    gone, notes = unmet(conditions, tables, are_new=for_a_model)
+    facts.notes += notes + [f"No column shows whether {text}." for text in options.where if text not in conditions]
     group: slice | np.ndarray = slice(None)
     if by and first.can_find(by):
         first.assign([first.find(by)], "group", "named by --by")
-    if by == "" and (by := _period_that_separates(tables, options, key)):
+    if by == "" and key and (by := _period_that_separates(tables, ids, gone)):
         first.assign([by], "group", "objects recur once in each")
         facts.notes.append(f"Objects recur once in each {by!r}, so each is stratified on its own.")
     if by and first.can_find(by) and not options.criteria:
@@ -172,10 +212,12 @@ def read_criteria(
         group = codes == np.bincount(codes).argmax()
     graded = [next((each for each in tables if each.has(name)), first).find(name) for name in examples]
     first.assign([name for name in graded if name in first.columns], "examples", "named by --examples")
-    for role, name in _descriptions(first, key).items():
+    for role, name in describing_columns(first, key).items():
         if not (first.is_numeric(name) and role == "label") and name not in map(first.find, options.criteria):
             first.assign([name], role, "shown beside the results")
 
+    if size and not first.export:
+        first.assign([first.find(size)], "size", "named by --share-of")
     minimize = list(getattr(options, "minimize", []))
     weighted = [name for key in ("weights", "min_weight", "max_weight") for name in getattr(options, key, {})]
     criteria = choose_criteria(first, options.criteria, options.criteria if for_a_model else minimize, weighted, group)
@@ -187,17 +229,19 @@ def read_criteria(
     }
 
     frames = []
-    for table, label in zip(tables, source_labels(tables), strict=True):
-        columns = origins(table, _ids(table, options, key)) | _described(table, key)
+    for table, label, own_ids, reasons in zip(tables, source_labels(tables), ids, gone, strict=True):
+        columns = origins(table, own_ids) | descriptions(table, key)
         if by:
             by_file = name_key(by) == SOURCE_COLUMN and not table.has(by)
             columns["group"] = label if by_file else table.categories(table.find(by))
         values = table.many_numbers(found := [table.find(name) for name in criteria])
         if not (table.export and table.export.objects):
             table.for_each(partial(check_sentinels, table, options=options), found)
-        if not for_a_model and (reasons := _exclusions(table, columns, values, options)).notna().any():
+        if (reasons := reasons if for_a_model else _exclusions(table, columns, values, options, reasons)).notna().any():
             columns[EXCLUDED] = reasons
         columns |= dict(zip(map(stored_name, criteria), values, strict=True))
+        if size:
+            columns[stored_name(size)] = table.numbers(table.find(size))
         for name in graded:  # files that are stacked need not all have it
             blank = pd.Series(None, range(len(table)), "str")
             columns[stored_name(name)] = table.categories(table.find(name), None) if table.has(name) else blank
@@ -210,7 +254,10 @@ def read_criteria(
         same = ["id", *["group"] * bool(by), *map(stored_name, criteria)]
         frame = _each_once(frame, same, bool(first.export), facts)
     facts.columns = {"id": [key or "row"], "criteria": criteria, "by": [by] if by else [], "examples": graded}
+    facts.columns |= {"size": [size]} if size else {}
     facts.columns["minimize"] = [name for name in criteria if first.find(name) in less_is_better]
     facts.reading = _in_one_line(frame, tables, facts.columns)
     facts.record(tables, "criteria")
-    return Ingested(facts, {"input": frame}, opened=[first])
+    facts.inputs.sort(key=lambda entry: entry["role"] != "criteria")
+    ingested.tables["input"], ingested.opened = frame, [first]
+    return ingested

@@ -35,13 +35,20 @@ def _indicators(export: Export, keys: list[tuple[str, str]]) -> dict[str, str] |
     return found
 
 
+def _without_years(table: Table) -> dict[str, str]:
+    """So that Total Docs. finds Total Docs. (2021), and next year's too."""
+    keys = pd.Series({name: re.sub(r"(19|20)\d\d", "", key) for name, key in table.keys.items()})
+    lasting = keys[~keys.duplicated(keep=False) & (keys != "") & (keys != pd.Series(table.keys))]
+    return dict(zip(lasting, lasting.index, strict=True))
+
+
 def recognize(table: Table) -> None:
     """Let the lasting names of an export's indicators find this year's columns."""
     keys = list(table.keys.items())[:_SIGNING]
     for export in EXPORTS:
         if (found := _indicators(export, keys)) is not None:
             table.export, table.reading["export"] = export, export.name
-            table.aliases = {name_key(lasting): name for lasting, name in found.items()}
+            table.aliases = _without_years(table) | {name_key(lasting): name for lasting, name in found.items()}
             return
 
 

@@ -14,9 +14,10 @@ from stratcore.tables.options import OwnRules, ReadOptions
 from stratcore.tables.roles import typed_column
 from stratcore.tables.table import UNUSED, Table
 
-OWN_COLUMNS = ("version", "id", "group", "label", "quartile", "file", "row", "_excluded")
-EXCLUDED = OWN_COLUMNS[-1]
+EXCLUDED = "_excluded"
 """Holds the reason why a row takes no part."""
+ISSNS = "_issn"
+OWN_COLUMNS = ("version", "id", "group", "label", "quartile", "file", "row", EXCLUDED, ISSNS)
 OPEN_END = "open_end"
 """Marks an input that may have been cut off on its way."""
 _FORMATS = {

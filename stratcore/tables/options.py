@@ -1,21 +1,38 @@
 """Options that say where a job's tables are and what their columns mean."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from stratcore.dissimilarities.options import MeasureOptions
-from stratcore.options import Key, Levels, Location, Names, Options, Pairs, Share
+from stratcore.options import Key, Levels, Location, Locations, Names, Options, Pairs, Share
 
-INPUTS = ("file", "response", "distances", "predictors", "costs", "matrix_ids", "phylogeny", "taxonomy")
-LOCATIONS = (*INPUTS, "model", "rerun", "store")
-"""The options that hold a path or an address."""
+INPUTS = (
+    "file", "response", "distances", "predictors", "costs", "matrix_ids", "phylogeny", "taxonomy", "join", "overrides",
+)  # fmt: skip
+LOCATIONS = (*INPUTS, "model", "previous", "rerun", "store", "export")
+"""The options that hold a path or an address, or a list of them."""
+EXPORT_ENDINGS = (".xlsx", ".csv")
 DecimalMark = Literal["auto", "point", "comma"]
 DateOrder = Literal["auto", "day-first", "month-first"]
 _WHERE = (
     "a path, a pattern such as exports/*.csv, or an HTTP(S) or s3:// address. "
     "Write a password or key as ${VARIABLE} or ${secret:block-name}"
 )
+
+
+def each_location(change: Callable[[Any], Any], value: Any) -> Any:
+    return [change(each) for each in value] if isinstance(value, list) else change(value)
+
+
+def changed_locations(change: Callable[[Any], Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: each_location(change, value) if key in LOCATIONS else value for key, value in options.items()}
+
+
+def input_locations(options: Mapping[str, Any]) -> list[str]:
+    given = [options[key] for key in INPUTS if options.get(key) and (key, options[key]) != ("matrix_ids", "predictors")]
+    return [each for value in given for each in (value if isinstance(value, list) else [value])]
 
 
 class ReadOptions(Options):
@@ -58,7 +75,29 @@ class TableSource(OwnRules, ReadOptions, NamedFile):
     pass
 
 
-class CriteriaSource(TableSource):
+class Joining(Options):
+    purpose = "rows and columns"
+    join: Locations = Field(
+        default=[], description="A table whose columns other options may name, such as a panel's grades."
+    )
+    join_on: Names = Field(
+        default=[],
+        description="Columns to join by, as OURS=THEIRS or a name that both have. Empty: the ID, or any ISSN.",
+    )
+
+    def idle(self) -> dict[str, str]:
+        return super().idle() | ({} if self.join else {"join_on": "applies only with join"})
+
+
+class Selecting(Joining):
+    purpose = "rows and columns"
+    where: Names = Field(
+        default=[],
+        description="A condition that rows must meet, such as Type = journal and SJR > 0. The others keep a reason.",
+    )
+
+
+class CriteriaSource(Selecting, TableSource):
     purpose = "rows and columns"
     criteria: Names = Field(
         default=[],
@@ -91,7 +130,7 @@ class Responding(Options):
     ignore: Names = Field(default=[], description="Predictors, or variables of the response, to leave out.")
 
 
-class NewSource(Responding, TableSource):
+class NewSource(Responding, Joining, TableSource):
     purpose = Responding.purpose
     response: Location = Field(
         default="", description="The new cases' response, to find those that lie far from what the model expects."

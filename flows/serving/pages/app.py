@@ -63,6 +63,7 @@ def _pages(stores: Sequence[str], access: Access, prefect_ui: str) -> Starlette:
             Route("/{store}/{name}", views.name),
             Route("/{store}/{name}/{version}", views.version),
             Route("/{store}/{name}/{version}/promote", views.make_current, methods=["POST"]),
+            Route("/{store}/{name}/{version}/explain", views.explain),
             Route("/{store}/{name}/{version}/{file}", views.file),
         ],
         middleware=[Middleware(BaseHTTPMiddleware, dispatch=partial(access.guard, ask=_ask))],

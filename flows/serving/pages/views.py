@@ -21,7 +21,7 @@ from stratcore.errors import InputError
 from stratcore.flows.serving.events import tell_any_server
 from stratcore.flows.serving.links import store_key
 from stratcore.flows.serving.pages import uploads
-from stratcore.flows.serving.pages.downloads import MATRICES, download
+from stratcore.flows.serving.pages.downloads import MATRICES, download, explanation
 from stratcore.store.names import LATEST, NAME, is_version, version_name
 from stratcore.store.storage import storage_at
 from stratcore.store.versions import History, Version
@@ -158,6 +158,9 @@ class Views:
 
     def file(self, request: Request) -> Response:
         return download(self._version(request)[1], request.path_params["file"])
+
+    def explain(self, request: Request) -> Response:
+        return explanation(self._version(request)[1], request.query_params.get("object", ""))
 
     def make_current(self, request: Request) -> Response:
         """The address names the version, so a second click or a stale page cannot go back twice."""

@@ -57,6 +57,7 @@ NODES = Schema(
     ("sides", TEXT, "For categories, L or R for each, in their order in `model.json`."),
     ("others_go_left", FLAG, "Where a missing value or an unknown category goes."),
     ("right", WHOLE, "Its right child."),
+    is_for_people=False,
 )
 LEAVES = Schema(
     "forest_leaves",
@@ -65,5 +66,6 @@ LEAVES = Schema(
     _NODE,
     ("case", WHOLE, "The case, as numbered in `forest_cases`."),
     ("share", REAL, "Its share of the leaf's weight."),
+    is_for_people=False,
 )
 TABLES = (SUMMARY, CASES, IMPORTANCE, TURNOVER, NEAREST, NODES, LEAVES)

@@ -7,6 +7,7 @@ from stratcore.errors import counted
 from stratcore.reports.blocks import fixed, in_a_row
 from stratcore.strata.layers import FEWEST_OBJECTS, NEEDED_RATIO
 from stratcore.strata.method import METHODS
+from stratcore.strata.options import StrataOptions
 
 _VISIBLE_WEIGHT = 0.0005  # less rounds to 0.0%
 _MOST_NAMED = 6  # criteria in one sentence
@@ -18,6 +19,57 @@ def weights_in_words(weights: pd.DataFrame, column: str = "weight") -> str:
     direction = used["minimized"].map({True: " (less is better)", False: ""})
     shares = list(used["criterion"] + " " + fixed(used[column], ".1%") + direction)[:_MOST_NAMED]
     return in_a_row(shares, len(used) - _MOST_NAMED) + ("; the others have none" if len(used) < len(weights) else "")
+
+
+def pillars_in_words(weights: pd.DataFrame) -> list[str]:
+    """Where the groups differ, from the least to the greatest."""
+    sums = (
+        weights.groupby(["pillar", weights["group"].fillna("")], sort=False)["weight"]
+        .sum()
+        .groupby("pillar", sort=False)
+    )
+    spans = [f"{name} {' to '.join(dict.fromkeys([f'{own.min():.1%}', f'{own.max():.1%}']))}" for name, own in sums]
+    return [f"The pillars weigh {in_a_row(spans)}."] if spans else []
+
+
+def remarks(strata: pd.DataFrame) -> pd.Series:
+    """For each row, what its stratum does not tell: why it has none, what it lacks, and what set it."""
+    by_score = (" Its score gives stratum " + strata["computed_stratum"].astype("str") + ".").fillna("")
+    parts = [
+        "Not placed: " + strata["reason"].where(strata["decided_by"].isna()).str.removesuffix(".") + ". ",
+        "Placed without " + strata["missing"].where(strata["stratum"].notna()) + ". ",
+        ("Kept here by the margin." + by_score).where(strata["decided_by"] == "margin"),
+        "Override: " + strata["override_reason"].str.removesuffix(".") + "." + by_score,
+    ]
+    first, *others = (part.astype("str").fillna("") for part in parts)
+    return first.str.cat(others).str.strip().replace("", np.nan)
+
+
+def rules_in_words(strata: pd.DataFrame, overrides: pd.DataFrame) -> list[str]:
+    """What the committee's rules did, counted in objects."""
+
+    def objects(rows: pd.Series) -> int:
+        return int(strata["id"][rows].nunique())
+
+    placed = strata["stratum"].notna().groupby(strata["id"]).transform("any")
+    excluded = strata["reason"].str.match("excluded|a group of the other").groupby(strata["id"]).transform("all")
+    counts = {
+        "The margin keeps {} in their previous strata.": objects(strata["decided_by"] == "margin"),
+        "Though some value is missing, {} got a stratum.": objects(
+            strata["missing"].notna() & strata["stratum"].notna()
+        ),
+        "The job leaves out {}.": objects(excluded.astype(bool)),
+        "{} could not be placed.": objects(~placed & ~excluded.astype(bool)),
+    }
+    found = [words.format(counted(count, "object")) for words, count in counts.items() if count]
+    if len(overrides):
+        states = {"applied": "changed a stratum", "needless": "became needless", "lost": "found no object"}
+        each = [
+            f"{count:,} {states[state]}" for state, count in overrides["status"].value_counts().sort_index().items()
+        ]
+        carried = f" ({overrides['carried'].sum():,} carried over)" * bool(overrides["carried"].any())
+        found.insert(0, f"Of {counted(len(overrides), 'override')}{carried}, {in_a_row(each)}.")
+    return found
 
 
 def _times(log_ratio: float) -> str:
@@ -40,10 +92,10 @@ def _evidence(layers: pd.DataFrame) -> str:
     return f"{objects}, each held out in turn, are {compared}, where {NEEDED_RATIO:g} is enough"
 
 
-def verdict(method: str, chosen: bool, layers: pd.DataFrame, agreement: pd.DataFrame) -> list[str]:
-    """`chosen` says that auto chose the method."""
+def verdict(method: str, asked: StrataOptions, layers: pd.DataFrame, agreement: pd.DataFrame) -> list[str]:
+    chosen = asked.method == "auto"
     if len(agreement):
-        return [_on_examples(agreement)]
+        return [_on_examples(agreement, asked)]
     if layers.empty:
         return []
     found, evidence = layers["layered"], _evidence(layers)
@@ -64,12 +116,13 @@ def verdict(method: str, chosen: bool, layers: pd.DataFrame, agreement: pd.DataF
         advice.append("Each group was tested for one number of layers: that of --strata, or with auto its likeliest.")
     return [
         f"{lack}: {evidence}.",
-        f"So these strata are {cuts}, with equal weights, within any bounds that you set.",
+        f"So these strata are {cuts}, with equal {'pillar ' * bool(asked.pillars)}weights, "
+        "within any bounds that you set.",
         *advice,
     ]
 
 
-def _on_examples(agreement: pd.DataFrame) -> str:
+def _on_examples(agreement: pd.DataFrame, asked: StrataOptions) -> str:
     def mean(weights: str, column: str) -> float:
         own = agreement[agreement["weights"] == weights].dropna(subset=column)
         return float(np.average(own[column], weights=own["examples"])) if len(own) else np.nan
@@ -81,8 +134,13 @@ def _on_examples(agreement: pd.DataFrame) -> str:
     def compared(column: str) -> str:
         return f"{mean('learned', column):.1%}, against {mean('equal', column):.1%} with equal weights"
 
-    sentences = ["The weights and boundaries were learned from examples."]
-    sentences.append(f"Of {count:,} held out in turn, the share that got their own grade is {compared('agreement')}.")
+    is_grouped = len(agreement) > 2  # then an object may be an example several times
+    held_out = f"{'those' if is_grouped else format(count, ',')} held out"
+    learned = ["weights"] * (not asked.pillar_weights) + ["boundaries"] * (not (asked.shares or asked.boundaries))
+    sentences = [
+        f"The {in_a_row(learned)} were learned from examples." if learned else "The examples serve only as a check."
+    ]
+    sentences.append(f"Of {held_out} in turn, the share that got their own grade is {compared('agreement')}.")
     if not np.isnan(ordered := mean("learned", "concordance")):
         sentences.append(f"The share of pairs of different grades in the right order is {compared('concordance')}.")
     if ordered <= 0.5:

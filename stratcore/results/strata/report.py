@@ -1,6 +1,5 @@
 """The report on a stratification."""
 
-import os
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,14 +11,18 @@ from stratcore.reports import blocks, strata_plots
 from stratcore.reports.blocks import Block, Picture, Report, Search, Section, Table, fixed, in_a_row, number, titled
 from stratcore.reports.figures import bars
 from stratcore.results.changes import movement_section
+from stratcore.results.groups import renamed
 from stratcore.results.strata import tables
-from stratcore.results.strata.findings import verdict, weights_in_words
+from stratcore.results.strata.findings import pillars_in_words, rules_in_words, verdict, weights_in_words
+from stratcore.results.strata.method import method_in_words
+from stratcore.results.strata.objects import one_row_each
 from stratcore.store.versions import Version
 from stratcore.strata.method import METHODS
 from stratcore.strata.options import StrataOptions
+from stratcore.tables.group_names import shortened
 
 _GROUPS_DRAWN = 60
-_MOST_DISPUTED = 15
+_MOST_DISPUTED, _MOST_OVERRIDES = 15, 200
 _SURE = 0.8  # of the bootstrap draws: an object that keeps its stratum in fewer is borderline
 
 
@@ -30,6 +33,7 @@ class _Stored:
     fits: pd.DataFrame
     weights: pd.DataFrame
     boundaries: pd.DataFrame
+    overrides: pd.DataFrame
 
     @property
     def options(self) -> StrataOptions:
@@ -38,13 +42,6 @@ class _Stored:
     @property
     def method(self) -> str:
         return str(self.fits["method"].dropna().iloc[0])
-
-
-def _short_groups(groups: pd.Series) -> pd.Series:
-    """File names less the words that they all start with."""
-    names = groups.dropna().unique()
-    shared = os.path.commonprefix(list(names)).rpartition(" - ")  # noqa: RUF071  (names, not paths)
-    return groups.str.slice(len(shared[0] + shared[1])) if len(names) > 1 and shared[1] else groups
 
 
 def _leaders(strata: pd.DataFrame, count: int) -> list[str]:
@@ -121,7 +118,7 @@ def _scatter(stored: _Stored) -> list[Block]:
     if len(weights) != 2 or METHODS[stored.method].score:
         return []
     x, y = stored.version.table("contributions", ["normalized"])["normalized"].to_numpy().reshape(2, -1)
-    points = stored.strata.dropna(subset="stratum").assign(x=x, y=y)
+    points = stored.strata.dropna(subset="score").assign(x=x, y=y).dropna(subset=["stratum", "x", "y"])
     caption = "The objects on the two criteria, as normalized. The weights set the slope of the parallel boundaries."
     return [Picture("scatter", lambda: strata_plots.two_criteria(points, weights, stored.boundaries), caption)]
 
@@ -168,11 +165,11 @@ def _single_details(stored: _Stored) -> list[Section]:
 
 
 def _borderline(stored: _Stored) -> list[Block]:
-    strata = stored.strata.dropna(subset="stratum")
+    strata = stored.strata.dropna(subset=["stratum", "score"])
     if strata["draw_share"].notna().any():
         doubtful = strata[strata["draw_share"] < _SURE]
         kept = f"kept their stratum in fewer than {_SURE:.0%} of the bootstrap draws"
-        text = f"{len(doubtful):,} of {len(strata):,} objects {kept}."
+        text = f"{doubtful['id'].nunique():,} of {strata['id'].nunique():,} objects {kept}."
         shown = doubtful.nsmallest(15, "draw_share")
     else:
         edges = strata.merge(stored.boundaries, "left", ["group", "stratum"])[["lower_boundary", "upper_boundary"]]
@@ -207,6 +204,14 @@ def _examples(stored: _Stored) -> list[Block]:
     ]
 
 
+def _unjoined(version: Version) -> list[Block]:
+    if "unjoined.parquet" not in version.file_names:
+        return []
+    columns = "problem", ("id", "ID"), ("label", "Title"), "key", ("joined_file", "File"), ("joined_rows", "Its rows")
+    rows = version.table("unjoined").groupby("problem", sort=False).head(10)
+    return [Table(titled(rows, *columns), "Up to ten of each kind. All are in unjoined.parquet and the workbook.", 40)]
+
+
 def _listing(strata: pd.DataFrame) -> pd.DataFrame:
     strata = strata.assign(id=strata["id"].where(strata["label"].notna())).round({"probability": 2, "draw_share": 2})
     columns = "group", "stratum", "score", "quartile", "probability", ("draw_share", "Share of draws")
@@ -228,6 +233,8 @@ def _shared_details(stored: _Stored) -> list[Section]:
         "Coherence is the mean Kemeny-Snell distance to the strata of each criterion alone; less is closer."
     )
     return [
+        ("Overrides", [Table(tables.overrides_for_people(stored.overrides), most=_MOST_OVERRIDES)]),
+        ("Rows that did not join", _unjoined(stored.version)),
         ("Against the examples", _examples(stored)),
         ("Borderline objects", _borderline(stored)),
         ("Against the official quartiles", [Table(crossed, "Objects in each stratum and quartile.")]),
@@ -237,75 +244,45 @@ def _shared_details(stored: _Stored) -> list[Section]:
     ]
 
 
-def _treated(stored: _Stored, criteria: list[str]) -> str:
-    widths = np.array([entry["model"]["scaling"]["widths"] for entry in stored.version.model()]) > 0
-    names = [name for name, treated in zip(criteria, widths.T, strict=True) if treated.any()]
-    where = "" if (widths == widths[0]).all() else ", in the groups where they are skewed"
-    return f"The long tails of {in_a_row(names)} were first drawn in by asinh, a log that allows zeros{where}." * bool(
-        names
-    )
-
-
-def _method(stored: _Stored) -> str:
-    options, method, weights = stored.options, METHODS[stored.method], stored.weights.drop_duplicates("criterion")
-    scalings = {"zscore": "scaled to z-scores (divisor N)", "range": "scaled to the range 0 to 1", "count": "ranked"}
-    scalings["length"] = "scaled to unit length"
-    usual = scalings[method.scaling.replace("deskew", "zscore")]
-    scalings |= {"auto": usual, "deskew": usual, "none": "used as given"}
-    scalings |= {"log": f"transformed by log(1 + x) and {usual}", "rank": f"replaced by mid-ranks and {usual}"}
-    within = "".join(f" within each {column}" for column in stored.version.manifest["columns"]["by"])
-    sentences = [f"The criteria {in_a_row(list(weights['criterion']))} were {scalings[options.normalize]}{within}."]
-    if stored.version.model()[0]["model"]["scaling"]["transform"] == "deskew":
-        sentences += filter(None, [_treated(stored, list(weights["criterion"]))])
-    if options.method == "auto" and tables.LAYERS.read(stored.version)["tested"].any():
-        sentences.append("The method was chosen by a test of a Gaussian mixture against a single peak.")
-    if minimized := list(weights["criterion"][weights["minimized"]]):
-        sentences.append(f"Less was taken as better for {in_a_row(minimized)}.")
-    sentences.append(f"Each object was scored by {method.about}.")
-    if not (method.cut or method.fit_jointly):
-        sentences.append("Scores were cut by exact one-dimensional k-means.")
-    by_bic = len(stored.version.table("evidence"))
-    count = (
-        "chosen by the BIC of a Gaussian mixture"
-        if by_bic
-        else f"set to {stored.version.model()[0]['model']['n_strata']}"
-    )
-    return " ".join([*sentences, f"The number of strata was {count}."])
-
-
 def strata_report(version: Version) -> Report:
-    read = [schema.read(version) for schema in (tables.STRATA, tables.FITS, tables.WEIGHTS, tables.BOUNDARIES)]
-    stored = _Stored(version, *read)
-    full_names = stored.fits["group"]
-    grouped, short = full_names.notna().any(), dict(zip(full_names, _short_groups(full_names), strict=True))
-    for table in read if grouped else []:
-        table["group"] = table["group"].map(short)
+    others = tables.FITS, tables.WEIGHTS, tables.BOUNDARIES, tables.OVERRIDES
+    read = [tables.read_strata(version), *(schema.read(version) for schema in others)]
+    short = shortened(read[1]["group"])
+    stored, grouped = _Stored(version, *(renamed(table, short) for table in read)), bool(short)
     stored.strata["name"] = blocks.names_of(stored.strata)
 
     fitted = stored.fits.dropna(subset="objective")
     if grouped:
-        placed, groups = counted(fitted["placed"].sum(), "object"), counted(len(fitted), "group")
-        own = "boundaries" if stored.method == "equal" or stored.options.shared_weights else "weights and boundaries"
+        listed = one_row_each(stored.strata, stored.options.overall).dropna(subset="stratum")
+        placed, groups = counted(len(listed), "object"), counted(len(fitted), "group")
+        is_set = stored.method in ("equal", "fixed") or stored.options.shared_weights or stored.options.pillar_weights
+        own = "boundaries" if is_set else "weights and boundaries"
         finding = [f"{placed} were stratified within {groups}, each with its own {own}."]
+        if (listed["groups"] > 1).any():
+            sizes = in_a_row([f"{size:,}" for size in np.bincount(listed["stratum"].to_numpy(int))[1:]])
+            finding[0] += (
+                f" Each counted once, at its {stored.options.overall} stratum, they number {sizes}, best first."
+            )
         if stored.options.shared_weights:
             finding.append(f"The weights are {weights_in_words(stored.weights.drop_duplicates('criterion'))}.")
         finding += _slides_in_groups(stored.weights)
         picture = _group_picture(stored)
     else:
         finding = _single_finding(stored)
+        scored = stored.strata.assign(stratum=stored.strata["computed_stratum"])
         caption = "Each band is a stratum and each dot an object, up to 1,500 of them."
-        picture = Picture("strata", lambda: strata_plots.score_bands(stored.strata, stored.boundaries), caption)
+        picture = Picture("strata", lambda: strata_plots.score_bands(scored, stored.boundaries), caption)
     chosen, layers = stored.options.method == "auto", tables.LAYERS.read(version)
     at = 1 if chosen or layers["layered"].all() else 0  # a warning comes before the answer
-    finding[at:at] = verdict(stored.method, chosen, layers, tables.AGREEMENT.read(version))
+    finding[at:at] = verdict(stored.method, stored.options, layers, tables.AGREEMENT.read(version))
     unplaced = stored.strata.dropna(subset="reason")
-    finding += _proof(fitted) + [f"{counted(len(unplaced), 'object')} could not be placed."] * bool(len(unplaced))
+    finding += pillars_in_words(stored.weights) + _proof(fitted) + rules_in_words(stored.strata, stored.overrides)
     return Report(
         "Stratification",
         finding,
         _grouped_overview(stored) if grouped else _single_overview(stored),
         lambda: ([] if grouped else _single_details(stored)) + _shared_details(stored),
-        _method(stored),
+        method_in_words(version),
         picture,
         excluded=lambda: titled(unplaced, ("name", "Object"), "group", "reason"),
     )

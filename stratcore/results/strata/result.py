@@ -14,13 +14,19 @@ from stratcore.options import Location
 from stratcore.results.kind import Output
 from stratcore.results.result import Result
 from stratcore.results.strata import tables
+from stratcore.results.strata.explanation import Explanation
 from stratcore.results.strata.findings import verdict
+from stratcore.results.strata.from_frames import Selection
+from stratcore.results.strata.inputs import input_tables
+from stratcore.results.strata.objects import OBJECTS, one_row_each
 from stratcore.rules import enforce
 from stratcore.strata import interpretation, stages
 from stratcore.strata.criteria import Criteria, criteria_rules
 from stratcore.strata.fitting import Fit
 from stratcore.strata.model import StrataModel
 from stratcore.strata.options import StabilityOptions
+from stratcore.tables.conditions import checkable, unmet
+from stratcore.tables.in_memory import table_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,8 +38,9 @@ class Stratification(Result):
     With `by`, tables gain the group, and what only one fit has, such as `objective`, is in `groups`.
     """
 
-    def __init__(self, fitted: stages.Fitted) -> None:
+    def __init__(self, fitted: stages.Fitted, selection: Selection | None = None) -> None:
         self._fitted, self._criteria, self._weighed = fitted, fitted.criteria, False
+        self._selection = selection or Selection(fitted.criteria)
 
     def _with_evidence(self) -> "Stratification":
         """Evidence that the fit did not need is gathered when it is first asked for."""
@@ -48,9 +55,11 @@ class Stratification(Result):
         return self._fitted.fits[None]
 
     def _table(self, rows_of: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
+        return self._stacked({group: rows_of(fit) for group, fit in self._fitted.fits.items()})
+
+    def _stacked(self, parts: dict[str | None, pd.DataFrame]) -> pd.DataFrame:
         if self._criteria.groups is None:
-            return rows_of(self._fit)
-        parts = {group: rows_of(fit) for group, fit in self._fitted.fits.items()}
+            return parts[None]
         return pd.concat(parts, names=["group"]).reset_index("group").reset_index(drop=True)
 
     def _by_criterion(self, rows_of: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
@@ -65,13 +74,40 @@ class Stratification(Result):
 
     @cached_property
     def strata(self) -> pd.Series:
-        """Missing for an object that could not be placed."""
-        strata = tables.spread(self._fitted, lambda fit: fit.strata)
-        return pd.Series(strata, self._criteria.rows.ids, "Int64", "stratum")
+        """The final ones. Missing for an object that could not be placed."""
+        return pd.Series(self._fitted.final_strata(), self._criteria.rows.ids, "Int64", "stratum")
 
     @cached_property
     def scores(self) -> pd.Series:
-        return pd.Series(tables.spread(self._fitted, lambda fit: fit.scores), self._criteria.rows.ids, name="score")
+        return pd.Series(self._fitted.spread(lambda fit: fit.scores), self._criteria.rows.ids, name="score")
+
+    @property
+    def placements(self) -> pd.DataFrame:
+        """The table strata: also each row's rank, computed stratum, what decided it, and any reason."""
+        return tables.placements(self._fitted).drop(columns="id").set_axis(self._criteria.rows.ids)
+
+    @property
+    def objects(self) -> pd.DataFrame:
+        """One row for each ID, with its stratum by the rule `overall`."""
+        return one_row_each(tables.placements(self._fitted), self._fitted.options.overall)[OBJECTS.names].set_index(
+            "id"
+        )
+
+    @property
+    def overrides(self) -> pd.DataFrame | None:
+        """Each override in force, and whether it was applied, needless or lost."""
+        return self._fitted.overridden.overrides if self._fitted.overridden else None
+
+    @property
+    def unjoined(self) -> pd.DataFrame | None:
+        """With `join`, the rows of either table that did not match cleanly."""
+        return self._selection.unjoined
+
+    @property
+    def pillars(self) -> pd.DataFrame | None:
+        """With `pillars`, each object's score on each."""
+        ids = self._criteria.rows.ids
+        return self._table(lambda fit: interpretation.pillar_scores(fit, ids)) if self._fitted.options.pillars else None
 
     @property
     def weights(self) -> pd.Series:
@@ -92,7 +128,7 @@ class Stratification(Result):
     def verdict(self) -> str:
         """What the weights are worth, as the report says it."""
         agreement = self.agreement if self._fitted.options.examples else pd.DataFrame()
-        return " ".join(verdict(self.method, self._fitted.asked.method == "auto", self.layers, agreement))
+        return " ".join(verdict(self.method, self._fitted.asked, self.layers, agreement))
 
     @property
     def agreement(self) -> pd.DataFrame:
@@ -121,8 +157,9 @@ class Stratification(Result):
             if group is not None:
                 positions = self._criteria.by_group[group]
                 fit = replace(fit, sample=replace(fit.sample, positions=positions.searchsorted(fit.positions)))
-                own = replace(self._criteria.take(positions), groups=None)
-                results[group] = Stratification(replace(self._fitted, criteria=own, fits={None: fit}, skipped={}))
+                own, overridden = replace(self._criteria.take(positions), groups=None), self._fitted.overridden
+                part = {"fits": {None: fit}, "skipped": {}, "overridden": overridden and overridden.among(positions)}
+                results[group] = Stratification(replace(self._fitted, criteria=own, **part))  # type: ignore[arg-type]
                 results[group]._weighed = self._weighed
         return results
 
@@ -172,7 +209,7 @@ class Stratification(Result):
 
     @property
     def boundaries(self) -> pd.DataFrame:
-        return self._table(interpretation.boundaries)
+        return self._stacked(tables.boundaries(self._fitted))
 
     @property
     def profiles(self) -> pd.DataFrame:
@@ -186,7 +223,10 @@ class Stratification(Result):
 
     @property
     def notes(self) -> list[str]:
-        return [note if group is None else f"{group}: {note}" for group, note in tables.notes(self._fitted)]
+        return [note if group is None else f"{group}: {note}" for group, note in self._notes()]
+
+    def _notes(self) -> list[tuple[str | None, str]]:
+        return [(None, note) for note in self._selection.notes] + tables.notes(self._fitted)
 
     def bootstrap(self, draws: int | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """95% intervals of the weights, and each object's share of the draws in each stratum."""
@@ -205,8 +245,17 @@ class Stratification(Result):
         if absent := [name for name in self._criteria.names + by if name not in frame.columns]:
             raise InputError(f"The new objects lack {listed(absent)}. Give every column of the fit.")
         criteria = Criteria.of(frame[self._criteria.names + by], *by)
+        if self._selection.where:
+            table = table_of(frame, "The new objects")
+            (gone,), _ = unmet(checkable(self._selection.where, table), [table], are_new=True)
+            criteria = criteria.excluding(gone)
         enforce(criteria_rules(criteria, self._fitted.options.normalize))
         return stages.place({group: fit.model for group, fit in self._fitted.fits.items()}, criteria)
+
+    def explain(self, id: object, group: str = "") -> Explanation:
+        """Why one object has its stratum, and what would lift it. `id` may also be its title or an ISSN."""
+        with self._as_version() as version:
+            return Explanation(version, str(id), group)
 
     def plot(self) -> "Figure":
         """The strata along the score."""
@@ -225,16 +274,21 @@ class Stratification(Result):
         return super().report(path)
 
     def output(self) -> Output:
-        return tables.strata_output(self._with_evidence()._fitted)
+        return replace(tables.strata_output(self._with_evidence()._fitted), notes=self._notes())
+
+    def _inputs(self) -> dict[str, pd.DataFrame]:
+        return input_tables(self._criteria) | ({} if self.unjoined is None else {"unjoined": self.unjoined})
 
     @property
     def _by(self) -> list[str]:
         return [] if self._criteria.groups is None else [str(self._criteria.groups.name)]
 
     def _settings(self) -> tuple[dict[str, Any], dict[str, list[str]]]:
-        return self._fitted.asked.in_effect(), {"by": self._by}
+        columns = {"id": [str(self._criteria.rows.ids.name or "id")], "criteria": self._criteria.names, "by": self._by}
+        return self._fitted.asked.in_effect() | {"where": self._selection.where}, columns
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
-        sizes = ", ".join(f"{size:,}" for size in self.strata.value_counts().sort_index())
+        listed = self.objects["stratum"] if self._by else self.strata
+        sizes = ", ".join(f"{size:,}" for size in listed.value_counts().sort_index())
         weights = self.weights.unstack(sort=False) if self._by else self.weights.to_frame()
         return f"Strata of {sizes}, best first, by the method {self.method}. {self.verdict}".strip(), weights

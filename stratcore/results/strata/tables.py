@@ -6,28 +6,57 @@ import numpy as np
 import pandas as pd
 
 from stratcore.compute import Floats
+from stratcore.reports.blocks import titled
 from stratcore.results.kind import Output
-from stratcore.results.schemas import CRITERION, GROUP, ID, LABEL, REASON, STRATUM
+from stratcore.results.schemas import CRITERION, GROUP, ID, ISSN, LABEL, MISSING, REASON, STRATUM
+from stratcore.results.strata.objects import OBJECTS, one_row_each
 from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
+from stratcore.store.versions import Version
 from stratcore.strata import interpretation
-from stratcore.strata.criteria import Criteria
 from stratcore.strata.fitting import PROVEN_GAP, Fit
 from stratcore.strata.layers import are_layered
-from stratcore.strata.stages import Fitted
+from stratcore.strata.stages import ALL_EXCLUDED, Fitted
 
 STRATA = Schema(
     "strata",
     "A row for each object of the input, in its order.",
     ID,
-    ("stratum", WHOLE, "Stratum; 1 is the best. Null if the object could not be placed."),
+    ("stratum", WHOLE, "The final stratum; 1 is the best. Null if the object could not be placed."),
     ("score", REAL, "Aggregate of the normalized criteria; more is better."),
     ("rank", WHOLE, "Place by score within the group. Equal scores share the better place."),
     GROUP,
     LABEL,
     ("quartile", TEXT, "Official quartile, where the input has one."),
-    ("probability", REAL, "`mixture`: probability of the object's stratum."),
-    ("draw_share", REAL, "Share of bootstrap draws that put the object in its stratum."),
+    ("probability", REAL, "`mixture`: probability of the object's stratum, before any override."),
+    ("draw_share", REAL, "Share of bootstrap draws that put the object in that stratum."),
     REASON,
+    ISSN,
+    ("computed_stratum", WHOLE, "The stratum that its score falls in, before any margin or override."),
+    ("decided_by", TEXT, "`margin` or `override`, if that set the final stratum; otherwise null."),
+    ("override_reason", TEXT, "The committee's reason, where an override set it."),
+    MISSING,
+)
+OVERRIDES = Schema(
+    "overrides",
+    "A row for each override in force: those of `--overrides`, then those carried from the previous version.",
+    ("object", TEXT, "The ID, ISSN or title, as the decision has it."),
+    ("id", TEXT, "The ID that it stands for. Null if it has never named an object."),
+    LABEL,
+    ("group", TEXT, "The group that it is limited to; null for all."),
+    ("stratum", WHOLE, "The stratum decided. Null if the object is taken off the list."),
+    ("without", WHOLE, "The best stratum that the object would have there without it."),
+    ("reason", TEXT, "The committee's reason."),
+    ("status", TEXT, "`applied`; `needless`, where the rules give the same; or `lost`."),
+    ("problem", TEXT, "Why it is lost."),
+    ("carried", FLAG, "Whether it came from the previous version, and not from the file."),
+)
+PILLARS = Schema(
+    "pillars",
+    "With `--pillars`, a row for each scored object and pillar.",
+    GROUP,
+    ID,
+    ("pillar", TEXT, "Its heading."),
+    ("score", REAL, "Weighted mean of its normalized criteria. Null if the object has none of them."),
 )
 WEIGHTS = Schema(
     "weights",
@@ -40,6 +69,7 @@ WEIGHTS = Schema(
     ("minimized", FLAG, "Whether less is better."),
     ("distance", REAL, "Kemeny-Snell distance to the strata of this criterion alone."),
     ("linstrat_weight", REAL, "Under `--method auto`, the weight that the slides' method would give."),
+    ("pillar", TEXT, "With `--pillars`, its heading. A pillar's weight is the sum of its criteria's."),
 )
 FITS = Schema(
     "fits",
@@ -48,7 +78,7 @@ FITS = Schema(
     ("method", TEXT, "The method used. Under `--method auto`, the one that it chose."),
     ("strata", WHOLE, "Number of strata made."),
     ("objects", WHOLE, "Objects in the input."),
-    ("placed", WHOLE, "Objects placed."),
+    ("placed", WHOLE, "Objects scored."),
     ("objective", REAL, "The criterion f: squared distances from scores to their stratum's centre."),
     ("lower_bound", REAL, "`linstrat`: no weights within the bounds give a smaller f."),
     ("gap", REAL, "1 - lower_bound / objective."),
@@ -63,10 +93,13 @@ BOUNDARIES = Schema(
     "A row for each stratum, on the scale of the score.",
     GROUP,
     STRATUM,
-    ("size", WHOLE, "Objects in it."),
-    ("centre", REAL, "Their mean score."),
+    ("size", WHOLE, "Objects in it, after any margin and overrides."),
+    ("centre", REAL, "Mean of the scores that fall in it."),
     ("lower_boundary", REAL, "Least score that enters it; null for the last."),
     ("upper_boundary", REAL, "Least score of the stratum above; null for the first."),
+    ("computed_size", WHOLE, "Objects whose scores fall in it."),
+    ("share", REAL, "Its share of the scored objects, or of `--share-of`, before any override."),
+    ("margin", REAL, "How far past a boundary an object had to be, to leave its previous stratum."),
 )
 PROFILES = Schema(
     "profiles",
@@ -74,7 +107,10 @@ PROFILES = Schema(
     GROUP,
     STRATUM,
     CRITERION,
-    *((name, REAL, f"The {name} over the stratum's objects.") for name in ("minimum", "median", "mean", "maximum")),
+    *(
+        (name, REAL, f"The {name} over the complete objects whose scores fall in it.")
+        for name in ("minimum", "median", "mean", "maximum")
+    ),
     ("boundary", REAL, "Value of a typical object that lies just on the stratum's lower boundary."),
 )
 CONTRIBUTIONS = Schema(
@@ -137,7 +173,7 @@ EXAMPLES = Schema(
     GROUP,
     ID,
     _GRADE,
-    ("stratum", WHOLE, "Its published stratum."),
+    ("stratum", WHOLE, "The stratum that its score falls in."),
     ("held_out_score", REAL, "Its score from a fit that did not see its grade. Null if that fit lacked a grade."),
     ("held_out_stratum", WHOLE, "Its stratum from that fit."),
     ("dispute", REAL, "How far that score lies outside its grade's stratum, in standard deviations of the scores."),
@@ -161,6 +197,7 @@ CONFUSION = Schema(
 )
 TABLES: tuple[Schema, ...] = (
     STRATA,
+    OBJECTS,
     WEIGHTS,
     FITS,
     BOUNDARIES,
@@ -170,38 +207,56 @@ TABLES: tuple[Schema, ...] = (
     EVIDENCE,
     SENSITIVITY,
 )
-TABLES += (LAYERS, EXAMPLES, AGREEMENT, CONFUSION)
+TABLES += (LAYERS, EXAMPLES, AGREEMENT, CONFUSION, PILLARS, OVERRIDES)
 _SHARES = ("probability", "draw_share")
 
 
-def spread(fitted: Fitted, of_fit: Callable[[Fit], np.ndarray | float]) -> Floats:
-    """A value for each row of the table, NaN for those with no place."""
-    values = np.full(len(fitted.criteria), np.nan)
-    for fit in fitted.fits.values():
-        values[fit.positions] = of_fit(fit)
-    return values
+def read_strata(version: Version) -> pd.DataFrame:
+    """Before there were margins and overrides, every stratum was the computed one."""
+    strata = STRATA.read(version)
+    return strata.assign(
+        computed_stratum=strata["computed_stratum"].fillna(strata["stratum"].where(strata["score"].notna()))
+    )
 
 
-def described(criteria: Criteria) -> pd.DataFrame:
-    """Each object's id, group, label and quartile."""
-    table = pd.DataFrame({"id": criteria.rows.ids.to_flat_index().astype("str"), "label": None, "quartile": None})
-    known = {} if criteria.descriptions is None else dict(criteria.descriptions.items())
-    return table.assign(group=None if criteria.groups is None else criteria.groups.array, **known)
+def overrides_for_people(overrides: pd.DataFrame) -> pd.DataFrame:
+    """Those that need a look come first."""
+    rows = overrides.assign(
+        id=overrides["id"].fillna(overrides["object"]),
+        stratum=overrides["stratum"].astype("str").fillna("excluded"),
+        status=overrides["status"] + (": " + overrides["problem"]).fillna(""),
+    )
+    columns = ("id", "ID"), ("label", "Title"), "group", "stratum", ("without", "Without it"), "reason", "status"
+    return titled(rows.sort_values("status", ascending=False, kind="stable"), *columns, "carried")
 
 
-def _placements(fitted: Fitted) -> pd.DataFrame:
+def placements(fitted: Fitted) -> pd.DataFrame:
     def in_own_stratum(fit: Fit, name: str) -> Floats | float:
         shares = interpretation.memberships(fit).get(name)
-        return np.nan if shares is None else shares[fit.strata - 1, np.arange(len(fit.strata))]
+        return np.nan if shares is None else shares[fit.steadied - 1, np.arange(len(fit.strata))]
 
-    return described(fitted.criteria).assign(
-        stratum=spread(fitted, lambda fit: fit.strata),
-        score=spread(fitted, lambda fit: fit.scores),
-        rank=spread(fitted, lambda fit: pd.Series(fit.scores).rank(method="min", ascending=False)),
-        probability=spread(fitted, lambda fit: in_own_stratum(fit, "probability")),
-        draw_share=spread(fitted, lambda fit: in_own_stratum(fit, "draw_share")),
-        reason=fitted.criteria.reasons(fitted.skipped).array,
+    criteria, final, computed = fitted.criteria, fitted.final_strata(), fitted.spread(lambda fit: fit.strata)
+    rows = criteria.described().assign(
+        stratum=pd.array(final, "Int64"),
+        score=fitted.spread(lambda fit: fit.scores),
+        rank=pd.array(fitted.spread(lambda fit: pd.Series(fit.scores).rank(method="min", ascending=False)), "Int64"),
+        probability=fitted.spread(lambda fit: in_own_stratum(fit, "probability")),
+        draw_share=fitted.spread(lambda fit: in_own_stratum(fit, "draw_share")),
+        reason=criteria.reasons(fitted.skipped).where(np.isnan(final)).array,
+        computed_stratum=pd.array(computed, "Int64"),
+        decided_by=pd.Series("margin", range(len(final)), "str").where(np.abs(final - computed) > 0),
+        override_reason=fitted.overridden.rows["reason"] if fitted.overridden else None,
+        missing=criteria.lacking(),
     )
+    overridden = rows["override_reason"].notna()
+    rows.loc[overridden, "decided_by"] = "override"
+    rows.loc[overridden & np.isnan(final), "reason"] = "excluded by an override"
+    return rows[STRATA.names]
+
+
+def boundaries(fitted: Fitted) -> dict[str | None, pd.DataFrame]:
+    final, rows = fitted.final_strata(), fitted.criteria.by_group
+    return {group: interpretation.boundaries(fit, final[rows[group]]) for group, fit in fitted.fits.items()}
 
 
 def _memberships(fit: Fit, ids: pd.Index) -> pd.DataFrame:
@@ -216,7 +271,7 @@ def _memberships(fit: Fit, ids: pd.Index) -> pd.DataFrame:
 
 def _fit_rows(fitted: Fitted) -> Iterator[dict[str, object]]:
     for group, positions in fitted.criteria.by_group.items():
-        row = dict.fromkeys(FITS.arrow.names[1:]) | {"group": group, "objects": len(positions)}
+        row = dict.fromkeys(FITS.names) | {"group": group, "objects": len(positions)}
         if not (fit := fitted.fits.get(group)):
             yield row | {"placed": 0, "reason": fitted.skipped[group]}
             continue
@@ -251,14 +306,15 @@ def layers(fitted: Fitted) -> pd.DataFrame:
         }
         for group, own in found.items()
     ]
-    return pd.DataFrame(rows, columns=LAYERS.arrow.names[1:])
+    return pd.DataFrame(rows, columns=LAYERS.names)
 
 
 def notes(fitted: Fitted) -> list[tuple[str | None, str]]:
-    found = [(group, note) for group, fit in fitted.fits.items() for note in interpretation.notes(fit)]
+    found = [(group, note) for group, fit in fitted.fits.items() for note in interpretation.notes(fit, fitted.options)]
     if fitted.asked.strata == "auto" != fitted.options.strata:
         found.append((None, f"With no layers to count, --strata auto gives {fitted.options.strata}."))
-    return found + [(group, f"Not stratified: {why}") for group, why in fitted.skipped.items() if group is not None]
+    skipped = {group: why for group, why in fitted.skipped.items() if group is not None and why != ALL_EXCLUDED}
+    return found + [(group, f"Not stratified: {why}") for group, why in skipped.items()]
 
 
 def strata_output(fitted: Fitted) -> Output:
@@ -269,10 +325,11 @@ def strata_output(fitted: Fitted) -> Output:
         return (rows.assign(group=group) for group, fit in fitted.fits.items() if (rows := rows_of(fit)) is not None)
 
     tables = {
-        STRATA: _placements(fitted),
+        STRATA: (strata := placements(fitted)),
+        OBJECTS: one_row_each(strata, fitted.options.overall)[OBJECTS.names],
         WEIGHTS: each(weights),
         FITS: pd.DataFrame(_fit_rows(fitted)),
-        BOUNDARIES: each(interpretation.boundaries),
+        BOUNDARIES: [rows.assign(group=group) for group, rows in boundaries(fitted).items()],
         PROFILES: each(interpretation.profiles),
         CONTRIBUTIONS: each(lambda fit: interpretation.contributions(fit, ids)),
         MEMBERSHIPS: each(lambda fit: _memberships(fit, ids)),
@@ -282,6 +339,8 @@ def strata_output(fitted: Fitted) -> Output:
         EXAMPLES: each(lambda fit: interpretation.examples(fit, ids) if fit.held_out else None),
         AGREEMENT: each(interpretation.agreement),
         CONFUSION: each(interpretation.confusion),
+        PILLARS: each(lambda fit: interpretation.pillar_scores(fit, ids)),
+        OVERRIDES: fitted.overridden.overrides if fitted.overridden else [],
     }
     models = [{"group": group, "model": fit.model.to_data()} for group, fit in fitted.fits.items()]
     return Output("stratify", tables, notes(fitted), models)

@@ -10,35 +10,15 @@ from stratcore.results.changes import drift_row, first_that_holds, moves_and_cau
 from stratcore.results.fitted import totals_doubt
 from stratcore.results.ingested_cases import ingested_predictors
 from stratcore.results.kind import KINDS, KindWithModel, Output, Tables
-from stratcore.results.schemas import DRIFT, ID
+from stratcore.results.schemas import DRIFT
 from stratcore.results.tree.report import tree_report
-from stratcore.results.tree.tables import LEAVES, TABLES
+from stratcore.results.tree.sheets import tree_sheets
+from stratcore.results.tree.tables import LEAF_CHANGES, LEAVES, RULE_CHANGES, TABLES
 from stratcore.store.inputs import read_inputs
-from stratcore.store.schema import TEXT, WHOLE, Schema
 from stratcore.store.versions import Version
 from stratcore.tables.ingested import Ingested, stored_name
 from stratcore.tables.options import NewSource
 from stratcore.trees.model import TreeModel
-
-LEAF_CHANGES = Schema(
-    "leaf_changes",
-    "A row for each case that moved, arrived or left since the version in `drift`.",
-    ID,
-    ("change", TEXT, "`moved`, `arrived` or `left`."),
-    ("previous_leaf", WHOLE, "Leaf before."),
-    ("leaf", WHOLE, "Leaf now."),
-    (
-        "cause",
-        TEXT,
-        "`data` if the previous tree also moves the case, `refit` if not, `both` if it moves it elsewhere.",
-    ),
-)
-RULE_CHANGES = Schema(
-    "rule_changes",
-    "A row for each leaf rule of either version.",
-    ("rule", TEXT, "The rule."),
-    ("change", TEXT, "`kept`, `added` or `removed`."),
-)
 
 
 def _used(model: TreeModel) -> dict[str, str]:
@@ -140,5 +120,6 @@ KINDS.add(
         _place_new,
         totals_doubt,
         placements=(LEAVES, "leaf"),
+        sheets=tree_sheets,
     )
 )

@@ -144,3 +144,22 @@ TABLES = (
     FOREST_BESIDE,
     BASELINES,
 )
+LEAF_CHANGES = Schema(
+    "leaf_changes",
+    "A row for each case that moved, arrived or left since the version in `drift`.",
+    ID,
+    ("change", TEXT, "`moved`, `arrived` or `left`."),
+    ("previous_leaf", WHOLE, "Leaf before."),
+    ("leaf", WHOLE, "Leaf now."),
+    (
+        "cause",
+        TEXT,
+        "`data` if the previous tree also moves the case, `refit` if not, `both` if it moves it elsewhere.",
+    ),
+)
+RULE_CHANGES = Schema(
+    "rule_changes",
+    "A row for each leaf rule of either version.",
+    ("rule", TEXT, "The rule."),
+    ("change", TEXT, "`kept`, `added` or `removed`."),
+)

@@ -3,19 +3,9 @@
 import numpy as np
 
 from stratcore.compute import Floats
-from stratcore.errors import InputError, listed
-from stratcore.strata.method import METHODS, Method
+from stratcore.strata.method import METHODS, WEIGHTED, Method
 from stratcore.strata.model import StrataModel
-from stratcore.strata.options import StrataOptions
-
-
-def given_weights(model: StrataModel, options: StrataOptions, _: object) -> Floats:
-    if options.weights and (absent := [name for name in model.criteria if name not in options.weights]):
-        raise InputError(f"weights: {listed(absent)} has none. Give each criterion a weight, 0 included.")
-    weights = np.array([options.weights.get(name, 1.0) for name in model.criteria])
-    if not weights.sum():
-        raise InputError("weights: they are all 0. Give one criterion a positive weight.")
-    return weights / weights.sum()
+from stratcore.strata.weights import given_weights
 
 
 def _authority(model: StrataModel, *_: object) -> Floats:
@@ -32,7 +22,7 @@ def _ng(normalized: Floats, *_: object) -> Floats:
     return best
 
 
-METHODS.add(Method("fixed", "a weighted sum with fixed weights", given_weights, options=("normalize", "weights")))
+METHODS.add(Method("fixed", "a weighted sum with fixed weights", given_weights, options=WEIGHTED))
 METHODS.add(Method("borda", "the sum of its ranks on the criteria (Borda)", given_weights, options=(), scaling="count"))
 _WALK = "a weighted sum, with the stationary weights of a walk between criteria and objects (authority ranking)"
 METHODS.add(Method("authority", _WALK, _authority, scaling="range"))

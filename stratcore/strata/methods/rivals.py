@@ -4,9 +4,9 @@ import numpy as np
 
 from stratcore.compute import Floats
 from stratcore.errors import listed
-from stratcore.strata.method import METHODS, Method
-from stratcore.strata.methods.formulas import given_weights
+from stratcore.strata.method import METHODS, WEIGHTED, Method
 from stratcore.strata.model import StrataModel
+from stratcore.strata.weights import given_weights
 
 _ROUNDING = 1e-9  # of a loading
 
@@ -53,8 +53,7 @@ def _net_flows(normalized: Floats, reference: Floats, weights: Floats) -> Floats
 
 
 METHODS.add(Method("pca", "the first principal component of the criteria", _first_component))
-_WEIGHTED = ("normalize", "weights")
 _CLOSENESS = "its relative closeness to the ideal object (TOPSIS)"
-METHODS.add(Method("topsis", _CLOSENESS, given_weights, _closeness, options=_WEIGHTED, scaling="length"))
+METHODS.add(Method("topsis", _CLOSENESS, given_weights, _closeness, options=WEIGHTED, scaling="length"))
 _FLOW = "its net outranking flow, with preference rising linearly up to one standard deviation (PROMETHEE II)"
-METHODS.add(Method("promethee", _FLOW, given_weights, _net_flows, options=_WEIGHTED))
+METHODS.add(Method("promethee", _FLOW, given_weights, _net_flows, options=WEIGHTED))
