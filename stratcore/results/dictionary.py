@@ -16,10 +16,10 @@ The input tables (`input`, or `response` and `predictors`, with `distances` and 
 `taxonomy` are described in [Files](files.md). A column of yours that is called `version`,
 `id`, `group`, `label`, `quartile`, `file` or `row` is stored as `input_` and that name.
 
-A stratification's `input` may also have `_issn`, and `_excluded` with the reason. Beside it, where an option needs them:
+A stratification's `input` may also have `_issn`, and `_excluded` with the reason. Some options add tables:
 
-- `unjoined` has a row for each `problem` of `--join`: an object that is `unmatched`, `ambiguous` or `shared`, with its
-  `id`, `label` and `key`; or an `unused` row. `joined_file` and `joined_rows` point into the joined file.
+- `unjoined` has a row for each `problem` of `--join`: an object that is `unmatched`, `ambiguous` or `shared`,
+  with its `id`, `label` and `key`; or an `unused` row. `joined_file` and `joined_rows` point into the joined file.
 - `decisions`, `previous_strata` and `previous_boundaries` hold what the run took from `--overrides` and from the
   previous version, so that it can be rerun.
 """

@@ -57,7 +57,7 @@ class Scaling:
         return normalized
 
     def value_reaching(self, j: int, normalized: Floats) -> Floats:
-        """The value at which criterion j reaches `normalized`, or NaN where none does."""
+        """The value at which criterion j reaches `normalized`, or NaN where none does, or all do."""
         needed = normalized * self.scale[j] + self.offset[j]
         if self.transform == "deskew" and self.widths[j]:
             reachable = np.where(np.abs(needed) < _LARGEST_LOG, needed, np.nan)
@@ -69,8 +69,9 @@ class Scaling:
             return np.expm1(np.where((logs >= 0) & (logs < _LARGEST_LOG), logs, np.nan))
         rungs, ranks = self._ladders[j]
         if self.transform == "rank":
-            return self.sign[j] * np.interp(needed, ranks, rungs, right=np.nan)
-        return self.sign[j] * np.append(rungs, np.nan)[np.searchsorted(ranks, needed - 1e-9)]  # ranks are halves
+            return self.sign[j] * np.interp(needed, ranks, rungs, left=np.nan, right=np.nan)
+        reached = np.append(rungs, np.nan)[np.searchsorted(ranks, needed - 1e-9)]  # ranks are halves
+        return self.sign[j] * np.where(needed > 0, reached, np.nan)
 
 
 def value_order(values: Floats, ties: Ints | None = None) -> Ints:

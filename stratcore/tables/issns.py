@@ -23,7 +23,7 @@ def _checks_out(issn: str) -> bool:
 def issns_in(cells: pd.Series) -> pd.Series:
     """Each ISSN as 1234-567X, under its cell's label. One that has lost its leading zeros must pass its check digit."""
     text = pc.utf8_upper(pa.array(cells.to_numpy(object, na_value=""), pa.string()))
-    for pattern, replacement in ((r"\.0\b", ""), (rf"(\d{{4}}){_DASH}(\d{{3}}[\dX])([^\dX]|$)", r" \1\2 ")):
+    for pattern, replacement in ((r"\.0\b|[A-WYZ_]", " "), (rf"\b(\d{{4}}){_DASH}(\d{{3}}[\dX])\b", r"\1\2")):
         text = pc.replace_substring_regex(text, pattern, replacement)
     words = pc.split_pattern_regex(text, "[^0-9X]+")
     found, labels = words.flatten(), cells.index[pc.list_parent_indices(words).to_numpy()]

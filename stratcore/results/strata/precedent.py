@@ -36,6 +36,7 @@ def _boundaries(previous: Version, criteria: list[str], options: StrataOptions, 
     models, then = previous.model(), StrataOptions.among(previous.manifest["options"])
     same = {
         "criteria": set(map(name_key, models[0]["model"]["criteria"])) == set(map(name_key, criteria)),
+        "directions": set(map(name_key, then.minimize)) == set(map(name_key, options.minimize)),
         "method": then.method == options.method,
         "normalization": then.normalize == options.normalize,
         "number of strata": {entry["model"]["n_strata"] for entry in models} == {options.least_strata},
