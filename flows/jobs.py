@@ -13,7 +13,14 @@ from stratcore.errors import InputError, suggestion
 from stratcore.options import Location, Names, Options
 from stratcore.store.names import check_name, name_from
 from stratcore.store.storage import storage_at
-from stratcore.strata.options import CommitteeRules, CompareOptions, ExperimentOptions, StabilityOptions, StrataOptions
+from stratcore.strata.options import (
+    LAST,
+    CommitteeRules,
+    CompareOptions,
+    ExperimentOptions,
+    StabilityOptions,
+    StrataOptions,
+)
 from stratcore.tables import options as reading
 from stratcore.tables.options import (
     INPUTS,
@@ -172,6 +179,8 @@ class Recurring(Clustered):
             "coordinates",
             *("examples", "share_of", "overrides", "previous", "margin", "boundaries"),
         }
+        if stored.get("margin") or stored.get("boundaries") == LAST:  # what it took over fits only these
+            fixed |= {"method", "normalize", "minimize", "strata", "shares"}
         for key in fixed & set(fields):
             if getattr(self, key) not in (fields[key].default, stored[key]):
                 raise InputError(

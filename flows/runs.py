@@ -43,6 +43,8 @@ class Run:
     """Puts a message into the words of whoever started the run."""
     previous: Version | None = None
     """The version that the job names to build on."""
+    built_on: int | None = None
+    """The number of latest, if the job names none and takes something from it."""
 
     def ingest(self, read: Callable[[Any], Ingested] = read_input) -> Ingested:
         """A rerun takes a stored version's input in place of the files."""
@@ -62,26 +64,29 @@ class Run:
     def unchanged(self, facts: Facts) -> State[Outcome] | None:
         newest = self.draft.history.newest()
         is_same = newest and still_stands(newest, facts.inputs, self.job.deciding())
-        if not (newest and is_same):
+        latest = self.draft.history.latest_number()
+        # After a rollback past the version that it was built on, the same input gives another result.
+        if not (newest and is_same and (newest.number == latest or newest.manifest.get("built_on") == self.built_on)):
             return None
-        self._export(newest)
-        return announcing.unchanged(newest, self.draft.history.latest_number())
+        if self.job.export and latest:
+            self._export(self.draft.history.open(latest), self.previous if newest.number == latest else None)
+        return announcing.unchanged(newest, latest)
 
-    def _export(self, version: Version) -> None:
-        """Only the current version goes out, so that a held one never replaces a published list."""
-        if self.job.export and version.number == self.draft.history.latest_number():
-            try:
-                export(version, self.job.export, self.previous)
-            except InputError as error:
-                raise InputError(f"{version.path.name} is published, but not exported. {error}") from None
+    def _export(self, version: Version, since: Version | None) -> None:
+        try:
+            export(version, self.job.export, since)
+        except InputError as error:
+            raise InputError(f"{version.path.name} is published, but not exported. {error}") from None
 
     def publish(self, output: Callable[[], Output], facts: Facts) -> State[Outcome]:
         evaluate(output, facts.notes, self.draft)
         manifest = describe(self.job.kind, self.job.recorded(), facts)
         manifest["fingerprint"] = fingerprint(facts.inputs, self.job.deciding())
+        manifest |= {"built_on": self.built_on} if self.built_on else {}
         manifest["prefect"] = {"flow_run_id": flow_run.id, "flow_run_name": flow_run.name, "flow": flow_run.flow_name}
         version, report, drift = publish(self.draft, manifest, self.previous)
-        self._export(version)
+        if self.job.export and not version.manifest["held"]:
+            self._export(version, self.previous)
         return announcing.stored(version, report, drift, self.worded(why_held(version)))
 
 

@@ -11,7 +11,7 @@ from stratcore.flows.reading import read_input
 from stratcore.flows.runs import Run, flow_for
 from stratcore.results.comparison import Comparison
 from stratcore.results.strata.inputs import add_standing, ingested_criteria
-from stratcore.results.strata.precedent import latest_strata
+from stratcore.results.strata.precedent import is_built_on, latest_strata
 from stratcore.results.strata.tables import strata_output
 from stratcore.store.provenance import as_an_input
 from stratcore.strata.criteria import Criteria, criteria_rules
@@ -47,7 +47,9 @@ def stratify(run: Run) -> State[Outcome]:
         """Unless it is named, the previous version is no part of the fingerprint, or no run would ever be unchanged."""
         ingested, run.previous = read_input(job), (named := job.stored_previous())
         ingested.facts.inputs += [as_an_input(named, "previous")] if named else []
-        return add_standing(ingested, job, named or latest_strata(run.draft.history, job))
+        latest = None if named else latest_strata(run.draft.history)
+        run.built_on = latest.number if latest and is_built_on(latest, job) else None
+        return add_standing(ingested, job, named or latest)
 
     job, ingested = _ingest(run, read)
     if ended := run.unchanged(ingested.facts):

@@ -23,6 +23,10 @@ MISSING_CODES = [
 """As sequence archives, Stata and SPSS write them, in lower case."""
 
 
+PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "ß": "ss", "æ": "ae", "œ": "oe"}
+"""Those that are no letter with an accent to Unicode, as people type them without."""
+
+
 def check_unique(names: pd.Index, what: str) -> None:
     if not names.is_unique:
         raise InputError(f"Each {what} must appear once, but these repeat: {listed(names[names.duplicated()])}.")
@@ -66,7 +70,12 @@ def side_by_side(texts: pd.Series, separator: str) -> pd.Series:
 def folded(texts: pd.Series) -> pd.Series:
     """Equal for names that differ only in case, accents, spacing or the kind of punctuation."""
     cells = pc.utf8_lower(pc.utf8_normalize(pa.array(texts.astype("str")), "NFKD"))
-    for pattern, replacement in ((r"\pM", ""), ("&(amp;)?", " and "), (r"[^\pL\pN+#]+", " ")):
+    for pattern, replacement in (
+        *PLAIN_LETTERS.items(),
+        ("[\u0300-\u036f]", ""),
+        ("&(amp;)?", " and "),
+        (r"[^\pL\pM\pN+#]+", " "),
+    ):
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     keys = pd.Series(pd.array(pc.utf8_trim_whitespace(cells), "str"), texts.index)
     return keys.where(keys.str.contains(r"[^\d ]"), texts)  # in a number, a sign or a point matters

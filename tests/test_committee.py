@@ -11,6 +11,7 @@ from test_one_path import assert_same_tables, saved
 
 import stratcore
 from stratcore import InputError
+from stratcore.store.versions import History
 from stratcore.strata import ordinal
 from stratcore.strata.method import METHODS
 
@@ -79,10 +80,15 @@ def test_an_object_moves_only_past_the_margin(seed, margin, shares):
     before = stratcore.stratify(old, **rules)
     now = stratcore.stratify(new, previous=before, **rules)
     lower, width = now.boundaries["lower_boundary"].dropna().to_numpy(), margin * now.scores.std(ddof=0)
+    bars, plain = lower + (now.model.shifts or 0), stratcore.stratify(new, **rules).strata
     for name, score in now.scores.items():
-        best, own, worst = (1 + (score + shift < lower).sum() for shift in (width, 0, -width))
-        assert now.strata[name] == (np.clip(before.strata[name], best, worst) if name in old.index else own)
-        assert now.placements["computed_stratum"][name] == own
+        own = 1 + (score < lower).sum()
+        best, worst = (1 + (score + shift < bars).sum() for shift in (width, -width))
+        assert now.strata[name] == (
+            np.clip(before.strata[name], best, worst) if name in old.index else 1 + (score < bars).sum()
+        )
+        assert now.placements["computed_stratum"][name] == own == plain[name]
+    assert (now.placements["decided_by"] == "margin").equals((now.strata != plain).astype(bool))
     assert not shares or now.strata.value_counts().sort_index().tolist() == [9, 21, 30]
     assert stratcore.stratify(new, previous=now, **rules).strata.equals(now.strata)
 
@@ -141,9 +147,37 @@ def test_overrides_carry_until_they_are_withdrawn():
     assert second.overrides.set_index("id")["status"].to_dict() == states
     anew = decisions(("A", "withdrawn", None), ("D", 1, "cleared"), ("F", "withdrawn", None))
     third = stratcore.stratify(ladder(9, 8, 5, 2, 1), previous=second, overrides=anew, **options)
-    assert third.strata.tolist() == [1, 1, 1, 1, 2] and set(third.overrides["id"]) == {"C", "D", "E"}
+    assert third.strata.tolist() == [1, 1, 1, 1, 2] and set(third.overrides["id"]) == {*"ACDEF"}
+    assert set(third.overrides.query("status == 'withdrawn'")["id"]) == {"A", "F"}
+    assert set(stratcore.stratify(ladder(9, 8, 5), previous=third, **options).overrides["id"]) == {*"CDE"}
     with pytest.raises(InputError, match="another number of strata"):
         stratcore.stratify(ladder(9, 8, 5, 2, 1), previous=third, strata=4, **AS_GIVEN)
+
+
+def test_a_decision_finds_its_object_by_all_its_names():
+    rows = ladder(9, 8, 5, 2).set_axis(["007", "008", "009", "010"]).assign(title=["Ærø", "Twin", "Twin", "Gone"])
+    options, columns = {"criteria": "x", "boundaries": [1], **AS_GIVEN}, ["id", "title", "stratum", "reason"]
+
+    def ruled(*own, table=rows, **more):
+        return stratcore.stratify(table, overrides=decisions(*own, columns=columns), **options, **more)
+
+    kept = (7, "an old title", 2, "a"), (9, "twin", 2, "b"), (None, "Gone", 2, "c")
+    first = ruled(*kept)
+    assert first.strata.tolist() == [2, 1, 2, 2]
+    later = ruled(*kept, (None, "aero", "withdrawn", "d"), table=rows[:3], previous=first)
+    assert later.overrides.set_index("label")["status"].to_dict() == {
+        "Twin": "applied",
+        "Gone": "lost",
+        "Ærø": "withdrawn",
+    }
+    for row in [(7, "Gone", 2, "x"), (None, "Twin", 2, "x")]:
+        with pytest.raises(InputError, match=r"row 1: .* name the objects '00"):
+            ruled(row)
+
+
+def test_a_margin_that_can_keep_nothing_is_refused():
+    with pytest.raises(InputError, match="no object has the same ID"):
+        stratcore.stratify(table().rename("x{}".format), margin=0.3, previous=stratcore.stratify(table()))
 
 
 def test_the_margin_does_not_prolong_an_override():
@@ -157,20 +191,20 @@ def test_the_margin_does_not_prolong_an_override():
     ("overall", "rule"), [("best", min), ("worst", max), ("median", lambda own: np.floor(np.median(own)))]
 )
 def test_each_object_has_one_row(overall, rule):
-    rows = pd.concat([table(seed=k, gaps=0.05)[: 40 + 10 * k].assign(area=k) for k in range(3)])
-    ruled = decisions(("j1", None, 1, "all"), ("j1", "1", 2, "one"), columns=["id", "area", "stratum", "reason"])
+    rows = pd.concat([table(seed=k, gaps=0.05)[: 40 + 10 * k].assign(area="xyz"[k]) for k in range(3)])
+    ruled = decisions(("j1", None, 1, "all"), ("j1", "Y", 2, "one"), columns=["id", "only in", "stratum", "reason"])
     fit = stratcore.stratify(rows, 2, by="area", overall=overall, overrides=ruled)
     expected = fit.strata.dropna().groupby(level=0).agg(lambda own: rule(own.tolist()))
     assert fit.objects["stratum"].dropna().to_dict() == expected.to_dict() and set(fit.objects.index) == set(rows.index)
     own = fit.placements.loc[["j1"]]
-    assert len(own) > 1 and own["stratum"].tolist() == [2 if group == "1" else 1 for group in own["group"]]
-    assert fit.groups["1"].strata["j1"] == 2
+    assert len(own) > 1 and own["stratum"].tolist() == [2 if group == "y" else 1 for group in own["group"]]
+    assert fit.groups["y"].strata["j1"] == 2
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"shares": "15,35"}, "add up to 100"),
+        ({"shares": "15,35,49"}, "add up to 100"),
         ({"shares": "50,50", "strata": 4}, "set to 2 by the shares"),
         ({"shares": "50,50", "boundaries": "1"}, "shares: .*no effect"),
         ({"boundaries": "0,5"}, "highest first"),
@@ -181,10 +215,11 @@ def test_each_object_has_one_row(overall, rule):
         ({"pillars": PILLARS, "pillar_weights": {"P": 1}}, "'Q' has none"),
         ({"pillars": PILLARS, "method": "fixed", "weights": dict.fromkeys("abc", 1)}, "no pillar_weights"),
         ({"pillars": PILLARS, "method": "borda"}, "pillars: .*no effect"),
+        ({"overrides": decisions(("jj1", "withdrawn", "x"))}, "names no object, so nothing is withdrawn"),
         ({"overall": "worst"}, "no groups"),
         ({"overrides": decisions(("j1", 4, "x"))}, "row 1: '4' is no stratum"),
         ({"overrides": decisions(("j1", 1, None))}, "must give the reason"),
-        ({"overrides": decisions(("j1", 1, "x"), ("J1", 2, "y"))}, "row 2: an earlier row decides otherwise"),
+        ({"overrides": decisions(("j1", 1, "x"), ("J1", 2, "y"))}, "row 2: 'J1' is decided otherwise"),
     ],
 )
 def test_refusals(options, message):
@@ -214,6 +249,35 @@ def test_the_flow_the_library_and_a_rerun_agree_under_every_rule(run, tmp_path):
     assert set(version.table("strata")["decided_by"].dropna()) == {"margin", "override"}
     assert_same_tables(fit, run("stratify", **version.manifest["options"] | {"rerun": version.path, "name": "again"}))
     assert run("stratify", file=tmp_path / "t.csv", bootstrap=3, **files, **rules).number == 2  # unchanged
+
+
+def test_what_a_run_builds_on(run, tmp_path):
+    def publish(seed, **options):
+        return run("stratify", file=saved(table(seed=seed), tmp_path / "t.csv"), margin=0.3, bootstrap=0, **options)
+
+    first, _, third = publish(0), publish(1), publish(2)
+    with pytest.raises(InputError, match="normalize: a rerun"):
+        run("stratify", rerun=third.path, normalize="rank")
+    back = publish(0, previous="t/v0001", max_drift=0.1)
+    assert back.manifest["held"] and back.table("drift")[["previous_version", "moved"]].iloc[0].tolist() == [1, 0]
+    assert publish(2).number == 5
+    History(tmp_path / "store", "t").promote(1)
+    expected = stratcore.stratify(table(seed=2), margin=0.3, previous=first).strata
+    assert (
+        publish(2).table("strata")["stratum"].tolist() == expected.tolist() != third.table("strata")["stratum"].tolist()
+    )
+    table().to_csv(tmp_path / "bare.csv", index=False)
+    with pytest.raises(InputError, match="from year to year"):
+        run("stratify", file=tmp_path / "bare.csv", margin=0.3)
+
+
+def test_rows_places_are_never_taken_for_ids():
+    rows = pd.DataFrame({"title": list("ABCDEF"), "a": [1, 2, 3, 4, 5, 9.0]})
+    other = pd.DataFrame({"title": list("FEDCBA"), "b": [60, 50, 40, 30, 20, 10.0]})
+    ruled = decisions(*((name, "excluded", "x") for name in "BEF"), columns=["title", "stratum", "reason"]).iloc[[0, 2]]
+    fit = stratcore.stratify(rows, criteria=["a", "b"], join=other, overrides=ruled)
+    assert fit.contributions.query("criterion == 'b'")["value"].tolist() == [10, 20, 30, 40, 50, 60]
+    assert rows["title"][fit.strata.isna()].tolist() == ["B", "F"]
 
 
 @given(st.integers(0, 999), st.integers(2, 4))

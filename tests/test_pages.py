@@ -89,6 +89,7 @@ def test_a_link_out_of_the_store_is_not_followed_to_its_content(site):
 def test_every_table_of_format_1_downloads(site, name):
     version, links = History(site.store, name).latest(), site.get(f"/{site.key}/{name}/latest").text
     tables = re.findall(r'href="/team([^"]+)/(\w+)\.csv"', links)
+    tables = [own for own in tables if own[1] != "export"]
     assert len(tables) == sum(file.endswith(".parquet") for file in version.file_names)
     for folder, table in tables:
         found, stored = pd.read_csv(io.BytesIO(site.get(f"{folder}/{table}.csv").content)), version.table(table)

@@ -84,6 +84,16 @@ def test_an_export_replaces_no_input_and_no_version(office, target, message):
         StratifyJob.runnable({"file": office / "*.csv", "export": office / target})
 
 
+def test_an_export_replaces_only_an_untouched_one(office, tmp_path):
+    for name in ("a.xlsx", "a.xlsx", "a.csv", "a.csv"):
+        stratcore.export(office / "store/t", tmp_path / name)
+    (book := openpyxl.load_workbook(tmp_path / "a.xlsx")).properties.lastModifiedBy = "the office"
+    book.save(tmp_path / "a.xlsx"), shutil.copy(office / "t.csv", tmp_path / "a.csv")
+    for name in ("a.xlsx", "a.csv"):
+        with pytest.raises(InputError, match="has been edited"):
+            stratcore.export(office / "store/t", tmp_path / name)
+
+
 def test_a_held_version_is_not_exported(run, cities, tmp_path):
     for rows in (cities, cities[:5]):
         rows.to_csv(tmp_path / "t.csv")
@@ -150,6 +160,14 @@ def test_every_released_format_is_exported_and_explained(store, tmp_path):
             == version.table(stored).set_index("id")[column].to_dict()
         )
     assert stratcore.explain(store / "cities", "Moscow").history["version"].tolist() == [1, 2]
+
+
+def test_an_object_that_has_left_is_explained_as_it_last_stood(run, cities, tmp_path):
+    for rows in (cities, cities.drop("Moscow")):
+        rows.to_csv(tmp_path / "t.csv")
+        version = run("stratify", file=tmp_path / "t.csv", bootstrap=0)
+    assert repr(stratcore.explain(version, "moscow")).startswith("Moscow in t, v0001\nIt is not in the input of v0002")
+    assert version.table("changes").set_index("id")["reason"].dropna().to_dict() == {"Moscow": "not in the input"}
 
 
 def test_every_result_of_the_library_is_exported(mite, cities, tmp_path):

@@ -22,6 +22,7 @@ ROWS = pd.DataFrame(
         "Type": ["journal", "Journal", "book series", "conference and proceedings", None, "journal"],
         "Total Docs. (3years)": [10, 20, 30, np.nan, 50, 0],
         "Papers in 2020": [1, 2, 3, 4, 5, 6],
+        "Code": ["01", "1", "1.10", "1.1", str(2**60), str(2**60 + 1)],
         "Publisher": ["Taylor &amp; Francis", "O'Reilly", "Wiley", "IEEE", "Wiley", None],
     },
     list("ABCDEF"),
@@ -48,6 +49,8 @@ def kept(condition):
         ("Publisher contains il", "BCE"),
         ("Papers in 2020 in (1.0, 6)", "AF"),
         ("id = C", "C"),
+        ("Code = '1.10' or Code = \"01\"", "AC"),
+        ("Code = 1152921504606846976", "E"),
     ],
 )
 def test_conditions(condition, expected):

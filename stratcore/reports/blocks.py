@@ -42,7 +42,8 @@ def names_of(table: pd.DataFrame) -> pd.Series:
 def titled(table: pd.DataFrame, *columns: str | tuple[str, str]) -> pd.DataFrame:
     """The columns that are not empty, each under the title given with it, or else its own name."""
     titles = dict((column, column.capitalize()) if isinstance(column, str) else column for column in columns)
-    return table[list(titles)].rename(columns=titles).dropna(axis=1, how="all")
+    shown = table[list(titles)].rename(columns=titles)
+    return shown.dropna(axis=1, how="all") if len(shown) else shown
 
 
 @dataclass

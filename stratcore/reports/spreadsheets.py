@@ -105,5 +105,6 @@ def write_workbook(sheets: list[Sheet], file: BinaryIO) -> None:
             f"A workbook takes {_MOST_ROWS:,} rows a sheet, and {_MOST_CELLS:,} cells in all. Export to a .csv file."
         )
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+        book.set_properties({"author": "stratcore"})
         for sheet, name in zip(sheets, _tab_names(sheets), strict=True):
             _write_sheet(book, book.add_worksheet(name), sheet)

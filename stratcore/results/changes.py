@@ -15,7 +15,7 @@ CAUSES = {
     "data": "the object's own data",
     "refit": "refitting the model",
     "both": "its data and the refit together",
-    "override": "an override",
+    "override": "an override or its end",
     "margin": "passing the margin",
     "groups": "joining or leaving a group",
 }
@@ -93,6 +93,16 @@ def movement_sentence(drift: pd.DataFrame) -> str:
     row = drift.iloc[0]
     counts = f"{int(row['moved']):,} moved, {int(row['arrived']):,} arrived and {int(row['left']):,} left"
     return f"Since {version_name(int(row['previous_version']))}, {counts}: a drift of {row['drift']:.1%}."
+
+
+def causes_in_words(moves: pd.DataFrame) -> pd.Series:
+    """Of an arrival or a departure, the reason that the object had or has no place."""
+    causes = moves["cause"].map(CAUSES).astype("str")
+    if "reason" not in moves:
+        return causes
+    return causes.fillna(
+        moves["change"].map({"arrived": "before: ", "left": "now: "}).astype("str") + moves["reason"].astype("str")
+    )
 
 
 def moves_and_causes(drift: pd.DataFrame, changes: pd.DataFrame) -> list[Block]:

@@ -54,7 +54,7 @@ def sheets_of(version: Version, since: Version | None = None) -> list[Sheet]:
     """The main one comes first. Changes are from `since`, or else as the version stored them."""
     kind = KINDS[version.kind]
     changes = checked_changes(since, version) if since else stored_changes(version)
-    sheets = [sheet for sheet in (kind.sheets or _plain_sheets)(version, changes) if len(sheet.frame)]
+    sheets = (kind.sheets or _plain_sheets)(version, changes)
     sheets.append(_about(version, changes))
     if "unjoined.parquet" in version.file_names and len(unjoined := version.table("unjoined")):
         titles = ["Problem", "ID", "Title", "Key", "Joined file", "Its rows"]
@@ -66,7 +66,8 @@ def write_export(
     version: Version, file: BinaryIO, as_workbook: bool, since: Version | None = None, sheet: str = ""
 ) -> None:
     sheets = sheets_of(version, since)
-    chosen = [each for each in sheets if name_key(each.name) == name_key(sheet)][:1] if sheet else sheets
+    chosen = [each for each in sheets if name_key(each.name) == name_key(sheet)][:1]
+    chosen = chosen if sheet else [each for each in sheets if len(each.frame)]
     if not chosen:
         raise InputError(f"sheet: there is no sheet {sheet!r}. {suggestion(sheet, [each.name for each in sheets])}")
     if as_workbook:

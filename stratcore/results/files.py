@@ -1,9 +1,11 @@
-"""Writes a file for people outside the store: whole or not at all, and never over a version or an input."""
+"""Writes a file for people outside the store: whole or not at all, and over nothing but an earlier one of its kind."""
 
+import codecs
 import os
 import secrets
+import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,13 +21,19 @@ def check_target(location: Location, endings: tuple[str, ...], inputs: Iterable[
         raise InputError(f"{named} cannot be written. Name a file on this machine that ends in {' or '.join(endings)}.")
     if (path.parent / MANIFEST).exists() and (path.parent / "report.html").exists():
         raise InputError(f"{path.parent} is a published version, which never changes. Choose another folder.")
-    if any(path.resolve().match(glob_of) or path.resolve() == Path(glob_of) for glob_of in _absolute(inputs)):
+    patterns = [os.path.realpath(os.path.expanduser(each)) for each in inputs if not is_address(each)]
+    if any(path.resolve().match(each) or path.resolve() == Path(each) for each in patterns):
         raise InputError(f"{path} is among the inputs, or would be at the next run. Choose another name.")
     return path
 
 
-def _absolute(locations: Iterable[str]) -> list[str]:
-    return [os.path.realpath(os.path.expanduser(each)) for each in locations if each and not is_address(each)]
+def _is_as_we_wrote_it(path: Path) -> bool:
+    """A spreadsheet that saves a file signs it, or drops the quotes of its header."""
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as book:
+        return b"<cp:lastModifiedBy>stratcore<" in book.read("docProps/core.xml")
+    with path.open("rb") as file:
+        start = file.read(300)
+    return not start or start.startswith(codecs.BOM_UTF8 + b'"') or b'"generator" content="stratcore"' in start
 
 
 @contextmanager
@@ -33,6 +41,8 @@ def writing(location: Location, endings: tuple[str, ...], inputs: Iterable[str] 
     path = check_target(location, endings, inputs)
     staged = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
+        if path.exists() and not _is_as_we_wrote_it(path):
+            raise InputError(f"{path} is no export, or has been edited since. Move it, or choose another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
         with staged.open("wb") as file:
             yield file

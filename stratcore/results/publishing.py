@@ -62,16 +62,18 @@ def _reason_to_hold(old: Version, new: Version, drift: float | None) -> str:
     if _is_from_an_upload(old) and not _is_from_an_upload(new):  # or a schedule would undo the upload
         return "latest was made from an uploaded file, and this run read the job's own, which may be older."
     if drift is not None and drift > (limit := new.manifest["options"]["max_drift"]):
-        return f"That is past the limit of {limit:.1%}."
+        return f"Its drift from latest, {drift:.1%}, is past the limit of {limit:.1%}."
     return "" if drift is None else kind_with_model(new).doubt(old, new)
 
 
-def _compare(draft: Draft, drafted: Version, old: Version) -> float | None:
-    """Write the changes, and return the drift."""
+def _compare(draft: Draft, drafted: Version, old: Version, since: Version | None) -> float | None:
+    """Write the changes, from `since` if it is of this name. Returns the drift from `old`, which readers have now."""
     if old.kind != drafted.kind or not KINDS[old.kind].change_tables:
         return None
-    changes = changes_between(old, drafted)
-    for schema, frame in changes.items():
+    stored = changes = changes_between(old, drafted)
+    if since and since.path.parent == old.path.parent and since.number != old.number:
+        stored = changes_between(since, drafted)
+    for schema, frame in stored.items():
         draft.write(schema, frame)
     return float(changes[DRIFT]["drift"].iloc[0])
 
@@ -87,9 +89,9 @@ def publish(
     if latest := draft.history.latest_number():
         if faults := draft.history.faults(latest):
             reason = f"{faults[0].removeprefix(f'{draft.history.path}/')}, so this could not be compared with latest."
+            reason += " Check that it has all of latest's overrides." * (drafted.kind == "stratify")
         else:
-            old = draft.history.open(latest)
-            drift = _compare(draft, drafted, since if since and since.files.path.parent == old.path.parent else old)
+            drift = _compare(draft, drafted, old := draft.history.open(latest), since)
             reason = _reason_to_hold(old, drafted, drift)
         drafted.manifest.update(held=bool(reason), held_because=reason)
     report = write_report(drafted)

@@ -94,20 +94,21 @@ def _scored(model: StrataModel) -> Floats:
     return np.round(scores, model.decimals)
 
 
-def _by_shares(sample: Sample, model: StrataModel, scores: Floats, options: StrataOptions) -> Floats:
-    """Under a margin, each boundary shifts as little as it must for the shares to be met even so."""
+def _cut_by_shares(sample: Sample, model: StrataModel, scores: Floats, options: StrataOptions) -> None:
+    """Under a margin, places go by the scores less their handicaps, and the bar shifts as little as that needs."""
     if not (total := len(scores) if sample.sizes is None else sample.sizes.sum()):
         raise InputError(f"share_of: {options.share_of!r} is 0 for every object, so it has no shares.")
     amounts = np.cumsum(options.percentages)[:-1] * total / 100
     if (found := boundaries_below(scores, amounts, sample.sizes)) is None:
         raise InputError("shares: every object has the same score, so none can be cut. Use other criteria.")
+    model.cut_by, model.boundaries, bars = "shares", found, found.copy()
     if sample.previous is not None:
-        for k, handicap in enumerate(replace(model, boundaries=found).handicaps(sample.previous)):
+        for k, handicap in enumerate(model.handicaps(sample.previous)):
             if (middle := boundaries_below(net := scores - handicap, amounts[[k]], sample.sizes)) is not None:
                 low, high = net[net < middle].max(), net[net > middle].min()
                 clear = min((high - low) / 2, model.margin / 1000)
-                found[k] = found[k] if low < found[k] < high else np.clip(found[k], low + clear, high - clear)
-    return np.minimum.accumulate(found)
+                bars[k] = bars[k] if low < bars[k] < high else np.clip(bars[k], low + clear, high - clear)
+        model.shifts = (np.minimum.accumulate(bars) - found).tolist()
 
 
 def _under_the_rules(sample: Sample, model: StrataModel, scores: Floats, options: StrataOptions) -> Fit:
@@ -134,7 +135,7 @@ def _under_the_rules(sample: Sample, model: StrataModel, scores: Floats, options
     elif options.fixed_boundaries:
         model.cut_by, model.boundaries = "fixed", np.array(options.fixed_boundaries)
     elif options.shares:
-        model.cut_by, model.boundaries = "shares", _by_shares(sample, model, scores, options)
+        _cut_by_shares(sample, model, scores, options)
     elif not (model.entry.cut or model.entry.fit_jointly):
         model.boundaries = best_boundaries(complete, model.n_strata)
     return Fit(sample, model, scores)

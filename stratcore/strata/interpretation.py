@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats
+from stratcore.compute import Bools, Floats
 from stratcore.errors import counted
 from stratcore.strata.examples import concordance
 from stratcore.strata.fitting import Fit
@@ -13,6 +13,7 @@ from stratcore.strata.options import LAST, StrataOptions
 
 _DECIDING_SHARE = 0.95  # of the score's spread: the other criteria then move almost no object
 _FAR_OUT = 3  # interquartile ranges beyond a quartile: Tukey's outer fence
+_DIGITS = 4
 _SHARE_MISSED = 1  # percentage points
 _SMALL_STRATUM = 0.02  # of the objects
 
@@ -145,6 +146,24 @@ def values_needed(model: StrataModel, normalized: Floats, weights: Floats, short
     return needed
 
 
+def better_side(model: StrataModel, weights: Floats) -> Floats:
+    """1 where a greater value raises the score, and -1 where a smaller one does."""
+    return model.scaling.sign[:, None] * np.where(weights < 0, -1, 1)
+
+
+def edge_values(model: StrataModel, normalized: Floats, weights: Floats, shortfall: Floats) -> tuple[Floats, Bools]:
+    """`values_needed` for people: rounded to the side that suffices, and whole where the criterion is.
+
+    An amount cannot be negative. Also marks the values that are better than any object's.
+    """
+    needed, side = values_needed(model, normalized, weights, shortfall), better_side(model, weights)
+    known, sizes = model.scaling.reference, np.floor(np.log10(np.abs(np.where(needed, needed, 1))))
+    decimals = np.where((known == known.round()).all(axis=1)[:, None], 0, np.maximum(_DIGITS - 1 - sizes, 0))
+    rounded = side * np.ceil(side * needed * 10**decimals - 1e-9) / 10**decimals + 0.0
+    low, high = known.min(axis=1, keepdims=True), known.max(axis=1, keepdims=True)
+    return np.where((low >= 0) & (needed < 0), np.nan, rounded), np.where(side > 0, needed > high, needed < low)
+
+
 def pillar_scores(fit: Fit, ids: pd.Index) -> pd.DataFrame | None:
     """Each object's weighted mean of each pillar's normalized criteria, as far as it has them."""
     model, order = fit.model, np.argsort(fit.positions)
@@ -195,8 +214,9 @@ def notes(fit: Fit, options: StrataOptions) -> list[str]:
     advice = "--normalize deskew or rank" if model.scaling.transform == "none" else "--normalize rank"
     if np.count_nonzero(sizes) < model.n_strata:
         made = counted(int(np.count_nonzero(sizes)), "stratum", "strata")
-        why = model.entry.why_fewer_strata if model.cut_by == "method" else "no score falls in the others"
-        found.append(f"There are {made}, not {model.n_strata}: {why}.")
+        why = model.entry.why_fewer_strata if model.cut_by in ("method", "shares") else ""
+        why = why or f"the scores run from {scores.min():.3g} to {scores.max():.3g}, and none falls in the others"
+        found.append(f"There {'is' if made[:2] == '1 ' else 'are'} {made}, not {model.n_strata}: {why}.")
     if (
         model.weights is not None
         and len(model.criteria) > 1

@@ -42,6 +42,8 @@ class StrataModel:
     """With examples, those between their grades, whatever cuts the strata."""
     margin: float = 0
     """On the scale of the score."""
+    shifts: list[float] = field(default_factory=list)
+    """With shares and a margin, what each boundary gains for all objects, so that the shares are still met."""
 
     @property
     def entry(self) -> Method:
@@ -99,8 +101,9 @@ class StrataModel:
 
     def handicaps(self, previous: Ints) -> Floats:
         """What the margin adds to each boundary, for objects with these strata before, or 0 for none."""
-        was_above = previous <= np.arange(1, self.n_strata)[:, None]
-        return (self.margin * np.where(previous == 0, 0, np.where(was_above, -1, 1)))[: len(self.boundaries)]
+        was_above = previous <= np.arange(1, self.n_strata)[: len(self.boundaries), None]
+        sides = np.where(previous == 0, 0, np.where(was_above, -1, 1))
+        return self.margin * sides + np.array(self.shifts or [0])[:, None]
 
     def to_data(self) -> dict[str, Any]:
         data = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in vars(self).items()}

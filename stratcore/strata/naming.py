@@ -1,11 +1,8 @@
-"""Finds the objects and the groups that people mean by what they type."""
-
-from collections.abc import Iterable
+"""Finds the objects that people mean by what they type."""
 
 import pandas as pd
 
 from stratcore.frames import folded
-from stratcore.tables.group_names import undated
 from stratcore.tables.issns import WHOLE_ISSN, issns_in
 
 
@@ -24,21 +21,8 @@ def ids_named(typed: pd.Series, objects: pd.DataFrame) -> pd.Series:
             known = objects["issn"].dropna().str.split(", ").explode().astype("str")
         else:
             wanted, known = folded(rest), folded(objects[column].dropna())
+        if column == "id":  # spreadsheets drop leading zeros
+            wanted, known = (own.str.replace(r"^0+(\d+)$", r"\1", regex=True) for own in (wanted, known))
         known = pd.DataFrame({"key": known, "id": objects["id"][known.index]}).drop_duplicates()
         found.append(wanted.to_frame("key").join(known.set_index("key"), "key", "inner")["id"])
     return pd.concat(found)
-
-
-def group_named(typed: str, groups: Iterable[str], are_files: bool) -> str | None:
-    """Where groups `are_files`, the year and the words before the area may be left out."""
-    names = pd.Series(list(groups), dtype="str")
-    if (names == typed).any():
-        return typed
-    both = pd.concat([pd.Series([typed], dtype="str"), names], ignore_index=True)
-    spellings = [both]
-    if are_files:
-        spellings += [both.map(undated), both.map(lambda name: undated(name.rpartition(" - ")[2]))]
-    for keys in map(folded, spellings):
-        if keys[0] and (same := (keys[1:] == keys[0]).to_numpy()).sum() == 1:
-            return str(names[same].iloc[0])
-    return None

@@ -73,7 +73,8 @@ class CommitteeRules(Options):
     @classmethod
     def _shares_make_a_whole(cls, text: str) -> str:
         shares = _numbers(text, "15,35,50")
-        whole = any(abs(sum(shares) / total - 1) <= 0.005 * len(shares) for total in (1, 100))
+        rounding = 0.005 * len(shares) if len(set(shares)) == 1 else 0.0021  # as in 33,33,33 and 16.7,16.7,66.7
+        whole = any(abs(sum(shares) / total - 1) <= rounding for total in (1, 100))
         if shares and not (whole and 2 <= len(shares) <= MOST_STRATA and min(shares) > 0):
             raise ValueError(
                 f"give each stratum a share above 0, so that they add up to 100. These make {sum(shares):g}."

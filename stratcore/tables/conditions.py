@@ -13,6 +13,7 @@ import pandas as pd
 
 from stratcore.compute import Bools
 from stratcore.errors import InputError
+from stratcore.tables.issns import WHOLE_ISSN, issns_in, issns_of
 from stratcore.tables.table import Table
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -29,6 +30,10 @@ def _plain(cells: pd.Series) -> pd.Series:
     return cells.str.lower().str.replace("&amp;", "&").str.replace(r"\s+", " ", regex=True).str.strip()
 
 
+class Quoted(str):
+    """Text, even if it looks like a number."""
+
+
 @dataclass(frozen=True)
 class Comparison:
     column: str
@@ -40,7 +45,18 @@ class Comparison:
         yield self
 
     def _numbers(self) -> list[float] | None:
-        return list(map(float, self.values)) if all(re.fullmatch(_NUMBER, own) for own in self.values) else None
+        """None where the values are codes: quoted, or too long for a float to tell apart."""
+        if not all(re.fullmatch(_NUMBER, own) for own in self.values):
+            return None
+        are_codes = any(isinstance(own, Quoted) or re.fullmatch(r"\d{16,}", own) for own in self.values)
+        return None if are_codes and self.relation == "in" else list(map(float, self.values))
+
+    def _is_by_issn(self) -> bool:
+        return (
+            self.relation == "in"
+            and "issn" in self.column.lower()
+            and all(re.fullmatch(WHOLE_ISSN, own) for own in self.values)
+        )
 
     def holds(self, table: Table) -> Bools:
         """An empty cell equals nothing, and is neither less nor more."""
@@ -49,6 +65,9 @@ class Comparison:
             if not numbers:
                 raise InputError(f"where: {self.relation} needs a number such as 1234.5, not {self.values[0]!r}.")
             return _ORDERS[self.relation](table.numbers(name), numbers[0])
+        if self._is_by_issn():
+            issns = issns_of(table, [name])
+            return np.isin(np.arange(len(table)), issns.index[issns.isin(issns_in(pd.Series(self.values)))])
         measured = table.numbers_if_any(name) if table.is_numeric(name) else None
         if self.relation == "missing":
             return table.categories(name, None).isna().to_numpy() if measured is None else np.isnan(measured)
@@ -60,7 +79,7 @@ class Comparison:
 
     def unseen(self, tables: list[Table]) -> Iterator[str]:
         """A note on each word that no row has. One that is nearly there is taken for a slip."""
-        if self.relation != "in" or self._numbers():
+        if self.relation != "in" or self._numbers() or self._is_by_issn():
             return
         cells = pd.concat([table.text(table.find(self.column)) for table in tables]).dropna().drop_duplicates()
         known = dict(zip(_plain(cells), cells, strict=True))
@@ -68,9 +87,9 @@ class Comparison:
             if key in known:
                 continue
             absent = f"no row has {value!r} for {self.column!r}"
-            if near := get_close_matches(key, known, 1, _MISSPELLED):
+            if not re.fullmatch(_NUMBER, value) and (near := get_close_matches(key, known, 1, _MISSPELLED)):
                 raise InputError(f"where: {absent}. Did you mean {known[near[0]]!r}? If not, remove it.")
-            if tables[0].is_numeric(tables[0].find(self.column)):
+            if tables[0].is_numeric(tables[0].find(self.column)) and not re.fullmatch(_NUMBER, value):
                 raise InputError(f"where: {absent}, which holds numbers. Give a number, or write is missing.")
             yield f"In --where, {absent}."
 
@@ -116,7 +135,7 @@ def _grammar() -> Any:
     quoted = pp.MatchFirst(
         pp.QuotedString(start, end_quote_char=end, esc_quote=2 * end, convert_whitespace_escapes=False)
         for start, end in quotes
-    )
+    ).set_parse_action(lambda own: [Quoted(own[0])])
     listing, empty = r"(not\s+)?in(?=\s*[(\[])", r"is\s+(not\s+)?(missing|empty|blank|null)\b"
     column = quoted | pattern(rf"[^\s(=<>!][^=<>!]*?(?=\s*(=|!=|<|>)|\s+({listing}|{empty}|contains\s))")
     value = quoted | pattern(r"""[^\s()\[\]=<>,"'`][^()\[\]=<>,]*?(?=\s+(and|or)\b|\s*([)\],]|$))""")

@@ -31,7 +31,7 @@ from stratcore.tables.issns import listed_issns
 from stratcore.tables.lookups import Objects, join_all
 from stratcore.tables.merits import choose_criteria
 from stratcore.tables.options import CriteriaSource, ReadOptions
-from stratcore.tables.reading import SOURCE_COLUMN, open_tables, source_labels
+from stratcore.tables.reading import SOURCE_COLUMN, no_options_for, open_tables, source_labels
 from stratcore.tables.roles import check_sentinels, find_id, periods
 from stratcore.tables.table import WIDE, Table
 
@@ -126,9 +126,10 @@ def join_onto(
 def _join(
     tables: list[Table], ids: list[pd.Series], key: str, options: CriteriaSource, roles: list[str], into: Ingested
 ) -> None:
-    joined = [open_tables(each, ReadOptions(na=options.na)) for each in options.join]
     wanted = [*options.criteria, *columns_in(options.where), *options.ruled_columns, *filter(None, roles)]
-    into.tables["unjoined"], notes = join_onto(tables, ids, key, joined, wanted, options.join_on)
+    with no_options_for("join"):
+        joined = [open_tables(each, ReadOptions(na=options.na)) for each in options.join]
+        into.tables["unjoined"], notes = join_onto(tables, ids, key, joined, wanted, options.join_on)
     into.facts.notes += notes
     into.facts.record([table for own in joined for table in own], "join")
 
@@ -188,6 +189,10 @@ def read_criteria(
     if (key := find_id(first, options.id)) is None:
         if len(tables) > 1:
             raise InputError(f"{first.source} has no column that identifies its rows. Name one with --id.")
+        for rule in (rule for rule in ("margin", "overrides") if getattr(options, rule, None)):
+            raise InputError(
+                f"{rule}: no column of {first.source} identifies its rows from year to year. Name one with --id."
+            )
         _check_no_pair_identifies(first, by or "", for_a_model)
         facts.notes.append("No column identifies the rows, so their row numbers are the IDs. --id names a column.")
     if key and (twin := re.sub(r" \(1\)$", " (2)", key)) != key and twin in first.columns and not options.criteria:
@@ -251,7 +256,7 @@ def read_criteria(
     check_all_found(frame, options)
 
     if len(tables) > 1 or first.export:
-        same = ["id", *["group"] * bool(by), *map(stored_name, criteria)]
+        same = ["id", *["group"] * bool(by), *map(stored_name, [*criteria, *filter(None, [size])])]
         frame = _each_once(frame, same, bool(first.export), facts)
     facts.columns = {"id": [key or "row"], "criteria": criteria, "by": [by] if by else [], "examples": graded}
     facts.columns |= {"size": [size]} if size else {}

@@ -6,15 +6,16 @@ import pandas as pd
 from stratcore.errors import InputError, listed, name_key
 from stratcore.options import Location
 from stratcore.tables.exports import matched
+from stratcore.tables.group_names import group_named
 from stratcore.tables.ingested import Ingested
 from stratcore.tables.issns import issn_columns, issns_of
 from stratcore.tables.options import ReadOptions
-from stratcore.tables.reading import open_tables
+from stratcore.tables.reading import SOURCE_COLUMN, no_options_for, open_tables
 from stratcore.tables.table import Table
 
 EXCLUDED, WITHDRAWN = "excluded", "withdrawn"
-COLUMNS = ["object", "group", "decision", "reason", "file", "row"]
-"""`object` is an ID, an ISSN or a title, and `decision` a stratum or one of those two words."""
+NAMES = ["object", "issn", "title"]
+"""What a row calls its object. The first is its ID, or else one of the others."""
 _WORDS = {"exclude": EXCLUDED, "withdraw": WITHDRAWN}
 _NEEDED = "It needs the columns id (or issn, or title), stratum and reason, and may have group."
 
@@ -26,34 +27,55 @@ def _column(table: Table, what: str, pattern: str) -> str:
     return found[0]
 
 
-def _objects(table: Table, id_column: str) -> tuple[str, pd.Series]:
-    """By the surest name that each row has."""
+def _names(table: Table, id_column: str) -> tuple[str, pd.DataFrame]:
+    """Returns the first column that names objects too."""
     ids = [
         table.find(name)
         for name in (id_column, "id", "object")
         if table.can_find(name) and "issn" not in name_key(name)
     ]
     issns, titles = issn_columns(table), matched(table, "(source|journal|full)*title|journal|(journal)?name|label")
-    names = [table.text(name) for name in ids[:1]]
-    names += [issns_of(table, issns).groupby(level=0).first()] if issns else []
-    names += [table.text(name) for name in [*titles[:1], *issns[:1]]]
-    if not names:
+    if not (columns := [*ids[:1], *issns[:1], *titles[:1]]):
         raise InputError(f"overrides: {table.source} has no column that names the objects. {_NEEDED}")
-    found = pd.Series(None, range(len(table)), "str")
-    for own in names:
-        found = found.fillna(own)
-    return [*ids, *issns, *titles][0], found
+    names = pd.DataFrame(index=range(len(table)), columns=NAMES, dtype="str")
+    if issns:
+        names["issn"] = issns_of(table, issns).groupby(level=0).first()
+    for key, own in (("object", ids), ("title", titles)):
+        names[key] = table.text(own[0]) if own else names[key]
+    for other in [names["issn"], names["title"], table.text(columns[0])]:
+        names["object"] = names["object"].fillna(other)
+    return columns[0], names
 
 
-def read_decisions(table: Table, id_column: str, by: str, n_strata: int) -> pd.DataFrame:
+def _group_column(table: Table, groups: pd.Series, taken: set[str]) -> str | None:
+    """By its name, or else because it holds the groups' names. Overlooked, it would widen each decision to all."""
+    if table.can_find(by := str(groups.name)):
+        return table.find(by)
+    known = groups.dropna().unique()
+    holding = (
+        name
+        for name in table.names
+        if name not in taken and len(cells := table.text(name).dropna().unique())
+        if all(group_named(cell, known, name_key(by) == SOURCE_COLUMN) for cell in cells)
+    )
+    if named := matched(table, "(group|(subject)?area|field|category)(name)?"):
+        return named[0]
+    if (found := next(holding, None)) and table.is_numeric(found):
+        raise InputError(
+            f"overrides: {table.source}, column {found!r} may hold groups. If so call it group, or else remove it."
+        )
+    return found
+
+
+def read_decisions(table: Table, id_column: str, groups: pd.Series | None, n_strata: int) -> pd.DataFrame:
+    """`groups` are the objects', named after their column."""
     stratum = _column(table, "stratum", "(new|final)?(stratum|tier)")
     reason = _column(table, "reason", "reasons?|justification|rationale")
-    groups = [table.find(by)] if table.can_find(by) else matched(table, "group|(subject)?area|field|category")
-    key, objects = _objects(table, id_column)
+    key, names = _names(table, id_column)
     decisions = table.text(stratum).str.lower().str.replace(r"[.,]0+$", "", regex=True).replace(_WORDS)
     allowed = [*map(str, range(1, n_strata + 1)), EXCLUDED, WITHDRAWN]
     faults = {
-        key: (objects.isna(), "names no object. Fill it in, or delete the row."),
+        key: (names["object"].isna(), "names no object. Fill it in, or delete the row."),
         stratum: (
             ~decisions.isin(allowed),
             f"is no stratum. Write 1, the best, to {n_strata}; or {EXCLUDED}; or {WITHDRAWN} to end an override.",
@@ -63,13 +85,15 @@ def read_decisions(table: Table, id_column: str, by: str, n_strata: int) -> pd.D
     for name, (broken, problem) in faults.items():
         if broken.any():
             raise table.error(name, np.flatnonzero(broken), problem)
-    group = table.text(groups[0]) if groups and by else pd.Series(None, objects.index, "str")
-    cells = [objects, group, decisions, table.text(reason), table.source, table.rows]
-    return pd.DataFrame(dict(zip(COLUMNS, cells, strict=True)))
+    limiting = None if groups is None else _group_column(table, groups, {key, stratum, reason})
+    group = table.text(limiting) if limiting else pd.Series(None, names.index, "str")
+    return names.assign(group=group, decision=decisions, reason=table.text(reason), file=table.source, row=table.rows)
 
 
 def add_decisions(ingested: Ingested, location: Location, n_strata: int) -> None:
-    tables, columns = open_tables(location, ReadOptions()), ingested.facts.columns
-    rows = [read_decisions(table, columns["id"][0], "".join(columns["by"]), n_strata) for table in tables]
+    with no_options_for("overrides"):
+        tables, columns = open_tables(location, ReadOptions()), ingested.facts.columns
+    groups = ingested.tables["input"]["group"].rename(*columns["by"]) if columns["by"] else None
+    rows = [read_decisions(table, columns["id"][0], groups, n_strata) for table in tables]
     ingested.tables["decisions"] = pd.concat(rows, ignore_index=True)
     ingested.facts.record(tables, "overrides")

@@ -3,7 +3,9 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ import pyarrow.parquet as pq
 
 from stratcore.dates import mostly_dates
 from stratcore.dissimilarities.counts import stacked_counts
-from stratcore.errors import InputError
+from stratcore.errors import AmbiguousError, InputError
 from stratcore.options import Location
 from stratcore.tables.exports import recognize
 from stratcore.tables.grid import Grid, text_grid
@@ -146,6 +148,16 @@ def parse(source: Source, options: ReadOptions, ragged: bool = False) -> Table:
 
 def open_tables(location: Location, options: ReadOptions, ragged: bool = False) -> list[Table]:
     return [parse(fetch(path), options, ragged) for path in locate(location)]
+
+
+@contextmanager
+def no_options_for(role: str) -> Iterator[None]:
+    """The options that settle a doubt are the main file's, so they must not be offered for another."""
+    try:
+        yield
+    except AmbiguousError as error:
+        remedy = "Save the table as a file of its own, with one header row and a point for decimals."
+        raise InputError(f"{role}: {error.question} {remedy}") from None
 
 
 def source_labels(tables: list[Table]) -> list[str]:

@@ -17,14 +17,13 @@ from stratcore.results.strata.movement import CHANGES
 from stratcore.store.inputs import read_inputs
 from stratcore.store.names import version_name
 from stratcore.store.versions import Version, open_version
-from stratcore.strata.interpretation import normalized_and_weights, values_needed
+from stratcore.strata.interpretation import better_side, edge_values, normalized_and_weights
 from stratcore.strata.model import StrataModel
-from stratcore.strata.naming import group_named, ids_named
-from stratcore.tables.group_names import shortened
+from stratcore.strata.naming import ids_named
+from stratcore.tables.group_names import group_named, shortened
 
 _NEIGHBOURS = 3  # on each side
 _MOST_VERSIONS = 12
-_DIGITS = 4
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,23 @@ class Case:
     values: pd.DataFrame
     """Each criterion's `value`, `median` in the group, `weight` and `contribution`."""
     edges: pd.DataFrame
-    """For each stratum but the last: the `score` that it takes, and the value of each criterion that alone gives it."""
+    """For each stratum but the last: the `score` that it takes, and the value of each criterion that alone gives it.
+
+    `beyond_all` marks a value that is better than any object's."""
     neighbours: pd.DataFrame
     history: pd.DataFrame
     """Oldest first: the `stratum`, `score`, `rank` and any `change` and `cause` in each version, then the values."""
     overrides: pd.DataFrame
+
+
+def last_with(version: Version, wanted: str) -> Version:
+    """The editor of a journal that has been dropped is the likeliest to ask."""
+    if version.kind != "stratify":
+        raise InputError(f"{version.path} was made by {version.kind}, and only strata are explained. Try export.")
+    for each in islice(_lineage(version), _MOST_VERSIONS):
+        if len(ids_named(pd.Series([wanted.strip()], dtype="str"), tables.STRATA.read(each, ["id", "label", "issn"]))):
+            return each
+    return version
 
 
 def find_object(strata: pd.DataFrame, wanted: str) -> str:
@@ -58,33 +69,21 @@ def find_object(strata: pd.DataFrame, wanted: str) -> str:
     raise InputError(f"No object has the ID, ISSN or title {wanted!r}. {hint}")
 
 
-def _just_enough(model: StrataModel, needed: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Rounded to the side that suffices, and whole where the criterion is. An amount cannot be negative."""
-    known, side = model.scaling.reference, model.scaling.sign[:, None] * np.where(weights < 0, -1, 1)
-    sizes = np.floor(np.log10(np.abs(np.where(needed, needed, 1))))
-    decimals = np.where((known == known.round()).all(axis=1)[:, None], 0, np.maximum(_DIGITS - 1 - sizes, 0))
-    rounded = side * np.ceil(side * needed * 10**decimals - 1e-9) / 10**decimals + 0.0
-    return np.where((known.min(axis=1) >= 0)[:, None] & (needed < 0), np.nan, rounded)
-
-
 def _anatomy(model: StrataModel, values: np.ndarray, score: float, previous: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    thresholds = model.boundaries + model.handicaps(np.array([previous]))[:, 0]
+    bars = model.boundaries + model.handicaps(np.array([previous]))[:, 0]
     normalized, weights = normalized_and_weights(model, values[:, None])
-    needed = values_needed(model, normalized.repeat(len(thresholds), axis=1), weights, thresholds - score)
+    needed, beyond = edge_values(model, normalized.repeat(len(bars), axis=1), weights, bars - score)
     parts = {"criterion": model.criteria, "value": values, "median": np.median(model.scaling.reference, axis=1)}
-    parts |= {
-        "weight": weights[:, 0],
-        "contribution": (weights * normalized)[:, 0],
-        "minimized": model.scaling.sign < 0,
-    }
+    parts |= {"weight": weights[:, 0], "contribution": (weights * normalized)[:, 0]}
     edges = {
-        "stratum": np.tile(np.arange(len(thresholds)) + 1, len(values)),
-        "score": np.tile(thresholds, len(values)),
-        "criterion": np.repeat(model.criteria, len(thresholds)),
-        "value": _just_enough(model, needed, weights).ravel(),
-        "has_margin": bool(previous and model.margin),
+        "stratum": np.tile(np.arange(len(bars)) + 1, len(values)),
+        "score": np.tile(bars, len(values)),
+        "criterion": np.repeat(model.criteria, len(bars)),
+        "value": needed.ravel(),
+        "beyond_all": beyond.ravel(),
+        "has_margin": bool(model.margin),
     }
-    return pd.DataFrame(parts), pd.DataFrame(edges)
+    return pd.DataFrame(parts).assign(less_is_better=better_side(model, weights)[:, 0] < 0), pd.DataFrame(edges)
 
 
 def _lineage(version: Version) -> Iterator[Version]:
@@ -115,8 +114,6 @@ def _around(rows: pd.DataFrame, position: int) -> pd.DataFrame:
 
 def case_of(version: Version, wanted: str, group: str = "") -> tuple[Case, pd.DataFrame]:
     """Also returns all of the object's rows, whatever the `group`."""
-    if version.kind != "stratify":
-        raise InputError(f"{version.path} was made by {version.kind}, and only strata are explained. Try export.")
     strata = tables.read_strata(version)
     key, short = find_object(strata, wanted), shortened(strata["group"])
     everywhere = strata[strata["id"] == key].sort_values(["stratum", "score"], ascending=[True, False])
@@ -139,6 +136,7 @@ def case_of(version: Version, wanted: str, group: str = "") -> tuple[Case, pd.Da
         neighbours.append(_around(strata.iloc[criteria.by_group[name]], position))
     among = strata.groupby(strata["group"].fillna(""))["rank"].transform("count")
     history = [_in_version(each, key, strata["group"]) for each in islice(_lineage(version), _MOST_VERSIONS)]
+    history = [own[own["group"].isin(places["group"])] if group else own for own in history]
     overrides = tables.OVERRIDES.read(version)
     found = [
         [places.assign(among=among)],

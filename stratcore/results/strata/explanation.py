@@ -9,7 +9,7 @@ from stratcore.options import Location
 from stratcore.reports.blocks import Block, Report, Section, Table, fixed, in_a_row, names_of, titled
 from stratcore.reports.text import as_plain_text, blocks_as_plain_text
 from stratcore.results.files import writing
-from stratcore.results.strata.case import Case, case_of
+from stratcore.results.strata.case import Case, case_of, last_with
 from stratcore.results.strata.findings import remarks
 from stratcore.results.strata.method import method_in_words
 from stratcore.results.strata.objects import one_row_each
@@ -20,7 +20,7 @@ _CAUSES = {
     "data": "That came from its own data: the model of the version before would have moved it too.",
     "refit": "That came from the refit: given its new data, the model of the version before would have left it there.",
     "both": "That came partly from its own data, and partly from the refit.",
-    "override": "That came from an override.",
+    "override": "That came from an override, or from the end of one.",
     "margin": "Its score had crossed the boundary earlier, and has now passed the margin too.",
 }
 
@@ -36,7 +36,7 @@ def _place(place: pd.Series, remark: str | float, edges: pd.DataFrame) -> list[B
         return [f"It has {'no stratum' if pd.isna(place['stratum']) else f'stratum {place.stratum}'}.{why}"]
     stratum = "It has no stratum" if pd.isna(place["stratum"]) else f"It is in stratum {place['stratum']}"
     takes = [f"{row.score:.4g} for stratum {row.stratum}" for row in edges.drop_duplicates("stratum").itertuples()]
-    takes_it = "Given the margin and its previous stratum, it takes" if edges["has_margin"].any() else "It takes"
+    takes_it = "Under the margin, it takes" if edges["has_margin"].any() else "It takes"
     needs = f" {takes_it} a score of {in_a_row(takes)}." * bool(takes)
     return [f"{stratum}. Its score of {place['score']:.4g} ranks {place['rank']:,} of {place['among']:,}.{why}{needs}"]
 
@@ -47,13 +47,13 @@ def _lift(place: pd.Series, values: pd.DataFrame, edges: pd.DataFrame) -> list[B
         return []
     target, now = above["stratum"].max(), values.set_index("criterion")
     ways = [
-        f"{row.criterion} of {_exact(row.value)} or {'less' if now['minimized'][row.criterion] else 'more'}"
+        f"{row.criterion} of {_exact(row.value)} or {'less' if now['less_is_better'][row.criterion] else 'more'}"
         + f" (now {_exact(now['value'][row.criterion]) or 'missing'})"
-        for row in above[above["stratum"] == target].dropna(subset="value").itertuples()
+        for row in above[(above["stratum"] == target) & ~above["beyond_all"]].dropna(subset="value").itertuples()
     ]
     by_score = "By its score, " if place["decided_by"] == "override" else ""
     if not ways:
-        return [f"{by_score}no single criterion could lift it to stratum {target}.".capitalize()]
+        return [f"{by_score}no one value that any object has would lift it to stratum {target}.".capitalize()]
     return [f"{by_score}any one of these would lift it to stratum {target}, if all else stayed:".capitalize(), ways]
 
 
@@ -68,7 +68,7 @@ def _values(score: float, values: pd.DataFrame, edges: pd.DataFrame) -> Table:
     if values["weight"].isna().all():
         return Table(table, "This method's score is no sum of parts, so no value stands for a boundary.", len(table))
     for stratum, own in edges.groupby("stratum"):
-        pairs = zip(own["value"], own["value"].to_numpy() - values["value"], strict=True)
+        pairs = zip(own["value"].mask(own["beyond_all"]), own["value"].to_numpy() - values["value"], strict=True)
         no_edge = "any value" if own["score"].iloc[0] <= score else "out of reach"
         table[f"Edge of stratum {stratum}"] = [
             no_edge if pd.isna(edge) else _exact(edge) + f" ({gap:+,.4g})" * pd.notna(gap) for edge, gap in pairs
@@ -131,11 +131,16 @@ class Explanation:
     """Why one object has its stratum. `places`, `values`, `edges`, `neighbours` and `history` are frames."""
 
     def __init__(self, version: Version, wanted: str, group: str = "") -> None:
+        asked, version = version, last_with(version, wanted)
         case, rows = case_of(version, wanted, group)
         self.places, self.values, self.edges = case.places, case.values, case.edges
         self.neighbours, self.history, stored = case.neighbours, case.history, version.manifest
         where = f" in {stored['name']}, {version_name(version.number)}" if "name" in stored else ""
         finding = _finding(rows, stored["options"].get("overall", "best"), case.overrides)
+        if version is not asked:
+            finding[:0] = [
+                f"It is not in the input of {version_name(asked.number)}. This is the last version that has it."
+            ]
         finding += ["This version was held for review."] * stored["held"]
         self._sections, self._created = [_section(case, at) for at in range(len(case.places))], stored["created"][:10]
         self._report = Report(f"{names_of(rows).iloc[0]}{where}", finding, [], list, method_in_words(version))

@@ -34,11 +34,11 @@ def pillars_in_words(weights: pd.DataFrame) -> list[str]:
 
 def remarks(strata: pd.DataFrame) -> pd.Series:
     """For each row, what its stratum does not tell: why it has none, what it lacks, and what set it."""
-    by_score = (" Its score gives stratum " + strata["computed_stratum"].astype("str") + ".").fillna("")
+    by_score = (" Its score alone gives stratum " + strata["computed_stratum"].astype("str") + ".").fillna("")
     parts = [
         "Not placed: " + strata["reason"].where(strata["decided_by"].isna()).str.removesuffix(".") + ". ",
         "Placed without " + strata["missing"].where(strata["stratum"].notna()) + ". ",
-        ("Kept here by the margin." + by_score).where(strata["decided_by"] == "margin"),
+        ("The margin puts it here." + by_score).where(strata["decided_by"] == "margin"),
         "Override: " + strata["override_reason"].str.removesuffix(".") + "." + by_score,
     ]
     first, *others = (part.astype("str").fillna("") for part in parts)
@@ -54,7 +54,7 @@ def rules_in_words(strata: pd.DataFrame, overrides: pd.DataFrame) -> list[str]:
     placed = strata["stratum"].notna().groupby(strata["id"]).transform("any")
     excluded = strata["reason"].str.match("excluded|a group of the other").groupby(strata["id"]).transform("all")
     counts = {
-        "The margin keeps {} in their previous strata.": objects(strata["decided_by"] == "margin"),
+        "The margin changes the stratum of {}.": objects(strata["decided_by"] == "margin"),
         "Though some value is missing, {} got a stratum.": objects(
             strata["missing"].notna() & strata["stratum"].notna()
         ),
@@ -63,7 +63,12 @@ def rules_in_words(strata: pd.DataFrame, overrides: pd.DataFrame) -> list[str]:
     }
     found = [words.format(counted(count, "object")) for words, count in counts.items() if count]
     if len(overrides):
-        states = {"applied": "changed a stratum", "needless": "became needless", "lost": "found no object"}
+        states = {
+            "applied": "changed a stratum",
+            "needless": "became needless",
+            "lost": "found no object",
+            "withdrawn": "ended",
+        }
         each = [
             f"{count:,} {states[state]}" for state, count in overrides["status"].value_counts().sort_index().items()
         ]

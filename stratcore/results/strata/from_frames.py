@@ -71,7 +71,9 @@ def select(
         read = [*map(table.find, asked), *issn_columns(table), *(pair.partition("=")[0] for pair in selecting.join_on)]
         aside = {*map(table.find, filter(None, [*roles, size])), *(name for name in read if not table.is_numeric(name))}
         named = [name for name in own if name not in aside]
-    names = [matching(name, table.names, "criteria: the frame") for name in named]
+    names = [
+        table.find(name) if table.has(name) else matching(name, table.names, "criteria: the frame") for name in named
+    ]
     columns = {name: own[name].array if name in own else table.numbers(name) for name in names}
     if both := set(map(table.find, roles)) & set(names):
         raise InputError(f"criteria: {listed(both)} already has a role. Drop one.")
@@ -90,11 +92,11 @@ def settle_standing(
 ) -> None:
     criteria, decisions = selection.criteria, None
     if overrides is not None:
-        is_by_id = overrides.index.name is not None or not isinstance(overrides.index, pd.RangeIndex)
-        by = "" if criteria.groups is None else str(criteria.groups.name)
-        table = table_of(overrides, "The frame of overrides", with_index=is_by_id)
-        decisions = read_decisions(table, str(criteria.rows.ids.name or "id"), by, options.most_strata)
+        ids, table = criteria.rows.ids, table_of(overrides, "The frame of overrides")
+        decisions = read_decisions(table, str(ids.name or "id"), criteria.groups, options.most_strata)
     if decisions is not None or previous or options.margin:
+        if previous and isinstance(criteria.rows.ids, pd.RangeIndex) and not criteria.rows.ids.name:
+            raise InputError("previous: the frame's index only counts its rows. Make lasting IDs the index.")
         keys = criteria.described()[["id", "group"]]
         standing, notes = standing_on(previous, keys, criteria.names, options, decisions)
         selection.criteria, selection.notes = replace(criteria, standing=standing), selection.notes + notes

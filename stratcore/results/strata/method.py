@@ -84,7 +84,8 @@ def method_in_words(version: Version) -> str:
     sentences += [*_scales(version, models, options), *_scores(models[0], options), *_cuts(version, models, options)]
     if any(model.get("margin") for model in models):
         past = f"{options.margin:g} standard deviations of the scores past the boundary"
-        sentences.append(f"An object left its previous stratum only if it was {past}.")
+        unless = ", or the shares required it" * bool(options.shares)
+        sentences.append(f"An object left its previous stratum only if it was {past}{unless}.")
     if (tables.OVERRIDES.read(version)["status"] == "applied").any():
         sentences.append("Last came the committee's overrides, each with its reason.")
     if tables.STRATA.read(version, ["id", "stratum"]).dropna()["id"].duplicated().any():

@@ -23,6 +23,7 @@ from stratcore.strata.stages import place
 from stratcore.tables.group_names import shortened
 from stratcore.tables.ingested import Ingested, stored_name
 
+_ABSENT = "not in the input"
 _MOVE = (
     ID,
     LABEL,
@@ -30,6 +31,7 @@ _MOVE = (
     ("previous_stratum", WHOLE, "Stratum before."),
     ("stratum", WHOLE, "Stratum now."),
 )
+_WHY_NOT = ("reason", TEXT, "If it left, why it has no stratum now; if it arrived, why it had none.")
 _CAUSES = "`data`, `refit` or `both`; `override`; or `margin`, where only its hold has ended."
 CHANGES = Schema(
     "changes",
@@ -39,12 +41,14 @@ CHANGES = Schema(
     ("by_data", WHOLE, "Strata risen by score, when the new values are placed by the previous model."),
     ("by_refit", WHOLE, "The rest of the move by score, due to the new scaling, weights and boundaries."),
     ("cause", TEXT, f"{_CAUSES} Null if the previous model cannot place the new values."),
+    _WHY_NOT,
 )
 OBJECT_CHANGES = Schema(
     "object_changes",
     "A row for each ID whose stratum in `objects` has changed.",
     *_MOVE,
     ("cause", TEXT, "As in `changes`, for the group that decided; or `groups`, if it joined or left that one."),
+    _WHY_NOT,
 )
 WEIGHT_CHANGES = Schema(
     "weight_changes",
@@ -79,12 +83,15 @@ def _placed_as_before(old: Version, new: Version, positions: pd.Series) -> pd.Se
 
 
 def _paired(before: pd.DataFrame, now: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """The rows that either version placed, with each one's `change`."""
-    before = before.dropna(subset="stratum").rename(columns=lambda name: name if name in keys else f"previous_{name}")
-    both = before.merge(now.dropna(subset="stratum"), "outer", keys)
+    """The rows that either version placed, with each one's `change`. Only rows with no place can repeat a key."""
+    before, now = (own.sort_values("stratum", kind="stable").drop_duplicates(keys) for own in (before, now))
+    both = before.rename(columns=lambda name: name if name in keys else f"previous_{name}").merge(now, "outer", keys)
+    both = both.dropna(subset=["previous_stratum", "stratum"], how="all")
     was, is_now = both["previous_stratum"], both["stratum"]
     directions = {"arrived": was.isna(), "left": is_now.isna(), "rose": is_now < was, "fell": is_now > was}
-    return both.assign(label=both["label"].fillna(both["previous_label"]), change=first_that_holds(directions))
+    reason = both["reason"].fillna(both["previous_reason"]).fillna(_ABSENT).where(was.isna() | is_now.isna())
+    label = both["label"].fillna(both["previous_label"])
+    return both.assign(label=label, change=first_that_holds(directions), reason=reason)
 
 
 def _with_causes(both: pd.DataFrame, old: Version, new: Version) -> pd.DataFrame:
@@ -93,8 +100,9 @@ def _with_causes(both: pd.DataFrame, old: Version, new: Version) -> pd.DataFrame
     moved = changes["change"].isin(["rose", "fell"])
     unrefitted = _placed_as_before(old, new, changes["position"][moved]).reindex(changes.index)
     by_data, by_refit = was - unrefitted, unrefitted - is_now
+    in_both = changes["reason"] != _ABSENT
     causes = {
-        "override": (changes["decided_by"] == "override") | (changes["previous_decided_by"] == "override"),
+        "override": (changes[["decided_by", "previous_decided_by"]] == "override").any(axis=1) & in_both,
         "margin": moved & (was == is_now),
         "data": by_refit == 0,
         "refit": by_data == 0,
@@ -120,14 +128,9 @@ def _on_the_list(before: pd.DataFrame, now: pd.DataFrame, changes: pd.DataFrame)
 
 
 def changes(old: Version, new: Version) -> Tables:
-    columns = ["group", "id", "label", "stratum", "score", "computed_stratum", "decided_by"]
+    columns = ["group", "id", "label", "stratum", "score", "computed_stratum", "decided_by", "reason"]
     before, now = lined_up(old, new, STRATA, columns)
     both = _paired(before, now.reset_index(names="position"), ["group", "id"])
-    # An override that takes an object off the list leaves it no placed row to speak of it.
-    removed = now[(now["decided_by"] == "override") & now["stratum"].isna()][["group", "id"]]
-    both.loc[
-        both[["group", "id"]].merge(removed.assign(gone=True), "left")["gone"].notna().to_numpy(), "decided_by"
-    ] = "override"
     moves = _with_causes(both, old, new)
     lists = [
         one_row_each(rows, own.manifest["options"].get("overall", "best")) for rows, own in ((before, old), (now, new))

@@ -1,28 +1,29 @@
 """What a new version takes over from the previous one: strata for the margin, boundaries, and overrides."""
 
+from contextlib import suppress
+
 import pandas as pd
 
-from stratcore.errors import InputError, name_key
+from stratcore.errors import InputError, listed, name_key
 from stratcore.results.groups import later_names, renamed
 from stratcore.results.strata.tables import OVERRIDES, STRATA
 from stratcore.store.names import version_name
-from stratcore.store.versions import History, Version
+from stratcore.store.versions import DamagedError, History, Version
 from stratcore.strata.options import LAST, StrataOptions
 from stratcore.strata.standing import Standing
-from stratcore.tables.decisions import EXCLUDED
+from stratcore.tables.decisions import EXCLUDED, WITHDRAWN
+from stratcore.tables.issns import WHOLE_ISSN
 
 
-def latest_strata(history: History, options: StrataOptions) -> Version | None:
-    """A version that follows a damaged one is held, so only what cannot do without it is refused."""
-    if not (number := history.latest_number()):
-        return None
-    if not (faults := history.faults(number)):
-        return latest if (latest := history.open(number)).kind == "stratify" else None
-    if options.margin or options.boundaries == LAST:
-        raise InputError(
-            f"{faults[0]}, and this run builds on that version. Restore it, or name another as --previous."
-        )
+def latest_strata(history: History) -> Version | None:
+    """None if its manifest is damaged. The new version is then held, and its reviewer told."""
+    with suppress(DamagedError):
+        return latest if (latest := history.latest()) and latest.kind == "stratify" else None
     return None
+
+
+def is_built_on(previous: Version, options: StrataOptions) -> bool:
+    return bool(options.margin or options.boundaries == LAST or len(OVERRIDES.read(previous, ["id"])))
 
 
 def _strata(previous: Version, keys: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
@@ -52,9 +53,22 @@ def _boundaries(previous: Version, criteria: list[str], options: StrataOptions, 
 
 def _carried(previous: Version, names: dict[str, str], n_strata: int) -> pd.DataFrame:
     """One that never found its object is not carried, so that a slip ends when it is mended."""
-    rows = renamed(OVERRIDES.read(previous).dropna(subset="id"), names)
+    rows = renamed(OVERRIDES.read(previous).dropna(subset="id").loc[lambda own: own["status"] != WITHDRAWN], names)
     decisions = rows["stratum"].astype("Int64").astype("str").fillna(EXCLUDED)
-    return rows[["group", "reason"]].assign(object=rows["id"], decision=decisions, carried=True, n_strata=n_strata)
+    issns = rows["object"].where(rows["object"].str.fullmatch(WHOLE_ISSN) & (rows["object"] != rows["id"]))
+    known_as = {"object": rows["id"], "issn": issns, "title": rows["label"]}
+    return rows[["group", "reason"]].assign(**known_as, decision=decisions, carried=True, n_strata=n_strata)
+
+
+def _on_the_margin(strata: pd.DataFrame, title: str) -> list[str]:
+    known = strata["stratum"].notna().groupby(strata["group"].fillna("")).any()
+    if not known.any():
+        raise InputError(
+            f"margin: no object has the same ID and group as in {title}, so none could keep its place. "
+            "Name them alike, or run once with no margin."
+        )
+    new = [f"It keeps no object in {listed(known.index[~known])}, which that version lacks."] * (not known.all())
+    return [" ".join([f"The margin refers to {title}.", *new])]
 
 
 def standing_on(
@@ -71,7 +85,7 @@ def standing_on(
         notes += ["There is no previous version, so the margin keeps nothing in place."] * bool(options.margin)
     elif previous.kind != "stratify":
         raise InputError(f"previous: {previous.path} holds a result of {previous.kind}, which has no strata.")
-    else:
+    elif is_built_on(previous, options):
         keys, count = keys.astype("str"), max(entry["model"]["n_strata"] for entry in previous.model())
         names, stored = later_names(previous, keys["group"]), previous.manifest
         title = f"{stored['name']}/{version_name(previous.number)}" if "name" in stored else "the previous result"
@@ -82,7 +96,7 @@ def standing_on(
             notes.append(f"The margin keeps nothing in place, since {title} has {count} strata.")
         elif options.margin:
             strata = _strata(previous, keys, names)
-            notes.append(f"The margin keeps objects where they were in {title}.")
+            notes += _on_the_margin(strata, title)
         if len(carried := _carried(previous, names, count)):
             decided.append(carried)
     return Standing(strata, boundaries, pd.concat(decided, ignore_index=True) if decided else None), notes

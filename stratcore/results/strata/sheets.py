@@ -4,14 +4,14 @@ import pandas as pd
 
 from stratcore.frames import side_by_side
 from stratcore.reports.blocks import Sheet, titled
-from stratcore.results.changes import CAUSES
+from stratcore.results.changes import causes_in_words
 from stratcore.results.groups import renamed
 from stratcore.results.kind import Tables
 from stratcore.results.schemas import DRIFT
 from stratcore.results.strata import tables
 from stratcore.results.strata.findings import remarks
 from stratcore.results.strata.movement import CHANGES, OBJECT_CHANGES, largest_first
-from stratcore.results.strata.objects import one_row_each
+from stratcore.results.strata.objects import deciding_rows, one_row_each
 from stratcore.store.inputs import read_inputs
 from stratcore.store.versions import Version
 from stratcore.tables.group_names import shortened
@@ -53,7 +53,7 @@ def _list(strata: pd.DataFrame, overall: str, changes: Tables) -> pd.DataFrame:
 
 
 def _moves(moves: pd.DataFrame, *more: str) -> pd.DataFrame:
-    moves = largest_first(moves).assign(cause=moves["cause"].map(CAUSES))
+    moves = largest_first(moves).assign(cause=causes_in_words(moves))
     return titled(moves, *_NAMED, *more, "change", ("previous_stratum", "From"), ("stratum", "To"), "cause")
 
 
@@ -90,7 +90,7 @@ def strata_sheets(version: Version, changes: Tables) -> list[Sheet]:
         note=remarks(strata), computed=strata["computed_stratum"] if overruled else None
     )
     if not short:
-        listed = Sheet("List", _ranked(strata, values, ("issn", "ISSN")))
+        listed = Sheet("List", _ranked(strata.iloc[deciding_rows(strata, "best")[0]], values, ("issn", "ISSN")))
         return [listed, Sheet("Changes", _moves(changes[CHANGES])), *_model_sheets(version, short)]
     if len(short) > _MOST_GROUP_SHEETS:
         groups = [

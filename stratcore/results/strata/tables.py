@@ -43,10 +43,10 @@ OVERRIDES = Schema(
     ("id", TEXT, "The ID that it stands for. Null if it has never named an object."),
     LABEL,
     ("group", TEXT, "The group that it is limited to; null for all."),
-    ("stratum", WHOLE, "The stratum decided. Null if the object is taken off the list."),
+    ("stratum", WHOLE, "The stratum decided. Null if the object is taken off the list, or the override has ended."),
     ("without", WHOLE, "The best stratum that the object would have there without it."),
     ("reason", TEXT, "The committee's reason."),
-    ("status", TEXT, "`applied`; `needless`, where the rules give the same; or `lost`."),
+    ("status", TEXT, "`applied`; `needless`, where the rules give the same; `lost`; or `withdrawn` in this version."),
     ("problem", TEXT, "Why it is lost."),
     ("carried", FLAG, "Whether it came from the previous version, and not from the file."),
 )
@@ -223,7 +223,7 @@ def overrides_for_people(overrides: pd.DataFrame) -> pd.DataFrame:
     """Those that need a look come first."""
     rows = overrides.assign(
         id=overrides["id"].fillna(overrides["object"]),
-        stratum=overrides["stratum"].astype("str").fillna("excluded"),
+        stratum=overrides["stratum"].astype("str").fillna("excluded").mask(overrides["status"] == "withdrawn"),
         status=overrides["status"] + (": " + overrides["problem"]).fillna(""),
     )
     columns = ("id", "ID"), ("label", "Title"), "group", "stratum", ("without", "Without it"), "reason", "status"
