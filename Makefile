@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test test-all test-lowest lint benchmarks study constraints
+.PHONY: demo install test test-all test-lowest lint benchmarks study pictures constraints
 
 demo: install
 	$(BIN)/stratcore run data/jobs.toml
@@ -32,6 +32,9 @@ benchmarks: .venv/installed-dev .peers/r .peers/python .peers/s3
 
 study: install
 	$(BIN)/python benchmarks/study.py
+
+pictures: .venv/installed-dev
+	$(BIN)/python docs/pictures/draw.py
 
 constraints: .venv/installed-dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import socket
 import subprocess
 import sys
@@ -133,6 +134,29 @@ def ingest():
                 lambda path=path: pq.write_table(pyarrow.csv.read_csv(path), path.with_suffix(".parquet")), 3
             )
             row(f"Ingest, {n:,} rows ({path.stat().st_size / 1e6:.0f} MB)", ours, "pyarrow", theirs, "0.5")
+
+
+def report_in_a_browser():
+    """Chromium on the report of 27 areas: until its tables work, and the slowest of some searches, drawn."""
+    from playwright.sync_api import sync_playwright
+
+    search = """async (words) => {
+      const box = document.querySelector("input"), start = performance.now();
+      box.value = words, box.dispatchEvent(new Event("input"));
+      await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+      return (performance.now() - start) / 1000;
+    }"""
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        publish(folder, "stratify", AREAS, "--by", "source")
+        file = next(Path(folder).glob("*/v0001/report.html"))
+        flags = ["--disable-background-networking"]
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
+        ours, _ = timed(
+            lambda: (page.goto(file.as_uri()), page.wait_for_selector("body[data-ready]")), warm=False, pick=max
+        )
+        row(f"Opening the report of 45,755 rows ({file.stat().st_size / 1e6:.1f} MB)", ours, "the limit", 2, "1")
+        ours = max(page.evaluate(search, words) for words in ["a", "journal of", "revista espanola", "0028-0836", ""])
+        row("Searching it", ours, "the limit", 0.2, "1")
 
 
 def report():

@@ -18,7 +18,17 @@ MODULES = {
     ],
     "bench_measures": ["communities", "sequences", "microbiomes", "life_courses"],
     "bench_strata": ["default", "linstrat", "linstrat_million"],
-    "bench_flows": ["command", "office", "deployment", "ingest", "first_run", "report", "tree_on_disk", "sparse_table"],
+    "bench_flows": [
+        "command",
+        "office",
+        "deployment",
+        "ingest",
+        "first_run",
+        "report",
+        "report_in_a_browser",
+        "tree_on_disk",
+        "sparse_table",
+    ],
     "bench_store": ["on_s3", "csv_download"],
     "bench_scaling": ["library", "interfaces"],
 }

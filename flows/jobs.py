@@ -67,7 +67,7 @@ class Job(Options):
         default="store", min_length=1, description="Folder that holds the published versions, or s3://bucket/prefix."
     )
     export: Location = Field(
-        default="", description="An .xlsx or .csv file to write the current version to, for people."
+        default="", description="An .xlsx, .csv or .html file to write the current version to, for people."
     )
 
     @classmethod

@@ -74,7 +74,7 @@ class Run:
 
     def _export(self, version: Version, since: Version | None) -> None:
         try:
-            export(version, self.job.export, since)
+            export(version, self.job.export, None if self.job.export.lower().endswith(".html") else since)
         except InputError as error:
             raise InputError(f"{version.path.name} is published, but not exported. {error}") from None
 

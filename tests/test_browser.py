@@ -252,8 +252,11 @@ def test_a_file_goes_in_and_a_report_and_a_table_come_out(service, person, tmp_p
     expect(page.locator(".finding")).to_have_text(f"{titles[0]} is in stratum {listed[titles[0]]}.")
     page.go_back()
     person.click("Read the full report", "link")
-    page.get_by_role("searchbox").fill("script")
-    expect(page.locator("#found tr")).to_have_count(1)
+    page.get_by_role("searchbox").first.fill("script")
+    expect(page.locator(".search").first.locator("tbody tr")).to_have_count(1)
+    with page.expect_download() as download:
+        person.click("Save as PNG")
+    assert download.value.path().read_bytes().startswith(b"\x89PNG")
     assert page.evaluate("window.origin") == "null"
 
 

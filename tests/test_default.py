@@ -179,11 +179,11 @@ def test_reports_say_what_the_weights_are_worth(run, tmp_path):
     def finding(table, **options):
         table.rename_axis("id").to_csv(tmp_path / "t.csv")
         version = run("stratify", file=tmp_path / "t.csv", **QUICK, **options)
-        return version, " ".join(report_on(version).finding)
+        return version, " ".join(report_on(version).sentences)
 
     version, text = finding(skewed(0), name="flat")
     slides = stratcore.stratify(skewed(0), method="linstrat").weights
-    assert "cuts in a continuum" in text and f"c1 {slides['c1']:.1%}" in text.partition("linstrat, would give")[2]
+    assert "cuts in a continuum" in text and f"c1 {slides['c1']:.1%}" in text.partition("linstrat would give")[2]
     assert version.table("fits")["method"].tolist() == ["equal"] and not version.table("layers")["layered"].any()
     text = finding(skewed(0), name="slides", method="linstrat")[1]
     assert text.startswith("These weights are not evidence of importance") and "not about which criteria matter" in text

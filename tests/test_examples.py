@@ -150,7 +150,7 @@ def test_a_column_of_grades_through_the_flow(run, tmp_path):
     version = run("stratify", file=tmp_path / "t.csv", examples=["tier=A*,A,B"], bootstrap=5)
     fit = stratcore.stratify(table, examples=grades.mask(known.isna()))
     assert version.table("strata").set_index("id")["stratum"].equals(fit.strata)
-    assert fit.verdict in " ".join(report_on(version).finding)
+    assert fit.verdict in " ".join(report_on(version).sentences)
     assert "Placed as A*" in (version.path / "report.html").read_text()
     table.rename_axis("id").to_csv(tmp_path / "new.csv")
     placed = run("assign", file=tmp_path / "new.csv", model="t").table("assignments")

@@ -142,8 +142,8 @@ def test_a_negative_value_in_one_group_stops_both(run, tmp_path):
 
 def page_sections(path):
     """The page, less what only a run has: its name, its files and Great Expectations' results."""
-    page = path.read_text().partition('<p class="finding">')[2].partition("<h2>Methods")[0]
-    return re.sub(r"(?s)<h2>Validation.*", "", page), re.search(r"<h2>Methods</h2>\s*<p>(.*?)</p>", path.read_text())[1]
+    page = path.read_text().partition('<p class="finding">')[2]
+    return re.search(r"(?s).*>Method</h2>\s*<p>.*?</p>", page)[0]
 
 
 def test_a_result_writes_the_flows_report(run, cities, tmp_path):

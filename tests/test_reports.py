@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
+from matplotlib.image import imread
 
 import stratcore
 from stratcore.flows.cli.terminal import say
@@ -32,6 +33,7 @@ def open_report(page, version):
     page.on("pageerror", events.append)
     page.on("dialog", events.append)
     page.goto((version.path / "report.html").as_uri())
+    page.wait_for_selector("body[data-ready]")
     assert events == [page.url]
 
 
@@ -42,10 +44,13 @@ def test_users_text_shows_as_typed(run, browser, cities, tmp_path, capsys):
     version = run("stratify", file=tmp_path / "t.csv", bootstrap=10)
     with browser() as page:
         open_report(page, version)
-        drawn, listed = page.locator("svg text").all_text_contents(), page.locator("#found td").all_text_contents()
+        drawn, listed = page.locator("svg text").all_text_contents(), page.locator(".search td").all_text_contents()
         assert {*TITLES} <= set(listed) and {*TITLES[1:], "$y_2$"} <= set(drawn)
-        page.fill("#query", "<SCRIPT")
-        assert page.locator("#found tr").count() == 1
+        page.get_by_role("searchbox").first.fill("<SCRIPT")
+        page.get_by_role("button", name=TITLES[0]).click()
+        assert (
+            page.locator(".search tbody > tr").count() == 2 and TITLES[0] in page.locator(".opened .own").inner_text()
+        )
     say(as_plain_text(report_on(version)) + "\x1b[2J")
     printed = capsys.readouterr().out
     assert all(title in printed for title in TITLES) and "\x1b" not in printed
@@ -73,12 +78,26 @@ def test_no_label_overlaps_or_is_cut_off(shared, run, browser):
             assert page.evaluate(LABEL_FAULTS) == [], version
 
 
-def test_a_large_table_makes_a_small_page(run, tmp_path):
+def test_a_table_that_is_too_large_says_what_it_leaves_out(monkeypatch, tmp_path):
     random = np.random.default_rng(0)
-    names = pd.Index([f"{k} " + random.bytes(40).hex() for k in range(60_000)], name="name")
-    pd.DataFrame(random.random((60_000, 2)), names, ["a", "b"]).to_parquet(tmp_path / "t.parquet")
-    page = run("stratify", file=tmp_path / "t.parquet", bootstrap=0, sensitivity=False).path / "report.html"
-    assert page.stat().st_size < 5_000_000 and "of 60,000 rows" in page.read_text()
+    rows = pd.DataFrame(random.random((3_000, 2)), [random.bytes(40).hex() for _ in range(3_000)], ["a", "b"])
+    fit = stratcore.stratify(rows, method="equal")
+    fit.bootstrap(0)
+    whole = fit.report(tmp_path / "whole.html").read_text()
+    monkeypatch.setattr("stratcore.reports.page._TABLES_BYTES", 200_000)
+    part = fit.report(tmp_path / "part.html").read_text()
+    assert len(part) < len(whole) - 150_000 and "of 3,000 rows" in part and "of 3,000 rows" not in whole
+
+
+def test_a_saved_plot_has_its_legend(mite, tmp_path):
+    figure = stratcore.grow_tree(stratcore.dissimilarity(mite[0]), mite[1], leaves=3).plot()
+    figure.savefig(tmp_path / "tree.png", dpi=50)
+    pixels = imread(tmp_path / "tree.png")
+    assert (
+        len(pixels) > 50 * figure.get_figheight() + 20
+        and (pixels[[0, -1]] == 1).all()
+        and (pixels[:, [0, -1]] == 1).all()
+    )
 
 
 @pytest.mark.parametrize("kind", ["strata", "tree"])

@@ -157,9 +157,9 @@ def parser(wanted: list[str]) -> argparse.ArgumentParser:
     diff.add_argument("versions", nargs="+", metavar="NAME_OR_VERSION")
     diff.add_argument("--output", default="", metavar="DIR", help="Also write the tables of changes here, as Parquet.")
     stored = "A name in the store, NAME/v0002, or a path."
-    export = command("export", "Write a version as a workbook for people, or as CSV.", "NAME --to FILE", logs=False)
+    export = command("export", "Write a version as a workbook, as CSV or as a report.", "NAME --to FILE", logs=False)
     export.add_argument("name", metavar="NAME", help=stored)
-    export.add_argument("--to", required=True, metavar="FILE", help="An .xlsx file, or a .csv file for one sheet.")
+    export.add_argument("--to", required=True, metavar="FILE", help="An .xlsx file, a .csv for one sheet, or .html.")
     export.add_argument(
         "--sheet", default="", metavar="NAME", help="Only this sheet. For CSV, the default is the first."
     )

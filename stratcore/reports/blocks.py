@@ -1,6 +1,6 @@
 """A report as plain blocks, which the page, the terminal and the Prefect artifact each render."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -48,14 +48,15 @@ def titled(table: pd.DataFrame, *columns: str | tuple[str, str]) -> pd.DataFrame
 
 @dataclass
 class Table:
+    """Text shows the `most` first rows. A page shows a longer table whole, with a search."""
+
     frame: pd.DataFrame
     caption: str = ""
     most: int = 30
 
     @cached_property
     def rows(self) -> list[list[str]]:
-        shown = self.frame.head(self.most).astype(object)
-        return [list(map(number, row)) for row in shown.itertuples(index=False)]
+        return [list(map(number, row)) for row in self.frame.head(self.most).to_numpy(object)]
 
     @property
     def numeric(self) -> list[bool]:
@@ -66,6 +67,54 @@ class Table:
     @property
     def omitted(self) -> str:
         return f"The first {self.most:,} of {len(self.frame):,} rows." if len(self.frame) > self.most else ""
+
+
+class Field(str):
+    """Stands for a row's cell in the column of this name."""
+
+
+Line = Sequence[str]
+"""Words and fields. A line is left out where one of its fields is empty."""
+
+
+@dataclass
+class Listed:
+    """Left out where all its `items` are."""
+
+    lead: Line
+    items: list[Line]
+
+
+@dataclass
+class Grid:
+    titles: list[str]
+    rows: list[list[Line]]
+
+
+@dataclass
+class Neighbours:
+    """The rows next to it by the column `order`, among those that are the same `within` another."""
+
+    order: str
+    within: str
+    shown: dict[str, str]
+    """Each column with its title."""
+
+
+@dataclass
+class Search(Table):
+    """A table that the reader can search, filter and sort, however short it is. Its first column names the rows."""
+
+    stored_as: str = ""
+    filters: Sequence[str] = ()
+    minor: Sequence[str] = ()
+    """The columns that a phone leaves out."""
+    unlisted: pd.DataFrame | None = None
+    """More columns for each row, for `opens`. Their numbers are shown unrounded."""
+    also_found_by: Sequence[str] = ()
+    opens: Sequence[Line | Listed | Grid | Neighbours] = ()
+    total: int = 0
+    """Of rows, if the frame has only some."""
 
 
 @dataclass
@@ -80,11 +129,12 @@ class Picture:
 
 
 @dataclass
-class Search:
-    """A table that the reader can filter."""
+class Fold:
+    """Blocks under a title, which opens and closes them."""
 
-    frame: pd.DataFrame
-    stored_as: str
+    title: str
+    blocks: list["Block"]
+    is_open: bool = False
 
 
 @dataclass
@@ -97,14 +147,20 @@ class Sheet:
     is_appendix: bool = False
 
 
-Block = str | list[str] | Table | Picture | Search
+Block = str | list[str] | Table | Picture | Fold
 Section = tuple[str, list[Block]]
+
+
+def every_block(blocks: list[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield from every_block(block.blocks) if isinstance(block, Fold) else [block]
 
 
 @dataclass
 class Report:
     title: str
     finding: list[str]
+    """The answer, in up to three sentences."""
     overview: list[Block]
     """Shown after the finding in every medium."""
     details: Callable[[], list[Section]]
@@ -115,3 +171,13 @@ class Report:
     excluded: Callable[[], pd.DataFrame] | None = None
     reading: str = ""
     """How the input was read, in one line."""
+    context: list[str] = field(default_factory=list)
+    """What else every reader should be told."""
+    warnings: list[str] = field(default_factory=list)
+    """What must be read before the answer."""
+    first: Callable[[], list[Section]] = list
+    """What the page has between the answer and the overview."""
+
+    @property
+    def sentences(self) -> list[str]:
+        return [*self.warnings, *self.finding, *self.context]

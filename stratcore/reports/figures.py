@@ -18,6 +18,8 @@ Arguments = ParamSpec("Arguments")
 
 _OKABE_ITO = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]
 _DISTINCT = [*_OKABE_ITO, "#999999", "#332288", "#882255", "#999933"]  # the last four are Paul Tol's
+HATCHES = ["", "////", "....", "\\\\\\\\", "||||", "xxxx", "----", "oo"]
+"""So that no two fills differ by colour alone."""
 INK, FAINT = "#222222", "#888888"
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -30,6 +32,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.edgecolor": FAINT,
     "legend.frameon": False,
+    "hatch.linewidth": 0.5,
     "svg.fonttype": "none",
     "svg.hashsalt": "stratcore",
 }
@@ -53,8 +56,7 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 
 def export(figure: Figure, form: str, **settings: Any) -> bytes:
     out = io.BytesIO()
-    with _style():
-        figure.savefig(out, format=form, bbox_inches="tight", pad_inches=0.15, **settings)
+    figure.savefig(out, format=form, **settings)
     return out.getvalue()
 
 
@@ -65,6 +67,12 @@ def as_svg(figure: Figure) -> str:
 
 class Plot(Figure):
     """Shows itself in a notebook, with or without pyplot."""
+
+    def savefig(self, fname: Any, **settings: Any) -> None:
+        """With its labels and its legend, which lie outside its nominal size."""
+        with _style():
+            usual: dict[str, Any] = {"bbox_inches": "tight", "pad_inches": 0.15, "dpi": 300}
+            super().savefig(fname, **usual | settings)
 
     def _repr_svg_(self) -> str:
         return as_svg(self)
@@ -107,7 +115,7 @@ def side_legend(ax: Axes, handles: list[Any], names: list[str], title: str | Non
 @styled
 def bars(names: list[str], values: np.ndarray, axis: str, ends: np.ndarray | None = None) -> Figure:
     """Horizontal bars, first on top. `ends` has the low and the high ends of their intervals."""
-    figure, ax = axes(4.6, 0.28 * len(names) + 0.1)
+    figure, ax = axes(3.2, 0.28 * len(names) + 0.1)
     places = np.arange(len(names))
     ax.barh(places, values, 0.65, color="#56B4E9")
     if ends is not None and np.isfinite(ends).any():

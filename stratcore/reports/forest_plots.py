@@ -39,11 +39,18 @@ def turnover_panels(turnover: pd.DataFrame) -> Figure:
 @styled
 def percentiles(samples: pd.DataFrame) -> Figure:
     """Unchanged samples spread evenly over the percentiles."""
-    figure, ax = axes(5, 2)
+    figure, ax = axes(4.2, 2)
     parts = [samples["percentile"][samples["unusual"] == flagged] for flagged in (False, True)]
-    ax.hist(parts, range(0, 101, 5), stacked=True, color=["#56B4E9", "#D55E00"], label=["Usual", "Unusual"])
+    ax.hist(
+        parts,
+        range(0, 101, 5),
+        stacked=True,
+        color=["#56B4E9", "#D55E00"],
+        label=["Usual", "Unusual"],
+        hatch=["", "////"],
+    )
     ax.axhline(len(samples) / 20, color=FAINT, linestyle="--", linewidth=1, label="If nothing has changed")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Percentile among the model's held-out cases", ylabel="New samples")
-    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, columnspacing=1)
     return figure

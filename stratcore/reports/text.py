@@ -42,7 +42,7 @@ def blocks_as_plain_text(blocks: list[Block]) -> str:
 
 
 def as_plain_text(report: Report) -> str:
-    finding = "\n".join(map(_wrapped, report.finding))
+    finding = "\n".join(map(_wrapped, report.sentences))
     return f"{report.title}\n{finding}\n\n{blocks_as_plain_text([*report.overview, _cautions(report)])}"
 
 
@@ -71,7 +71,7 @@ def as_markdown(report: Report) -> str:
     from stratcore.reports.figures import export
 
     parts = [f"# {escape_markdown(report.title)}", *filter(None, [escape_markdown(report.reading)])]
-    parts.append(" ".join(map(escape_markdown, report.finding)))
+    parts += filter(None, [blocks_as_markdown([" ".join(report.warnings), " ".join(report.finding), report.context])])
     if report.picture:
         image = base64.b64encode(export(report.picture.figure, "png", dpi=90)).decode()
         parts.append(f"![{report.picture.name}](data:image/png;base64,{image})")

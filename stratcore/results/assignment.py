@@ -5,17 +5,20 @@ from functools import partial
 import pandas as pd
 
 from stratcore.errors import counted, listed
-from stratcore.reports.blocks import Block, Picture, Report, Search, Table, fixed, names_of, titled
+from stratcore.reports.blocks import Picture, Report, Search, Table, fixed, in_a_row, names_of, titled
 from stratcore.reports.forest_plots import percentiles
 from stratcore.results.forest.tables import NEAREST
+from stratcore.results.groups import renamed
 from stratcore.results.kind import KINDS, Kind, Output, kind_with_model
 from stratcore.results.schemas import GROUP, ID, LABEL, LEAF, MISSING, REASON, STRATUM
 from stratcore.store.provenance import as_an_input
 from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
 from stratcore.store.versions import Version
+from stratcore.tables.group_names import shortened
 from stratcore.tables.ingested import Ingested
 from stratcore.tables.options import NewSource
 
+_MOST_NAMED, _MOST_PLACES = 3, 6
 ASSIGNMENTS = Schema(
     "assignments",
     "A row for each new object or case.",
@@ -77,7 +80,10 @@ def _monitored(report: Report, samples: pd.DataFrame) -> None:
     """The unusual samples come first."""
     unusual, alpha = samples[samples["unusual"]].sort_values("distance", ascending=False), samples["alpha"].iloc[0]
     share = f"{len(unusual):,} of {counted(len(samples), 'sample')} lay unusually far from what the model expects"
-    report.finding.insert(0, f"{share}. If nothing had changed, about {alpha * len(samples):,.1f} would.")
+    report.context[:0] = report.finding
+    report.finding = [f"{share}.", f"If nothing had changed, about {alpha * len(samples):,.1f} would."]
+    if len(unusual):
+        report.finding.append(f"The farthest: {in_a_row(list(unusual['id'][:5]))}.")
     unusual = unusual.assign(
         percentile=fixed(unusual["percentile"], ".1f"), new=unusual["new_species"].replace(0, None)
     )
@@ -89,7 +95,7 @@ def _monitored(report: Report, samples: pd.DataFrame) -> None:
         ("outside_range", "Outside the range"),
         "unseen",
     )
-    report.overview = [Table(titled(unusual, ("id", "Unusual sample"), *columns), most=100)]
+    report.overview.insert(0, Table(titled(unusual, ("id", "Unusual sample"), *columns), most=100))
     report.picture = Picture(
         "percentiles", partial(percentiles, samples), "Samples at the right are far from expected."
     )
@@ -99,28 +105,51 @@ def _monitored(report: Report, samples: pd.DataFrame) -> None:
     )
 
 
+def _landed(version: Version, placed: pd.DataFrame) -> tuple[list[str], Table]:
+    """Where they went, in words and as a table. A forest has no groups to go to."""
+    key = "stratum" if placed["stratum"].notna().any() else "leaf"
+    if (
+        rows := placed.dropna(subset=key).sort_values([key, "score"], ascending=[True, False]).drop_duplicates("id")
+    ).empty:
+        return [], Table(rows)
+    groups = rows.groupby(key)
+    table = pd.DataFrame({"count": groups.size(), "rule": groups["rule"].first()})
+    table["share"] = fixed(table["count"] / len(rows), ".0%")
+    table["among"] = groups["object"].agg(lambda own: in_a_row(list(own[:_MOST_NAMED]), len(own) - _MOST_NAMED))
+    if "model.json" in version.file_names:
+        table["rule"] = table.index.astype("str").map(version.model()["rules"])
+    fullest = table["count"].nlargest(_MOST_PLACES).sort_index()
+    each = [f"{count:,} in {key} {place}" for place, count in fullest.items()]
+    each += [f"{rest:,} elsewhere" for rest in [len(rows) - fullest.sum()] if rest]
+    once = ", each at its best over its groups" * (len(rows) < len(placed))
+    shown = titled(table.reset_index(), key, ("count", "Placed"), "share", "rule", ("among", "Who"))
+    return [f"{in_a_row(each).replace(' in ', ' landed in ', 1)}{once}."], Table(shown)
+
+
 def _report(version: Version) -> Report:
     rows, model = ASSIGNMENTS.read(version), version.manifest["inputs"][-1]["file"]
     samples = MONITORING.read(version).drop(columns="version")
-    rows = (
-        rows.assign(object=names_of(rows)).merge(samples, "left", "id")
-        if len(samples)
-        else rows.assign(object=names_of(rows))
-    )
-    like = ("medoid", "Nearest case") if rows["leaf"].isna().all() else "rule"
-    monitored = ["distance", "percentile"] * bool(len(samples))
-    listing = titled(rows, "object", "group", "stratum", "leaf", "score", *monitored, like)
-    overview: list[Block] = [Table(listing, most=15)]
-    placed = rows["id"][rows["reason"].isna()].nunique()
+    rows = renamed(rows, shortened(rows["group"])).assign(object=names_of(rows))
+    rows = rows.merge(samples, "left", "id") if len(samples) else rows
+    placed, monitored = rows[rows["reason"].isna()], ["distance", "percentile"] * bool(len(samples))
+    ordered = rows.sort_values(["stratum", "leaf", "score"], ascending=[True, True, False], kind="stable")
+    nearest = "medoid", "Nearest case" if rows["leaf"].isna().all() else "The leaf's most typical case"
+    listing = titled(ordered, "object", "stratum", "leaf", "group", "score", *monitored, nearest, "missing", "reason")
+    found = Search(listing, "", 15, "assignments.parquet", ("Stratum", "Leaf", "Group"), (), ordered[["id"]], ["id"])
+    landed, table = _landed(version, placed)
     report = Report(
         "Monitoring" if len(samples) else "Assignment",
-        [f"{placed:,} of {counted(rows['id'].nunique(), 'object')} could be placed with {model}."],
-        overview,
-        lambda: [("Find an object", [Search(listing, "assignments.parquet")])],
+        [
+            f"{placed['id'].nunique():,} of {counted(rows['id'].nunique(), 'object')} could be placed with {model}.",
+            *landed,
+        ],
+        [table if landed else found],
+        lambda: [("Find an object", [found] * bool(landed))],
         f"The model stored as {model} was applied as it is. Nothing was refitted.",
         excluded=lambda: titled(rows.dropna(subset="reason"), "object", "reason"),
     )
-    report.finding += _novelties(rows.astype({"outside_range": "str", "unseen": "str"}))
+    novelties = _novelties(rows.astype({"outside_range": "str", "unseen": "str"}))
+    report.finding, report.context = report.finding + novelties[:1], novelties[1:]
     if len(samples):
         _monitored(report, rows.dropna(subset="p").astype({"unusual": bool}))
     return report

@@ -116,4 +116,4 @@ def moves_and_causes(drift: pd.DataFrame, changes: pd.DataFrame) -> list[Block]:
 
 def movement_section(version: Version) -> Section:
     tables = stored_changes(version)
-    return "Movement since the last version", kind_with_model(version).movement(tables) if len(tables[DRIFT]) else []
+    return "What moved", kind_with_model(version).movement(tables) if len(tables[DRIFT]) else []

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from stratcore.reports.blocks import Picture, Report, Table, fixed
+from stratcore.results import differences
 from stratcore.results.kind import KINDS, Kind, Output
 from stratcore.results.result import Result
 from stratcore.results.schemas import METHOD
@@ -67,20 +68,37 @@ def _by_method(accuracy: pd.DataFrame) -> pd.DataFrame:
     return means.set_axis(["Mean accuracy", "In its worst setting"], axis=1)
 
 
+def behind_the_best(draws: pd.DataFrame) -> pd.DataFrame:
+    """In percentage points. The methods saw the same tables, so each draw is compared with itself."""
+    table = 100 * draws.pivot(index=["varied", "step", "draw"], columns="method", values="accuracy").dropna(axis=1)
+    gaps = table.rsub(table[table.mean().idxmax()], axis=0).groupby(["varied", "step"])
+    errors = (gaps.sem() ** 2).sum() ** 0.5 / gaps.ngroups
+    return differences.intervals(gaps.mean().mean(), errors, len(table) - gaps.ngroups)
+
+
 def _report(version: Version) -> Report:
     from stratcore.reports.strata_plots import accuracy_curves
 
-    accuracy = version.table("accuracy")
+    accuracy, gaps = version.table("accuracy"), behind_the_best(version.table("draws"))
     means, settings = _by_method(accuracy), len(accuracy.drop_duplicates(["varied", "step"]))
-    best = f"{means.index[0]} was the most accurate: it put {means.iloc[0, 0]:.1%} of objects in their true stratum"
+    tied, best = gaps.index[~gaps["is_clear"]], means["Mean accuracy"][gaps.index[0]]
+    right = f"{best:.1%} of objects in their true stratum"
+    finding = [f"Over {settings} settings, {tied[0]} was the most accurate: it put {right}."]
+    if len(tied) > 1:
+        finding = [
+            f"Over {settings} settings, no one method was clearly the most accurate.",
+            f"{differences.some_of(tied)} are within noise of each other, with up to {right}.",
+        ]
+    shown = means.apply(fixed, form=".1%").assign(**{"Points behind, 95% interval": differences.as_text(gaps, ".1f")})
     return Report(
         "Experiment",
-        [f"Over {settings} settings, {best}."],
-        [Table(means.apply(fixed).reset_index(names="Method"))],
+        finding + differences.the_rest(gaps, ".1f", " points"),
+        [Table(shown.reset_index(names="Method"))],
         list,
         "Tables came from Orlov and Mirkin's generator, with 300 objects, 5 equally weighted criteria, equal strata "
         "at 0.3, 0.5 and 0.8, thickness 0.05 and spread 1, one property varying at a time. All methods saw the same "
-        f"{version.manifest['options']['draws']} draws of each setting.",
+        f"{version.manifest['options']['draws']} draws of each setting, so differences are paired. "
+        "Their intervals hold together (Bonferroni).",
         Picture("accuracy", lambda: accuracy_curves(accuracy), "Mean accuracy with its 95% interval."),
     )
 

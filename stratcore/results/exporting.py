@@ -1,4 +1,4 @@
-"""A version as a workbook for people, or one of its sheets as CSV."""
+"""A version as a workbook for people, as one of its sheets in CSV, or as its report."""
 
 from pathlib import Path, PurePath
 from typing import BinaryIO
@@ -13,7 +13,7 @@ from stratcore.reports.spreadsheets import as_csv, write_workbook
 from stratcore.results.changes import checked_changes, stored_changes
 from stratcore.results.files import writing
 from stratcore.results.kind import KINDS, Tables
-from stratcore.results.reporting import report_on
+from stratcore.results.reporting import page_of, report_on
 from stratcore.store.schema import Schema
 from stratcore.store.versions import Version
 from stratcore.tables.options import EXPORT_ENDINGS, input_locations
@@ -34,7 +34,7 @@ def _plain_sheets(version: Version, changes: Tables) -> list[Sheet]:
 
 def _about(version: Version, changes: Tables) -> Sheet:
     report, manifest = report_on(version, changes), version.manifest
-    finding = [sentence for sentence in report.finding if " --" not in sentence]  # advice for whoever ran it
+    finding = [sentence for sentence in report.sentences if " --" not in sentence]  # advice for whoever ran it
     files = dict.fromkeys(
         f"{PurePath(each['file']).name} (SHA-256 {each['sha256'][:16]})" for each in manifest["inputs"]
     )
@@ -81,5 +81,12 @@ def write_export(
 def export(version: Version, to: Location, since: Version | None = None, sheet: str = "") -> Path:
     inputs = [*input_locations(version.manifest["options"]), *(entry["file"] for entry in version.manifest["inputs"])]
     with writing(to, EXPORT_ENDINGS, inputs) as file:
-        write_export(version, file, Path(to).suffix.lower() == ".xlsx", since, sheet)
+        if (ending := Path(to).suffix.lower()) != ".html":
+            write_export(version, file, ending == ".xlsx", since, sheet)
+        elif sheet or since:
+            raise InputError(
+                f"{'sheet' if sheet else 'since'}: it applies to no report, so it would have no effect. Remove it."
+            )
+        else:
+            file.write(page_of(version).encode())
     return Path(to).expanduser()

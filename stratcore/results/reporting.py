@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from stratcore.errors import InputError, listed
-from stratcore.reports.blocks import Block, Report, Section, Table, titled
+from stratcore.errors import InputError, counted, listed
+from stratcore.reports.blocks import Block, Fold, Report, Section, Table, titled
 from stratcore.results.changes import movement_section, movement_sentence
+from stratcore.results.groups import renamed
 from stratcore.results.kind import KINDS, Tables
 from stratcore.results.schemas import DRIFT
 from stratcore.store.names import version_name
 from stratcore.store.versions import Version, open_version
+from stratcore.tables.group_names import shortened
 from stratcore.tables.options import LOCATIONS, changed_locations
 
 _MOST_LISTED = 60  # notes or files: the version has them all
@@ -61,12 +63,15 @@ def report_on(version: Version, changes: Tables | None = None) -> Report:
     if "name" in manifest:
         report.title = f"{report.title}: {manifest['name']}, {version_name(version.number)}"
     if len(drift := changes[DRIFT] if changes else _drift(version)):
-        report.finding.append(movement_sentence(drift))
+        report.context.insert(0, movement_sentence(drift))
     if manifest["held"]:
         promote = f"stratcore versions '{manifest['name']}' --promote {version_name(version.number)}"
-        held = f"This version was held for review. To make it latest, run: {promote}"
-        report.finding += filter(None, [manifest.get("held_because"), held])
+        held = ["This version was held for review.", manifest.get("held_because"), f"To make it latest, run: {promote}"]
+        report.warnings += filter(None, held)
     notes = version.table("notes")
+    notes = (
+        renamed(notes, shortened(version.table("fits", ["group"])["group"])) if version.kind == "stratify" else notes
+    )
     report.cautions += list((notes["group"] + ": ").fillna("") + notes["note"])
     return report
 
@@ -77,7 +82,7 @@ def _record(version: Version, report: Report) -> list[Section]:
     left_out: list[Block] = []
     if report.excluded:
         excluded = report.excluded()
-        left_out = [Table(excluded, most=25) if len(excluded) else "No object was left out."]
+        left_out = [Table(excluded, most=10) if len(excluded) else "No object was left out."]
     checked = titled(checks, "table", "column", ("check", "Expectation"), ("success", "Met"))
     # A report gets passed around, so it names files but not their folders.
     options = changed_locations(lambda location: Path(location).name, manifest["options"])
@@ -87,16 +92,27 @@ def _record(version: Version, report: Report) -> list[Section]:
     method = report.method
     if manifest["seed"] is not None:
         method += f" The analysis used stratcore {manifest['packages']['stratcore']} with seed {manifest['seed']}."
-    return [
-        ("What was excluded, and notes", [*left_out, report.cautions[:_MOST_LISTED]]),
-        ("Validation", [Table(checked, most=_MOST_LISTED)]),
-        ("Methods", [method, f"Settings: {settings}.", list(files)[:_MOST_LISTED]]),
+    notes = report.cautions if len(report.cautions) <= _MOST_LISTED else Table(pd.DataFrame({"Note": report.cautions}))
+    record = [
+        Fold(f"Validation: {counted(len(checks), 'check')} passed", [Table(checked, most=_MOST_LISTED)])
+        if len(checks)
+        else "",
+        Fold("Settings and files", [f"{settings}.", list(files)[:_MOST_LISTED]]),
     ]
+    return [("Notes, and what was left out", [notes, *left_out]), ("Method", [method, report.reading, *record])]
+
+
+def page_of(version: Version) -> str:
+    """The report in today's form, whichever release stored the version."""
+    from stratcore.reports.page import as_page  # loads matplotlib, which most uses of a result never need
+
+    report = report_on(version)
+    return as_page(report, [*report.details(), *_record(version, report)], version.manifest["created"][:10])[0]
 
 
 def write_report(draft: Version) -> Report:
     """Write report.html, and each figure as SVG."""
-    from stratcore.reports.page import write_page  # loads matplotlib, which most uses of a result never need
+    from stratcore.reports.page import write_page
 
     report = report_on(draft)
     write_page(Path(draft.path), report, [*report.details(), *_record(draft, report)], draft.manifest["created"][:10])

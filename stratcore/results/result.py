@@ -15,7 +15,7 @@ from stratcore.options import Location
 from stratcore.results.exporting import export
 from stratcore.results.kind import Output
 from stratcore.results.publishing import describe, write_output
-from stratcore.results.reporting import write_report
+from stratcore.results.reporting import page_of
 from stratcore.store.drafts import drafting
 from stratcore.store.inputs import write_inputs
 from stratcore.store.versions import History, Version
@@ -59,8 +59,7 @@ class Result(ABC):
     def report(self, path: Location) -> Path:
         """Write the flows' report on this result to `path`, as one HTML file, and return the path."""
         with self._as_version() as version:
-            write_report(version)
-            Path(path).expanduser().write_bytes((version.path / "report.html").read_bytes())
+            Path(path).expanduser().write_text(page_of(version), "utf-8")
         return Path(path).expanduser()
 
     def export(self, to: Location, sheet: str = "") -> Path:

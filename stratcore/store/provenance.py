@@ -29,7 +29,7 @@ def code_checksum() -> str:
     """Of our own source, since a checkout changes without a new release number."""
     root, digest = Path(stratcore.__file__).parent, hashlib.sha256()
     for name in sorted(glob.glob("**/*.*", root_dir=root, recursive=True)):  # unlike Path.glob, it follows links
-        digest.update((root / name).read_bytes() if name.endswith((".py", ".html")) else b"")
+        digest.update((root / name).read_bytes() if name.endswith((".py", ".html", ".css", ".js")) else b"")
     return digest.hexdigest()
 
 

@@ -1,5 +1,7 @@
 """Kemeny-Snell distances between orderings with ties."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -38,6 +40,17 @@ def kemeny_snell(a: ArrayLike, b: ArrayLike) -> float:
     return distance_between(*codes)
 
 
+def distance_by_object(a: Ints, b: Ints) -> Floats:
+    """Each object's mean distance from the others. Their mean is the distance, and their spread gives its error."""
+    cells, cell, counts = np.unique(a * (b.max() + 1) + b, return_inverse=True, return_counts=True)
+    first, second = (np.sign(own[:, None] - own) for own in np.divmod(cells, b.max() + 1))
+    return (np.abs(first - second) @ counts / 2 / max(len(a) - 1, 1))[cell]
+
+
+def strata_by_criterion(normalized: Floats, n_strata: int) -> Iterator[Ints]:
+    """The best cut of each criterion alone."""
+    return (strata_of(x, best_boundaries(x, n_strata)) for x in normalized)
+
+
 def distances_to_criteria(normalized: Floats, strata: Ints, n_strata: int) -> Floats:
-    """The distance from `strata` to the best cut of each criterion alone."""
-    return np.array([distance_between(strata, strata_of(x, best_boundaries(x, n_strata))) for x in normalized])
+    return np.array([distance_between(strata, own) for own in strata_by_criterion(normalized, n_strata)])

@@ -13,7 +13,7 @@ INPUTS = (
 )  # fmt: skip
 LOCATIONS = (*INPUTS, "model", "previous", "rerun", "store", "export")
 """The options that hold a path or an address, or a list of them."""
-EXPORT_ENDINGS = (".xlsx", ".csv")
+EXPORT_ENDINGS = (".xlsx", ".csv", ".html")
 DecimalMark = Literal["auto", "point", "comma"]
 DateOrder = Literal["auto", "day-first", "month-first"]
 _WHERE = (

@@ -82,8 +82,11 @@ def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
         mixes = _cluster_mixes(*problem) + _scaling_mixes(*problem)
         errors = np.array([(mix * (across - mix @ among / 2)).sum(axis=1) for mix in mixes])
         errors = np.vstack([errors[:, np.argsort(order[held])], forest_errors(cases, test, forest)])
-        moments.append(pruning.error_moments(cases, test, errors))
-    error, deviation = pruning.relative_errors(folds, moments, weights.sum(), grown.grower.total)
+        # All methods find the same cases hard, so a difference is far surer than either side of it.
+        gains = grown.held_out_errors(test)[curve["chosen"].argmax()] - errors
+        moments.append(pruning.error_moments(cases, test, np.vstack([errors, gains])))
+    both = pruning.relative_errors(folds, moments, weights.sum(), grown.grower.total)
+    (error, _), (deviation, gain_error) = (own.reshape(2, -1) for own in both)
     chosen = curve[curve["chosen"]].iloc[0]
     table = pd.DataFrame(
         {
@@ -93,4 +96,6 @@ def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
             "standard_error": np.append(chosen["standard_error"], deviation),
         }
     )
-    return table.assign(best=table.index.isin(table.groupby("method")["held_out_r2"].idxmax()))
+    return table.assign(
+        best=table.index.isin(table.groupby("method")["held_out_r2"].idxmax()), gain_error=np.append(0, gain_error)
+    )

@@ -11,7 +11,7 @@ import pandas as pd
 from stratcore.compute import Bools, Floats, Ints
 from stratcore.trees.geometry import Mixes
 from stratcore.trees.predictors import Predictor, encoded
-from stratcore.trees.splits import Split
+from stratcore.trees.splits import Range, Split
 
 _ARRAYS = {"parent": int, "depth": int, "weight": float, "sum_of_squares": float, "gain": float, "p": float}
 
@@ -108,6 +108,22 @@ class TreeModel:
             worded = f"({condition})" if condition.endswith(" or missing") else condition
             paths.append(paths[parent] | {(split.predictor, side): worded})
         return [" and ".join(path.values()) or "all cases" for path in paths]
+
+    @property
+    def merged_rules(self) -> list[str]:
+        """For each leaf, with all the conditions on one predictor said as one."""
+        paths: list[dict[int, Range]] = [{}]
+        for node, parent in enumerate(self.parent[1:].tolist(), start=1):
+            split = self.splits[parent]
+            assert split is not None
+            narrowed = paths[parent].get(split.predictor, Range()).after(split, left=node == parent + 1)
+            paths.append(paths[parent] | {split.predictor: narrowed})
+
+        def in_words(path: dict[int, Range]) -> str:
+            parts = [own.in_words(self.predictors[j]) for j, own in path.items()]
+            return " and ".join(f"({part})" if " or " in part and len(parts) > 1 else part for part in parts)
+
+        return [in_words(paths[node]) or "all cases" for node in np.flatnonzero(self.is_leaf)]
 
     def to_data(self) -> dict[str, Any]:
         return {

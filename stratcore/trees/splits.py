@@ -1,13 +1,15 @@
 """A split as a rule on one predictor: it routes any case, and reads as words."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from stratcore.compute import Bools, Floats
 from stratcore.kernels import kernel
 from stratcore.trees.predictors import Predictor
+
+_MOST_LEVELS_NAMED = 4
 
 
 @kernel
@@ -58,12 +60,44 @@ class Split:
         return np.where(np.isnan(values), self.others_go_left, known_left)
 
     def in_words(self, predictor: Predictor, left: bool) -> str:
-        name, takes_missing = predictor.name, self.saw_missing and self.others_go_left == left
-        if self.left_levels:
-            levels = sorted(predictor.levels[k] for k in (self.left_levels if left else self.right_levels))
+        return Range().after(self, left).in_words(predictor, by_levels=False)
+
+
+@dataclass(frozen=True)
+class Range:
+    """What the splits on the way to a node have left of one predictor."""
+
+    low: float | None = None
+    high: float | None = None
+    levels: list[int] | None = None
+    takes_missing: bool = False
+    is_only_missing: bool = False
+
+    def after(self, split: Split, left: bool) -> "Range":
+        """Each split is within the last, so its bound replaces that one's."""
+        if split.left_levels:
+            return Range(levels=split.left_levels if left else split.right_levels)
+        own = replace(self, takes_missing=split.saw_missing and split.others_go_left == left)
+        if split.threshold is None:
+            return replace(own, is_only_missing=own.takes_missing)
+        return replace(own, high=split.threshold) if left else replace(own, low=split.threshold)
+
+    def in_words(self, predictor: Predictor, by_levels: bool = True) -> str:
+        """`by_levels` names an ordered predictor's own few categories, in place of its bounds."""
+        name, missing = predictor.name, " or missing" * self.takes_missing
+        if self.is_only_missing or self.levels is self.low is self.high is None:
+            return f"{name} is {'missing' if self.is_only_missing else 'known'}"
+        levels = sorted(predictor.levels[k] for k in self.levels or ())
+        if by_levels and predictor.levels and not levels:
+            own = predictor.levels[
+                0 if self.low is None else int(self.low) + 1 : None if self.high is None else int(self.high) + 1
+            ]
+            levels = own if len(own) <= _MOST_LEVELS_NAMED else []
+        if levels:
             *others, last = levels
-            return f"{name} is {', '.join(others)} or {last}" if others else f"{name} is {last}"
-        if self.threshold is None:
-            return f"{name} is missing" if takes_missing else f"{name} is known"
-        bound = predictor.labels(np.array([self.threshold]))[0] or repr(self.threshold).removesuffix(".0")
-        return f"{name} {'≤' if left else '>'} {bound}" + " or missing" * takes_missing
+            return (f"{name} is {', '.join(others)} or {last}" if others else f"{name} is {last}") + missing
+        low, high = (
+            None if bound is None else predictor.labels(np.array([bound]))[0] or repr(bound).removesuffix(".0")
+            for bound in (self.low, self.high)
+        )
+        return (f"{name} > {low}" if high is None else f"{low} < " * (low is not None) + f"{name} ≤ {high}") + missing

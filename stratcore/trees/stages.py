@@ -37,13 +37,16 @@ class Grown:
         cases = self.grower.cases
         return pruning.draw_folds(cases, self.grower.options, in_space and bool(cases.predictors.places))
 
-    def validate_fold(self, assignment: Ints, kept: Bools, fold: pruning.Fold) -> tuple[Floats, Floats]:
-        """The moments of the errors, and in the first repeat the errors themselves, of the cases `kept`."""
+    def held_out_errors(self, test: Bools) -> Floats:
+        """Of the cases `test`, with a row for each size."""
         penalties, options = self.path["penalty"].to_numpy(copy=True), self.grower.options
         if not options.is_cross_validated and not options.leaves:
             penalties[-1] = 0  # the rule keeps every split, also in a fold that finds one where this tree has none
-        test = assignment[fold.repeat] == fold.number
-        errors = pruning.held_out_errors(self.grower, test, penalties)
+        return pruning.held_out_errors(self.grower, test, penalties)
+
+    def validate_fold(self, assignment: Ints, kept: Bools, fold: pruning.Fold) -> tuple[Floats, Floats]:
+        """The moments of the errors, and in the first repeat the errors themselves, of the cases `kept`."""
+        errors = self.held_out_errors(test := assignment[fold.repeat] == fold.number)
         return pruning.error_moments(self.grower.cases, test, errors), errors[:, kept[test] & (fold.repeat == 0)]
 
 

@@ -62,6 +62,10 @@ def download(version: Version, name: str) -> Response:
     """An export, or else only a file that the manifest lists, and only if it has its checksum."""
     if name == MANIFEST:
         return JSONResponse(version.manifest)
+    if name == "export.html":
+        from stratcore.results.reporting import page_of
+
+        return HTMLResponse(page_of(version), headers={"Content-Security-Policy": _REPORT_POLICY})
     if name in _EXPORTS:
         return _exported(version, name)
     as_csv = name.endswith(".csv")

@@ -24,7 +24,7 @@ from stratcore.flows.serving.pages import uploads
 from stratcore.flows.serving.pages.downloads import MATRICES, download, explanation
 from stratcore.store.names import LATEST, NAME, is_version, version_name
 from stratcore.store.storage import storage_at
-from stratcore.store.versions import History, Version
+from stratcore.store.versions import FORMAT, History, Version
 
 _ON_THE_FRONT_PAGE = 4  # versions of each name
 _PATIENCE_SECONDS = 10
@@ -148,7 +148,8 @@ class Views:
             name=history.name,
             address=_address(history),
             row=row,
-            finding=worded(" ".join(kind.report(version).finding)),
+            finding=worded(" ".join(kind.report(version).sentences)),
+            is_older=version.manifest["format"] < FORMAT,
             reason=worded(why_held(version)) if row.status == "held" else "",
             moves=what_changed(version),
             tables=[

@@ -48,18 +48,18 @@ def remarks(strata: pd.DataFrame) -> pd.Series:
 def rules_in_words(strata: pd.DataFrame, overrides: pd.DataFrame) -> list[str]:
     """What the committee's rules did, counted in objects."""
 
-    def objects(rows: pd.Series) -> int:
-        return int(strata["id"][rows].nunique())
+    def objects(rows: pd.Series | np.ndarray) -> int:
+        return len(np.unique(ids[rows]))
 
-    placed = strata["stratum"].notna().groupby(strata["id"]).transform("any")
-    excluded = strata["reason"].str.match("excluded|a group of the other").groupby(strata["id"]).transform("all")
+    ids, gone = pd.factorize(strata["id"])[0], strata["reason"].str.match("excluded|a group of the other")
+    placed, excluded = np.bincount(ids, strata["stratum"].notna())[ids] > 0, np.bincount(ids, ~gone)[ids] == 0
     counts = {
         "The margin changes the stratum of {}.": objects(strata["decided_by"] == "margin"),
         "Though some value is missing, {} got a stratum.": objects(
             strata["missing"].notna() & strata["stratum"].notna()
         ),
-        "The job leaves out {}.": objects(excluded.astype(bool)),
-        "{} could not be placed.": objects(~placed & ~excluded.astype(bool)),
+        "The job leaves out {}.": objects(excluded),
+        "{} could not be placed.": objects(~placed & ~excluded),
     }
     found = [words.format(counted(count, "object")) for words, count in counts.items() if count]
     if len(overrides):

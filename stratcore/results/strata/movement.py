@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stratcore.errors import counted
-from stratcore.reports.blocks import Block, Table, fixed, names_of, titled
-from stratcore.results.changes import drift_row, first_that_holds, moves_and_causes
+from stratcore.reports.blocks import Block, Search, Table, fixed, names_of, titled
+from stratcore.results.changes import causes_in_words, drift_row, first_that_holds, moves_and_causes
 from stratcore.results.groups import later_names, lined_up, renamed
 from stratcore.results.kind import Tables
 from stratcore.results.schemas import CRITERION, DRIFT, GROUP, ID, LABEL
@@ -23,6 +23,7 @@ from stratcore.strata.stages import place
 from stratcore.tables.group_names import shortened
 from stratcore.tables.ingested import Ingested, stored_name
 
+_VISIBLE_SHIFT = 0.0005
 _ABSENT = "not in the input"
 _MOVE = (
     ID,
@@ -168,12 +169,19 @@ def in_words(tables: Tables) -> list[Block]:
     where = " on the list, which has each object once" * (bool(short) and listed is not moves)
     shifts = weights.sort_values("shift", key=abs, ascending=False, kind="stable")
     shifts = shifts.assign(before=fixed(shifts["previous_weight"]), now=fixed(shifts["weight"]))
-    columns = "object", "change", ("previous_stratum", "From"), ("stratum", "To"), "cause", "group"
+    moves = largest_first(moves.assign(object=names_of(moves), cause=causes_in_words(moves)))
+    table = titled(moves, "object", "change", ("previous_stratum", "From"), ("stratum", "To"), "cause", "group")
+    caption = "Each move within a group, the largest first." if short else "The largest moves come first."
+    filters = "Change", "Cause", "Group", "From", "To"
     since, *causes = moves_and_causes(drift, listed)
     return [
         since,
         f"{counted(rose, 'object')} rose and {fell:,} fell{where}.{distance}",
         *causes,
-        Table(titled(largest_first(moves.assign(object=names_of(moves))), *columns), most=20),
-        Table(titled(shifts, "criterion", "before", "now", "group"), "Weights.", 12),
+        Search(table, caption, 20, "changes.parquet", filters, ("Change",), moves[["id"]], ["id"]),
+        Table(
+            titled(shifts[~(shifts["shift"].abs() < _VISIBLE_SHIFT)], "criterion", "before", "now", "group"),
+            "Weights that changed.",
+            12,
+        ),
     ]

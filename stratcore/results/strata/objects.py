@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from stratcore.frames import side_by_side
 from stratcore.results.schemas import ID, ISSN, LABEL, REASON
 from stratcore.store.schema import TEXT, WHOLE, Schema
 
@@ -30,6 +31,12 @@ def deciding_rows(strata: pd.DataFrame, overall: str) -> tuple[np.ndarray, np.nd
     order = np.lexsort([groups, -score, stratum, objects])
     last = np.maximum(counts - 1, 0)
     return order[np.cumsum(sizes) - sizes + {"best": 0, "median": last // 2, "worst": last}[overall]], counts
+
+
+def in_each_group(strata: pd.DataFrame) -> pd.Series:
+    """By ID, its strata in words."""
+    placed = strata.dropna(subset="stratum").sort_values(["stratum", "group"])
+    return side_by_side((placed["stratum"].astype("str") + " in " + placed["group"]).set_axis(placed["id"]), "; ")
 
 
 def one_row_each(strata: pd.DataFrame, overall: str) -> pd.DataFrame:

@@ -262,7 +262,9 @@ class Stratification(Result):
         from stratcore.reports.strata_plots import score_bands
 
         placed = {"stratum": self._fit.strata, "score": self._fit.scores}
-        return score_bands(pd.DataFrame(placed).assign(name=self.strata.index[self._fit.positions]), self.boundaries)
+        return score_bands(
+            pd.DataFrame(placed).assign(id=self.strata.index[self._fit.positions].to_flat_index()), self.boundaries
+        )
 
     def report(self, path: Location) -> Path:
         """Write the flows' report to `path`. As they do, it runs the bootstrap and the refits, unless you have."""

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from stratcore.frames import side_by_side
 from stratcore.reports.blocks import Sheet, titled
 from stratcore.results.changes import causes_in_words
 from stratcore.results.groups import renamed
@@ -11,7 +10,7 @@ from stratcore.results.schemas import DRIFT
 from stratcore.results.strata import tables
 from stratcore.results.strata.findings import remarks
 from stratcore.results.strata.movement import CHANGES, OBJECT_CHANGES, largest_first
-from stratcore.results.strata.objects import deciding_rows, one_row_each
+from stratcore.results.strata.objects import deciding_rows, in_each_group, one_row_each
 from stratcore.store.inputs import read_inputs
 from stratcore.store.versions import Version
 from stratcore.tables.group_names import shortened
@@ -44,10 +43,8 @@ def _ranked(rows: pd.DataFrame, values: pd.DataFrame, *more: str | tuple[str, st
 
 
 def _list(strata: pd.DataFrame, overall: str, changes: Tables) -> pd.DataFrame:
-    placed = strata.dropna(subset="stratum").sort_values(["stratum", "group"])
-    everywhere = side_by_side((placed["group"] + ": " + placed["stratum"].astype("str")).set_axis(placed["id"]), "; ")
     rows = _with_previous(one_row_each(strata, overall), changes[OBJECT_CHANGES], ["id"], changes)
-    rows = rows.assign(all=rows["id"].map(everywhere), name=rows["label"].fillna(rows["id"]).str.lower())
+    rows = rows.assign(all=rows["id"].map(in_each_group(strata)), name=rows["label"].fillna(rows["id"]).str.lower())
     columns = ("issn", "ISSN"), "stratum", ("previous", "Previous stratum"), ("all", "Stratum in each group"), "note"
     return titled(rows.sort_values(["stratum", "name", "id"]), *_NAMED, *columns)
 

@@ -1,28 +1,48 @@
-"""The report on a tree."""
+"""The report on a tree: what its groups are, who is in them, and what marks them."""
 
 from functools import partial
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from stratcore.errors import counted
 from stratcore.reports import tree_plots
-from stratcore.reports.blocks import Block, Picture, Report, Search, Section, Table, fixed, in_a_row, number, titled
+from stratcore.reports.blocks import (
+    Block,
+    Field,
+    Picture,
+    Report,
+    Search,
+    Section,
+    Table,
+    fixed,
+    in_a_row,
+    number,
+    titled,
+)
 from stratcore.reports.figures import bars
+from stratcore.reports.tree_drawing import MOST_LEAVES_DRAWN, tree_drawing
+from stratcore.results import differences
 from stratcore.results.changes import movement_section
 from stratcore.results.fitted import design_in_words, measure_in_words
 from stratcore.results.permanova import dispersion_table, tests_table
-from stratcore.results.tree.tables import CURVE, FOREST_BESIDE, REPRESENTATIVES, STATE_TIMES
+from stratcore.results.tree.leaves import Leaves
+from stratcore.results.tree.tables import BASELINES, CURVE, FOREST_BESIDE
 from stratcore.store.versions import Version
 from stratcore.trees.options import TreeOptions
 
 _EXPLAINING = ("There are only", "Samples' totals", "No split")  # the notes that say why there is no split
-_MOST_STATES = 12
-_LEAST_INDVAL = 0.25  # Dufrêne and Legendre's own
+_RIVALS = {
+    "clusters + multinomial": "clusters with a multinomial model",
+    "MDS + linear": "MDS with a linear model",
+    "forest": "a forest",
+}
 
 
-def _splits(version: Version, nodes: pd.DataFrame) -> pd.DataFrame:
-    splits = nodes.dropna(subset="predictor").nlargest(30, "r2").sort_values("node").set_index("node")
-    others = version.table("runners_up").query("rank in (2, 3)")
+def _splits(leaves: Leaves) -> pd.DataFrame:
+    version, nodes = leaves.version, leaves.nodes
+    splits = nodes.dropna(subset="predictor").nlargest(200, "r2").sort_values("node").set_index("node")
+    others = version.table("runners_up").drop(leaves.ties.index).query("rank > 1").groupby("node").head(2)
     with_r2 = others["condition"] + " (" + fixed(others["r2"]).astype("str") + ")"
     others = with_r2.groupby(others["node"]).agg("; ".join)
     drivers = version.table("drivers").groupby("node").head(3)
@@ -34,83 +54,83 @@ def _splits(version: Version, nodes: pd.DataFrame) -> pd.DataFrame:
         "R²": fixed(splits["r2"]),
         "p": splits["p"],
         "Driven by": pd.Series(texts, drivers["node"], "str").groupby(level=0).agg("; ".join),
+        "As good": leaves.ties.groupby("node")["condition"].agg("; ".join),
         "Runners-up": others,
     }
     return pd.DataFrame(table, splits.index).dropna(axis=1, how="all")
 
 
-def _indicators(version: Version) -> list[Block]:
-    found = version.table("indicators")
-    clear = found[found["indval"] >= _LEAST_INDVAL].groupby("leaf").head(5)
-    clear = clear.assign(**{key: fixed(clear[key], ".2f") for key in ("indval", "specificity", "fidelity")})
-    table = titled(clear, "leaf", ("variable", "Species"), ("indval", "IndVal"), "specificity", "fidelity")
-    caption = (
-        f"Up to five for each leaf, by their {_quantity(version)}. They describe the leaves, and have no p, since the "
-        "leaves were made from the same species."
-    )
-    shown: Block = Table(table, caption, 60) if len(clear) else f"No species reaches an IndVal of {_LEAST_INDVAL}."
-    return [shown] if len(found) else []
-
-
-def _typical(version: Version) -> list[Block]:
-    found, times = REPRESENTATIVES.read(version), STATE_TIMES.read(version)
-    if found.empty:
-        return []
-    found = found.assign(coverage=fixed(found["coverage"], ".0%"))
-    near = "Each spell's state and length. Coverage is the share of the leaf that is near it, and near none before it."
-    means = times.pivot(index="leaf", columns="state", values="mean_time")[times["state"].unique()]
-    which = "each state" if means.shape[1] <= _MOST_STATES else f"the {_MOST_STATES} commonest states"
-    means = means.loc[:, means.sum().rank(ascending=False, method="first") <= _MOST_STATES]
-    return [
-        Table(titled(found, "leaf", ("id", "Case"), "coverage", "sequence"), near, 60),
-        Table(means.rename_axis("Leaf").reset_index(allow_duplicates=True), f"Mean steps in {which}."),
-    ]
-
-
-def _quantity(version: Version) -> str:
-    return version.model().get("quantity") or "values"
-
-
-def _tests(version: Version) -> list[Block]:
-    baselines = version.table("baselines")
-    best = baselines[baselines["best"].astype(bool)]
-    best = best.assign(r2=fixed(best["held_out_r2"]), error=fixed(best["standard_error"]))
+def _against_baselines(version: Version, cases: int) -> tuple[list[str], Table]:
+    best = BASELINES.read(version).query("best == True").set_index("method")
+    if best.empty:
+        return [], Table(best)
+    gains = differences.intervals(best["held_out_r2"] - best["held_out_r2"]["tree"], best["gain_error"], cases - 1)
+    each = differences.as_text(gains, "+.3f").drop("tree")
+    table = best.assign(r2=fixed(best["held_out_r2"]), error=fixed(best["standard_error"]), gain=each).reset_index()
+    columns = ("r2", "Held-out R²"), ("error", "Standard error"), ("gain", "Beside the tree, 95% interval")
     caption = "On the same folds. Clusters and MDS are shown at their best size, which favours them."
-    return [
-        tests_table(version),
-        Table(titled(best, "method", "size", ("r2", "Held-out R²"), ("error", "Standard error")), caption),
-    ]
+    shown, rivals = Table(titled(table, "method", "size", *columns), caption), gains.drop("tree")[::-1]
+    if best["gain_error"].isna().all():
+        return ["This version stores no uncertainty for its differences from other methods."], shown
+
+    def named(chosen: pd.Series) -> str:
+        return in_a_row([f"{_RIVALS[name]} at {each[name]}" for name in rivals.index[chosen]])
+
+    outcomes = {
+        "On held-out R², with 95% intervals, the tree is clearly beaten by {}.": rivals["is_clear"]
+        & (rivals["gap"] > 0),
+        "Clearly behind the tree: {}.": rivals["is_clear"] & (rivals["gap"] < 0),
+        "Within noise of the tree: {}.": ~rivals["is_clear"],
+    }
+    return [words.format(named(chosen)) for words, chosen in outcomes.items() if chosen.any()], shown
 
 
-def _beside_others(version: Version, chosen: pd.Series, cases: int) -> list[str]:
-    """The held-out R² beside that of random folds, and that of a forest."""
-    sentences, held_out = [], 1 - chosen["held_out_error"]
-    if pd.notna(chosen["random_error"]):
-        sentences.append(f"That is for whole regions held out. On random folds it is {1 - chosen['random_error']:.3f}.")
+def _beside_a_forest(version: Version, chosen: pd.Series, cases: int) -> list[str]:
+    sentences = []
     for forest in FOREST_BESIDE.read(version).itertuples():
         whose = "A forest" + f" of {forest.cases:,} of the cases" * bool(forest.cases < cases)
-        more = f"{forest.held_out_r2 - held_out:.3f} more" if forest.held_out_r2 > max(held_out, 0) else "no more"
-        sentences.append(f"{whose} explains {more} of what is held out: {forest.held_out_r2:.3f}.")
+        error = f"The tree's has a standard error of {chosen['standard_error']:.3f}"
+        sentences.append(
+            f"{whose} has a held-out R² of {forest.held_out_r2:.3f}. {error}; stratcore compare tests the difference."
+        )
     return sentences
 
 
-def _details(version: Version, nodes: pd.DataFrame, leaves: pd.DataFrame, curve: pd.DataFrame) -> list[Section]:
+def _finder(leaves: Leaves) -> Search:
+    cases = leaves.cases.sort_values(["leaf", "distance"], kind="stable")
+    more = {"rule": cases["leaf"].map(leaves.table["rule"]), "marks": cases["leaf"].map(leaves.marked_by)}
+    return Search(
+        titled(cases, ("id", "Case"), "leaf", ("distance", "Distance to the leaf's centre")),
+        "Open a case for its leaf's rule.",
+        stored_as="leaves.parquet",
+        filters=["Leaf"],
+        unlisted=pd.DataFrame(more | {"reason": cases["reason"]}),
+        opens=[
+            ["It is in leaf ", Field("Leaf"), ": ", Field("rule"), "."],
+            ["That leaf is marked by ", Field("marks"), "."],
+            ["It took no part: ", Field("reason"), "."],
+        ],
+    )
+
+
+def _details(leaves: Leaves, curve: pd.DataFrame) -> list[Section]:
+    version = leaves.version
     importance = version.table("importance").head(20)
     draw_parts = partial(bars, list(importance["predictor"]), importance["importance"].to_numpy(), "R² added")
-    parts = Picture("importance", draw_parts, "The part of R² that each predictor's splits bring.")
+    tied = list(leaves.ties["predictor"].unique())
+    credit = f" Where they tied with the chosen one, {in_a_row(tied[:8], len(tied) - 8)} got no credit." * bool(tied)
+    parts = Picture("importance", draw_parts, f"The part of R² that each predictor's splits bring.{credit}")
     errors = "Error on the cases that the tree was grown on, and on cases held out."
     scaling = "Classical scaling of up to 1,000 cases, marked by leaf."
-    means = f"Means of {_quantity(version)} are for cases that meet the condition, then the rest. Runners-up have R²."
-    cases = titled(leaves, ("id", "Case"), "leaf", ("distance", "Distance to the leaf's centre"))
+    means = f"Mean {leaves.quantity} are for cases that meet the condition, then the rest. Runners-up have R²."
     return [
-        ("Size of the tree", [Picture("curve", partial(tree_plots.error_curve, curve), errors)]),
-        ("The cases", [Picture("ordination", partial(tree_plots.ordination, leaves), scaling)]),
-        ("Splits", [parts, Table(_splits(version, nodes), means)] if len(nodes) > 1 else []),
-        ("Indicator species", _indicators(version)),
-        ("Typical sequences", _typical(version)),
-        ("Spread", [dispersion_table(version)]),
+        ("The leaves", leaves.folds()),
+        ("Find a case", [_finder(leaves)]),
         movement_section(version),
-        ("Find a case", [Search(cases, "leaves.parquet")]),
+        ("Splits", [parts, Table(_splits(leaves), means)] if len(leaves.nodes) > 1 else []),
+        ("Size of the tree", [Picture("curve", partial(tree_plots.error_curve, curve), errors)]),
+        ("The cases", [Picture("ordination", partial(tree_plots.ordination, leaves.cases), scaling)]),
+        ("Spread", [dispersion_table(version)]),
     ]
 
 
@@ -138,39 +158,60 @@ def _method(version: Version) -> str:
     )
 
 
+def _first_split(leaves: Leaves) -> str:
+    tied = list(leaves.ties["predictor"][leaves.ties["node"] == 1])
+    split = f"The first split sets apart the {leaves.nodes['size'].iloc[1]:,} where {leaves.nodes['condition'].iloc[1]}"
+    split += f" ({' or '.join(tied)} would do as well)" * bool(tied)
+    drivers = leaves.version.table("drivers").query("node == 1").head(4) if leaves.kind != "series" else None
+    if drivers is None or drivers.empty:
+        return f"{split}."
+    more, is_left = "more time in" if leaves.kind == "states" else "more", drivers["left_mean"] > drivers["right_mean"]
+    sides = {"they have": drivers["variable"][is_left], "the others have": drivers["variable"][~is_left]}
+    return f"{split}: {', and '.join(f'{who} {more} {in_a_row(list(own))}' for who, own in sides.items() if len(own))}."
+
+
 def tree_report(version: Version) -> Report:
-    nodes, leaves, curve = version.table("nodes"), version.table("leaves"), CURVE.read(version)
-    tips, chosen = nodes.dropna(subset="leaf"), curve[curve["chosen"]].iloc[0]
-    cases, r2, held_out = (counted(nodes["size"].iloc[0], "case"), 1 - chosen["error"], 1 - chosen["held_out_error"])
-    if len(tips) == 1:
+    nodes, curve = version.table("nodes"), CURVE.read(version)
+    leaves, chosen = Leaves(version, nodes, version.table("leaves")), curve[curve["chosen"]].iloc[0]
+    count, r2, held_out = nodes["size"].iloc[0], 1 - chosen["error"], 1 - chosen["held_out_error"]
+    shares = f"{r2:.3f} on the cases it was grown on and {held_out:.3f} on cases held out"
+    explained, context = f"R², the share of variation explained, is {shares}.", []
+    if len(nodes) == 1:
         why = "no split clearly predicts held-out cases better than none"
         why = "no split was possible or significant" if len(curve) == 1 else why
-        finding = [f"The tree of {cases} has no split: {why}."]
+        finding = [f"The tree of {counted(count, 'case')} has no split: {why}."]
         finding += [note for note in version.table("notes")["note"] if note.startswith(_EXPLAINING)]
+        context.append(explained)
     else:
         used = list(nodes.groupby("predictor")["r2"].sum().sort_values(ascending=False).index)
-        finding = [
-            f"{cases} fall into {len(tips):,} leaves by {in_a_row(used[:5], len(used) - 5)}.",
-            f"The first split is on {nodes['predictor'].iloc[0]}.",
-        ]
-    shares = f"{r2:.3f} on the cases it was grown on and {held_out:.3f} on cases held out"
-    finding.append(f"R², the share of variation explained, is {shares}.")
-    finding += ["Below 0 means no better than the overall mean."] * bool(held_out < 0)
-    finding += _beside_others(version, chosen, nodes["size"].iloc[0])
-    unplaced = leaves.dropna(subset="reason")
-    finding += [f"{counted(len(unplaced), 'case')} took no part, for the reasons below."] * bool(len(unplaced))
+        groups = f"{len(leaves.table):,} groups, the tree's leaves, by {in_a_row(used[:5], len(used) - 5)}"
+        finding = [f"{counted(count, 'case')} fall into {groups}.", _first_split(leaves), explained]
+    context += ["An R² below 0 means no better than the overall mean."] * bool(held_out < 0)
+    if pd.notna(chosen["random_error"]):
+        context.append(f"Whole regions were held out. On random folds, R² is {1 - chosen['random_error']:.3f}.")
+    compared, baselines = _against_baselines(version, count)
+    if compared:  # then that was the question
+        finding, context = compared, finding + context
+    else:
+        context += _beside_a_forest(version, chosen, count)
+    unplaced = leaves.cases.dropna(subset="reason")
+    context += [f"{counted(len(unplaced), 'case')} took no part, for the reasons below."] * bool(len(unplaced))
     caption = "Follow the conditions from the left."
-    if len(tips) > tree_plots.MOST_LEAVES_DRAWN:
-        caption += f" The {tree_plots.MOST_LEAVES_DRAWN} main branches are drawn."
-    draw = partial(
-        tree_plots.tree_drawing, nodes, version.table("leaf_profiles"), version.model()["response"], _quantity(version)
-    )
+    caption += " Predictors in italics would make the next fork as well." * bool(len(leaves.ties))
+    if len(leaves.table) > MOST_LEAVES_DRAWN:
+        caption += f" The {MOST_LEAVES_DRAWN} main branches are drawn, and the table has every leaf."
+
+    def draw() -> Figure:
+        return tree_drawing(nodes, leaves.ties, version.table("leaf_profiles"), leaves.kind, leaves.quantity)
+
+    overview: list[Block] = [baselines, leaves.overview(), tests_table(version)]
     return Report(
         "Tree",
         finding,
-        [Table(titled(tips, "leaf", ("size", "Cases"), "medoid", "spread", "rule")), *_tests(version)],
-        lambda: _details(version, nodes, leaves, curve),
+        overview,
+        lambda: _details(leaves, curve),
         _method(version),
         Picture("tree", draw, caption),
         excluded=lambda: titled(unplaced, ("id", "Case"), "reason"),
+        context=context,
     )

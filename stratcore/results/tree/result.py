@@ -12,6 +12,7 @@ from stratcore.results.fitted import Predicting
 from stratcore.results.kind import Output
 from stratcore.results.permanova import DISPERSION, PERMANOVA, Permdisp, tables_of_tests
 from stratcore.results.tree import tables
+from stratcore.results.tree.leaves import ties
 from stratcore.trees import describing, pruning
 from stratcore.trees.dispersion import dispersion_of
 from stratcore.trees.forests import forest_beside_a_tree
@@ -188,9 +189,12 @@ class Tree(Predicting):
 
     def plot(self) -> "Figure":
         """The tree, with each leaf's profile."""
-        from stratcore.reports.tree_plots import tree_drawing
+        from stratcore.reports.tree_drawing import tree_drawing
 
-        return tree_drawing(self.nodes, self.profiles, self._measured()["response"], self._measured()["quantity"])
+        measured = self._measured()
+        return tree_drawing(
+            self.nodes, ties(self.runners_up), self.profiles, measured["response"], measured["quantity"]
+        )
 
     def _every_case(self) -> pd.DataFrame:
         axes, squared = describing.ordination(self.cases), self.squared_distances
@@ -221,5 +225,5 @@ class Tree(Predicting):
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         held_out = "" if self._validation is None else f", and {self.held_out_r2:.3f} held out"
-        table = pd.DataFrame({"cases": self.leaves.value_counts().sort_index(), "rule": self.rules})
+        table = pd.DataFrame({"cases": self.leaves.value_counts().sort_index(), "rule": self.model.merged_rules})
         return f"Tree with R² {self.r2:.3f}{held_out}", table

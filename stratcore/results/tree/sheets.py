@@ -5,14 +5,16 @@ import pandas as pd
 from stratcore.reports.blocks import Sheet, titled
 from stratcore.results.kind import Tables
 from stratcore.results.tree import tables
+from stratcore.results.tree.leaves import Leaves
 from stratcore.store.inputs import read_inputs
 from stratcore.store.versions import Version
 
 
 def tree_sheets(version: Version, changes: Tables) -> list[Sheet]:
     nodes, cases = tables.NODES.read(version), tables.LEAVES.read(version)
+    described = Leaves(version, nodes, cases)
     leaves, splits = (
-        nodes.dropna(subset="leaf"),
+        described.table.assign(marks=described.marked_by).reset_index(),
         nodes.assign(left=nodes["condition"].shift(-1)).dropna(subset="predictor"),
     )
     cases = cases.assign(rule=cases["leaf"].map(leaves.set_index("leaf")["rule"])).sort_values(["leaf", "distance"])
@@ -27,7 +29,18 @@ def tree_sheets(version: Version, changes: Tables) -> list[Sheet]:
     moves = changes[tables.LEAF_CHANGES]
     return [
         Sheet("Cases", listed),
-        Sheet("Leaves", titled(leaves, "leaf", "rule", ("size", "Cases"), ("medoid", "Most typical case"), "spread")),
+        Sheet(
+            "Leaves",
+            titled(
+                leaves,
+                "leaf",
+                "rule",
+                ("size", "Cases"),
+                ("marks", "Marked by"),
+                ("medoid", "Most typical case"),
+                "spread",
+            ),
+        ),
         Sheet("Changes", titled(moves, ("id", "ID"), "change", ("previous_leaf", "From"), ("leaf", "To"), "cause")),
         Sheet(
             "Splits", titled(splits, ("rule", "Among"), ("left", "Split"), ("size", "Cases"), ("r2", "R²"), ("p", "p"))

@@ -1,9 +1,11 @@
 """A stored tree: its entry in the registry, its changes, and the placing of new cases."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from stratcore.reports.blocks import Block, Table, titled
+from stratcore.reports.blocks import Block, Search, Table, titled
 from stratcore.results import new_cases
 from stratcore.results.assignment import ASSIGNMENTS
 from stratcore.results.changes import drift_row, first_that_holds, moves_and_causes
@@ -45,7 +47,10 @@ def _place_new(ingested: Ingested, version: Version, alpha: float) -> Output:
     output.tables[ASSIGNMENTS] = new_cases.assignments(
         training, frame, **_reached(frame, version).reset_index(drop=True)
     )
-    return output
+    reached = set(output.tables[ASSIGNMENTS]["leaf"].unique())  # type: ignore[index]
+    return replace(
+        output, model={"rules": {leaf: rule for leaf, rule in enumerate(model.merged_rules, 1) if leaf in reached}}
+    )
 
 
 def _successors(common: pd.DataFrame) -> pd.Series:
@@ -103,7 +108,8 @@ def _movement(tables: Tables) -> list[Block]:
     agreement = [f"The leaves agree with an adjusted Rand index of {index:.3f}." for index in indices]
     rules = Table(titled(tables[RULE_CHANGES], "change", "rule"))
     moves = tables[LEAF_CHANGES].sort_values("change", key=lambda change: change != "moved", kind="stable")
-    cases = Table(titled(moves, ("id", "Case"), "change", ("previous_leaf", "From"), ("leaf", "To"), "cause"), most=20)
+    table = titled(moves, ("id", "Case"), "change", ("previous_leaf", "From"), ("leaf", "To"), "cause")
+    cases = Search(table, most=20, stored_as="leaf_changes.parquet", filters=("Change", "Cause", "From", "To"))
     return [*moves_and_causes(tables[DRIFT], tables[LEAF_CHANGES]), *agreement, cases, rules]
 
 

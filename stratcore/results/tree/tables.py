@@ -127,6 +127,7 @@ BASELINES = Schema(
     ("held_out_r2", REAL, "1 less the held-out error."),
     ("standard_error", REAL, "Of that error."),
     ("best", FLAG, "Whether this is the method's best size."),
+    ("gain_error", REAL, "Standard error of its difference from the tree, paired by case or block."),
 )
 TABLES = (
     LEAVES,

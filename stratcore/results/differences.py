@@ -1,0 +1,38 @@
+"""How far each method lies behind the best one, and whether that is more than noise."""
+
+import pandas as pd
+
+from stratcore.reports.blocks import fixed, in_a_row
+
+LEVEL = 0.05
+_MOST_NAMED = 5
+
+
+def intervals(gaps: pd.Series, errors: pd.Series, degrees: float) -> pd.DataFrame:
+    """Each method's `gap` from `low` to `high`. They hold together, since the best one was picked from these data."""
+    from scipy.special import stdtrit
+
+    reach = errors * stdtrit(max(degrees, 1), 1 - LEVEL / 2 / max(len(gaps) - 1, 1))
+    table = pd.DataFrame({"gap": gaps, "low": gaps - reach, "high": gaps + reach}).sort_values("gap", kind="stable")
+    return table.assign(is_clear=(table["low"] > 1e-12) | (table["high"] < -1e-12))
+
+
+def as_text(table: pd.DataFrame, form: str) -> pd.Series:
+    spans = " (" + fixed(table["low"], form) + " to " + fixed(table["high"], form) + ")"
+    return fixed(table["gap"], form) + spans.where(table["high"] > table["low"], "")
+
+
+def some_of(names: pd.Index) -> str:
+    return in_a_row(list(names[:_MOST_NAMED]), len(names) - _MOST_NAMED)
+
+
+def the_rest(table: pd.DataFrame, form: str, unit: str = "") -> list[str]:
+    """Of the methods that are clearly behind the first."""
+    if (behind := table[table["is_clear"]]).empty:
+        return []
+    nearest = behind.iloc[0]
+    by = f"{nearest['gap']:{form}}{unit} (95% interval {nearest['low']:{form}} to {nearest['high']:{form}})"
+    if len(behind) == 1:
+        return [f"{nearest.name} is clearly behind, by {by}."]
+    last = f"{behind.index[-1]} by {behind['gap'].iloc[-1]:{form}}"
+    return [f"{len(behind)} are clearly behind, from {nearest.name} by {by} to {last}."]
