@@ -84,7 +84,7 @@ def runners_up(grower: Grower, model: TreeModel, leaf: Ints) -> pd.DataFrame:
         for rank in range(1, _RUNNERS_UP + 2):
             if (best := grower.best(found, cases, model.sum_of_squares[node])) is None:
                 break
-            split, _ = grower.rule(found, best, cases, columns)
+            split = grower.rule(found, best, cases, columns)
             predictor = model.predictors[split.predictor]
             r2 = found.gains[best] / grower.total
             rows.append((node + 1, rank, predictor.name, split.in_words(predictor, True), r2))

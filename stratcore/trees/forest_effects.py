@@ -5,9 +5,9 @@ import pandas as pd
 
 from stratcore.compute import Floats, Ints, in_threads, spans, thread_count
 from stratcore.trees.cases import Cases
-from stratcore.trees.forest_kernels import PREDICTOR
 from stratcore.trees.forest_model import ForestTree
 from stratcore.trees.forests import GrownForest
+from stratcore.trees.routes import PREDICTOR
 
 _GRID, _MOST_LEVELS, _AVERAGED, _MOST_FOLLOWED = 11, 30, 100, 30
 _PERMUTING_STREAM = 1

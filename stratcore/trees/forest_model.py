@@ -9,16 +9,16 @@ import pandas as pd
 from scipy import sparse
 
 from stratcore.compute import Bools, Floats, Ints, in_threads
-from stratcore.trees.forest_kernels import END, OTHERS_LEFT, PREDICTOR, RIGHT, SIDES, follow
 from stratcore.trees.geometry import Mixes
 from stratcore.trees.predictors import Predictor, encoded
+from stratcore.trees.routes import END, OTHERS_LEFT, PREDICTOR, RIGHT, SIDES, follow
 
 
 @dataclass(frozen=True)
 class ForestTree:
     nodes: Ints
     thresholds: Floats
-    sides: Bools
+    sides: Ints
     leaves: Mixes
     """A mix for each node, which is empty unless it is a leaf."""
 
@@ -84,7 +84,7 @@ class ForestModel:
         keys = pd.DataFrame({"tree": np.repeat(np.arange(len(sizes)), sizes) + 1})
         keys["node"] = keys.groupby("tree").cumcount() + 1
         split, by_level = nodes[:, PREDICTOR] >= 0, nodes[:, SIDES] >= 0
-        letters = [np.where(tree.sides, b"L", b"R").tobytes().decode() for tree in self.trees]
+        letters = [np.where(tree.sides & 1, b"L", b"R").tobytes().decode() for tree in self.trees]
         sides, widths = np.full(len(nodes), None), [len(predictor.levels) for predictor in self.predictors]
         own = zip(keys["tree"][by_level], nodes[by_level, SIDES], nodes[by_level, PREDICTOR], strict=True)
         sides[by_level] = [letters[tree - 1][start : start + widths[j]] for tree, start, j in own]
@@ -108,7 +108,7 @@ class ForestModel:
             nodes[:, PREDICTOR], nodes[:, RIGHT] = names.get_indexer(own["predictor"]), own["right"].fillna(1) - 1
             nodes[:, SIDES] = np.where(widths, np.cumsum(widths) - widths, -1)
             nodes[:, OTHERS_LEFT] = own["others_go_left"].to_numpy(bool, na_value=False)
-            sides = np.frombuffer("".join(own["sides"].dropna()).encode(), np.uint8) == ord("L")
+            sides = (np.frombuffer("".join(own["sides"].dropna()).encode(), np.uint8) == ord("L")).astype(np.int8)
             starts = np.cumsum(np.bincount(inside["node"].to_numpy(int), minlength=len(own) + 1))
             leaves = Mixes(starts, inside["case"].to_numpy(int) - 1, inside["share"].to_numpy(copy=True))
             trees.append(ForestTree(nodes, own["threshold"].to_numpy(copy=True), sides, leaves))

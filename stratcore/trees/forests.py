@@ -8,11 +8,12 @@ import numpy as np
 from stratcore.compute import TINY, Bools, Floats, Ints, MapWork, in_batches, in_threads, spans
 from stratcore.errors import InputError
 from stratcore.trees.cases import Cases
-from stratcore.trees.forest_kernels import END, grow_one
 from stratcore.trees.forest_model import ForestModel, ForestTree, as_mixes
 from stratcore.trees.geometry import Mixes
 from stratcore.trees.options import ForestOptions
+from stratcore.trees.routes import END
 from stratcore.trees.space import REGIONS, regions
+from stratcore.trees.subtrees import grown
 
 CASES_AT_ONCE = 5_000  # a tree then stays in the processor's cache for many cases
 _CELLS_IN_A_BATCH = 7e8  # of a matrix: worth a trip to a cluster
@@ -44,25 +45,20 @@ class Planter:
         cases, design, columns = self.cases, self.cases.design, self.cases.design.columns
         members = np.flatnonzero(weights)
         by_rank = self._by_rank.compress((weights > 0).take(self._by_rank).ravel()).reshape(-1, len(members))
-        nodes, thresholds = np.zeros((2 * len(members), END + 1), np.int64), np.zeros(2 * len(members))
-        sides = np.empty(len(members) * np.diff(columns.level_starts).max(initial=0), bool)
         tried = self.options.tried or max(2, round(len(design.predictors) / 3))
-        count, sides_used = grow_one(
-            getattr(cases.geometry, "points", None),
-            getattr(cases.geometry, "readable", None),
-            (cases.at, weights, design.values),
+        routes, _ = grown(
+            cases.geometry,
+            (cases.at, weights, design.values, design.widths),
             members,
             by_rank,
-            (columns.ranks, columns.levels, columns.level_starts, design.owners),
+            columns,
+            design.owners,
             (tried, self.options.max_depth, seed),
             (float(self.options.min_leaf) * (1 - 1e-9), max(1e-13 * cases.total, TINY), cases.dimensions),
-            (nodes, thresholds, sides),
         )
-        starts = np.append(0, nodes[:count, END])
-        leaf = np.repeat(np.arange(count), np.diff(starts))
-        shares = weights[members] / np.bincount(leaf, weights[members])[leaf]
-        parts = nodes[:count].copy(), thresholds[:count].copy(), sides[:sides_used].copy()
-        return ForestTree(*parts, Mixes(starts, members, shares))
+        starts = np.append(0, routes[0][:, END])
+        leaf = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        return ForestTree(*routes, Mixes(starts, members, weights[members] / np.bincount(leaf, weights[members])[leaf]))
 
     def __call__(self, number: int) -> ForestTree:
         random, count = np.random.default_rng([self.options.seed, number]), self.units.max() + 1

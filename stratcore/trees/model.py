@@ -11,7 +11,8 @@ import pandas as pd
 from stratcore.compute import Bools, Floats, Ints
 from stratcore.trees.geometry import Mixes
 from stratcore.trees.predictors import Predictor, encoded
-from stratcore.trees.splits import Range, Split
+from stratcore.trees.routes import PREDICTOR, RIGHT, Routes, follow
+from stratcore.trees.splits import Range, Split, routes_of
 
 _ARRAYS = {"parent": int, "depth": int, "weight": float, "sum_of_squares": float, "gain": float, "p": float}
 
@@ -19,7 +20,8 @@ _ARRAYS = {"parent": int, "depth": int, "weight": float, "sum_of_squares": float
 @dataclass(repr=False)
 class TreeModel:
     predictors: list[Predictor]
-    splits: list[Split | None]
+    routes: Routes
+    saw_missing: Bools
     parent: Ints
     depth: Ints
     weight: Floats
@@ -29,24 +31,33 @@ class TreeModel:
     p: Floats
     """Of the permutation test at the node; NaN where there was none."""
 
-    @cached_property
-    def is_leaf(self) -> Bools:
-        return np.array([split is None for split in self.splits])
+    def __post_init__(self) -> None:
+        later = np.flatnonzero(self.parent[1:] != np.arange(len(self.parent) - 1)) + 1
+        self.right[self.parent[later]] = later
 
     @cached_property
+    def is_leaf(self) -> Bools:
+        return self.routes[0][:, PREDICTOR] < 0
+
+    @property
     def right(self) -> Ints:
         """Each node's right child. Its left child is the next node."""
-        right = np.zeros(len(self.parent), np.int64)
-        np.maximum.at(right, self.parent[1:], np.arange(1, len(self.parent)))
-        return right
+        return self.routes[0][:, RIGHT]
+
+    @cached_property
+    def splits(self) -> list[Split | None]:
+        leaves, missing = self.is_leaf.tolist(), self.saw_missing.tolist()
+        return [
+            None if leaf else Split.at(self.routes, k, self.predictors, missing[k]) for k, leaf in enumerate(leaves)
+        ]
 
     @cached_property
     def end(self) -> Ints:
         """Where each node's subtree ends."""
-        end, right = list(range(1, len(self.parent) + 1)), self.right.tolist()
-        for node in np.flatnonzero(~self.is_leaf)[::-1].tolist():
-            end[node] = end[right[node]]
-        return np.array(end)
+        last = np.where(self.is_leaf, np.arange(len(self.parent)), self.right)
+        while not self.is_leaf[last].all():
+            last = last[last]
+        return last + 1
 
     @property
     def leaf_number(self) -> Ints:
@@ -55,20 +66,13 @@ class TreeModel:
 
     def route(self, values: Floats) -> Ints:
         """The leaf node of each column of encoded predictor values."""
-        leaf = np.zeros(values.shape[1], np.int64)
-        waiting = [(0, np.arange(values.shape[1]))]
-        while waiting:
-            node, cases = waiting.pop()
-            if (split := self.splits[node]) is None or not len(cases):
-                leaf[cases] = node
-            else:
-                left = split.goes_left(values[split.predictor, cases])
-                waiting += [(node + 1, cases[left]), (self.right[node], cases[~left])]
+        leaf, cases = np.empty(values.shape[1], np.int64), np.arange(values.shape[1])
+        follow(self.routes, np.array(values.T, order="C"), cases, -1, cases, leaf)
         return leaf
 
     @property
     def used(self) -> list[int]:
-        return sorted({split.predictor for split in self.splits if split})
+        return np.unique(self.routes[0][~self.is_leaf, PREDICTOR]).tolist()
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         return encoded(self.predictors, self.used, frame)
@@ -85,7 +89,9 @@ class TreeModel:
         arrays = {name: getattr(self, name)[kept] for name in _ARRAYS}
         arrays["parent"] = np.append(-1, np.searchsorted(kept, arrays["parent"][1:]))
         arrays["gain"] = arrays["gain"] * split[kept]
-        return TreeModel(self.predictors, [self.splits[k] if split[k] else None for k in kept], **arrays)
+        nodes, thresholds, sides = self.routes[0][kept], self.routes[1][kept], self.routes[2]
+        nodes[~split[kept], PREDICTOR] = -1
+        return TreeModel(self.predictors, (nodes, thresholds, sides), self.saw_missing[kept], **arrays)
 
     @cached_property
     def conditions(self) -> list[str]:
@@ -136,4 +142,6 @@ class TreeModel:
     def from_data(cls, data: dict[str, Any]) -> "TreeModel":
         predictors = [Predictor(**predictor) for predictor in data["predictors"]]
         splits = [split and Split(**split) for split in data["splits"]]
-        return cls(predictors, splits, **{name: np.array(data[name], kind) for name, kind in _ARRAYS.items()})
+        arrays: dict[str, np.ndarray] = {name: np.array(data[name], kind) for name, kind in _ARRAYS.items()}
+        saw_missing = np.array([bool(split and split.saw_missing) for split in splits])
+        return cls(predictors, routes_of(splits, predictors), saw_missing, **arrays)

@@ -12,6 +12,7 @@ from stratcore.dates import EPOCH, as_dates, as_days
 from stratcore.errors import CellError, InputError, listed
 from stratcore.frames import MISSING_CODES, as_numbers, as_text, category_name, check_unique
 from stratcore.rules import Cells, Rows, enforce
+from stratcore.trees.routes import DATE
 
 MOST_LEVELS = 500
 MISSING = "(missing)"
@@ -43,6 +44,10 @@ class Predictor:
                 "Merge the rare ones, or leave it out with --ignore."
             )
         return cls(name, "unordered", sorted(counts.index, key=lambda level: (-counts[level], level)))
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) if self.kind == "unordered" else DATE * (self.kind == "date")
 
     def labels(self, values: Floats) -> list[str | None]:
         """Encoded values in words, unless they are plain numbers."""
@@ -140,6 +145,7 @@ class Design:
         self.predictors = [Predictor.of(column) for column in given]
         self.values = np.array(list(map(Predictor.encode, self.predictors, given)))
 
+        self.widths = np.array([predictor.width for predictor in self.predictors], np.int64)
         ranks, owners, unordered = [], [], []
         for j, (predictor, values) in enumerate(zip(self.predictors, self.values, strict=True)):
             if predictor.kind == "unordered":

@@ -1,6 +1,5 @@
 """Cost-complexity pruning, sized by cross-validation."""
 
-import heapq
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from stratcore.compute import Floats, Ints
 from stratcore.errors import InputError
+from stratcore.kernels import kernel
 from stratcore.trees.cases import Cases
 from stratcore.trees.growing import Grower
 from stratcore.trees.model import TreeModel
@@ -20,26 +20,49 @@ _SAME_PENALTY = 1e-9  # relative: splits that tie on paper collapse together
 _FOLD_STREAM = 1 << 40  # keeps the folds' random numbers apart from those of any node's test
 
 
+@kernel
+def _merged(a: int, b: int, keys: Floats, lefts: Ints, rights: Ints) -> int:
+    """Two skew heaps as one, the greatest key on top. -1 is an empty one."""
+    top = last = -1
+    while a >= 0 or b >= 0:
+        if a < 0 or (b >= 0 and keys[b] > keys[a]):
+            a, b = b, a
+        if last < 0:
+            top = a
+        else:
+            lefts[last] = a
+        if b < 0:
+            break
+        last, a = a, rights[a]
+        rights[last] = lefts[last]
+    return top
+
+
+@kernel
+def _collapse(parent: Ints, gains: Floats, penalties: Floats) -> None:
+    """Below each node lies a heap of groups of splits that collapse together, by their gain per split."""
+    count = len(parent)
+    sums, splits = np.empty(count), np.empty(count)
+    heaps, lefts, rights = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
+    for node in range(count):
+        heaps[node] = rights[node] = -1
+    for node in range(count - 1, -1, -1):
+        if gains[node] > 0:
+            heap, sums[node], splits[node] = heaps[node], gains[node], 1
+            while heap >= 0 and penalties[heap] > sums[node] / splits[node]:
+                sums[node], splits[node] = sums[node] + sums[heap], splits[node] + splits[heap]
+                heap = _merged(lefts[heap], rights[heap], penalties, lefts, rights)
+            penalties[node], lefts[node] = sums[node] / splits[node], heap
+            if node:
+                heaps[parent[node]] = _merged(heaps[parent[node]], node, penalties, lefts, rights)
+    for node in range(1, count):
+        penalties[node] = min(penalties[node], penalties[parent[node]])
+
+
 def collapse_penalties(model: TreeModel) -> Floats:
     """The cost per leaf at which each node stops being worth splitting; 0 for leaves."""
-    penalties, gains, right = [0.0] * len(model.parent), model.gain.tolist(), model.right.tolist()
-    # Below each node: groups of splits that collapse together, as (-gain per split, gain, splits).
-    groups: dict[int, list[tuple[float, float, int]]] = {}
-    inner = np.flatnonzero(~model.is_leaf).tolist()
-    for node in reversed(inner):
-        few, heap = sorted((groups.pop(node + 1, []), groups.pop(right[node], [])), key=len)
-        for group in few:
-            heapq.heappush(heap, group)
-        gain, splits = gains[node], 1
-        while heap and -heap[0][0] > gain / splits:
-            _, more, more_splits = heapq.heappop(heap)
-            gain, splits = gain + more, splits + more_splits
-        penalties[node] = gain / splits
-        heapq.heappush(heap, (-gain / splits, gain, splits))
-        groups[node] = heap
-    for node in inner[1:]:
-        penalties[node] = min(penalties[node], penalties[model.parent[node]])
-    return np.array(penalties)
+    _collapse(model.parent, model.gain, penalties := np.zeros(len(model.parent)))
+    return penalties
 
 
 def pruning_path(model: TreeModel, options: TreeOptions) -> pd.DataFrame:
@@ -48,12 +71,13 @@ def pruning_path(model: TreeModel, options: TreeOptions) -> pd.DataFrame:
     order = np.argsort(-own)
     falling, removed = np.append(own[order], 0), np.cumsum(model.gain[~model.is_leaf][order])
     splits = np.flatnonzero(falling[1:] < falling[:-1] * (1 - _SAME_PENALTY)) + 1
-    path = pd.DataFrame({"leaves": np.append(0, splits) + 1})
-    path["penalty"] = np.append(np.inf, np.sqrt(falling[splits - 1] * falling[splits]))
-    path["error"] = 1 - np.append(0, removed[splits - 1] / model.sum_of_squares[0])
-    steps = np.floor(np.log(path["leaves"]) / np.log(_SIZE_STEP))
-    asked = path["leaves"] == path["leaves"][path["leaves"] <= options.leaves].max()
-    return path[(path["leaves"] <= _SIZES_ALL_TRIED) | ~steps.duplicated(keep="last") | asked].reset_index(drop=True)
+    leaves = np.append(0, splits) + 1
+    steps = np.floor(np.log(leaves) / np.log(_SIZE_STEP))
+    asked = leaves == leaves[leaves <= options.leaves].max(initial=0)
+    kept = (leaves <= _SIZES_ALL_TRIED) | (np.diff(steps, append=np.inf) > 0) | asked
+    penalty = np.append(np.inf, np.sqrt(falling[splits - 1] * falling[splits]))
+    error = 1 - np.append(0, removed[splits - 1] / model.sum_of_squares[0])
+    return pd.DataFrame({"leaves": leaves[kept], "penalty": penalty[kept], "error": error[kept]}, copy=False)
 
 
 def draw_folds(cases: Cases, options: TreeOptions, in_space: bool) -> Ints:
@@ -82,6 +106,19 @@ def folds_in(assignment: Ints) -> list[Fold]:
     return [Fold(repeat, int(number)) for repeat, row in enumerate(assignment) for number in np.unique(row)]
 
 
+@kernel
+def _under_each_penalty(
+    reached: Ints, parent: Ints, depth: Ints, own: Floats, penalties: Floats, along_path: Floats, out: Floats
+) -> None:
+    """As the penalty grows, a case's leaf gives way to its parent."""
+    for i in range(len(reached)):
+        node = reached[i]
+        for k in range(len(penalties) - 1, -1, -1):
+            while node and own[parent[node]] <= penalties[k] * (1 + _SAME_PENALTY):
+                node = parent[node]
+            out[k, i] = along_path[i, depth[node]]
+
+
 def held_out_errors(grower: Grower, test: np.ndarray, penalties: Floats) -> Floats:
     """The squared error of each case in `test` (columns) under each penalty (rows)."""
     model, leaf = grower.grow(~test)
@@ -90,11 +127,8 @@ def held_out_errors(grower: Grower, test: np.ndarray, penalties: Floats) -> Floa
     along_path = grower.geometry.path_errors(train, leaf[train], held, reached, model)
     # A penalty is on the scale of the whole sample's sum of squares.
     own = collapse_penalties(model) * grower.geometry.weights.sum() / model.weight[0]
-    errors, size = np.empty((len(penalties), len(held))), len(own) + 1
-    for k, penalty in enumerate(penalties):
-        split = np.flatnonzero(own > penalty * (1 + _SAME_PENALTY))
-        splits_above = np.cumsum(np.bincount(split + 1, minlength=size) - np.bincount(model.end[split], minlength=size))
-        errors[k] = along_path[np.arange(len(held)), splits_above[reached]]
+    errors = np.empty((len(penalties), len(held)))
+    _under_each_penalty(reached, model.parent, model.depth, own, penalties, np.ascontiguousarray(along_path), errors)
     return errors
 
 

@@ -178,3 +178,22 @@ def mean_gain(weights: Floats, sum_of_squares: float) -> float:
     for weight in weights:
         whole, squares = whole + weight, squares + weight**2
     return sum_of_squares * squares / max(whole**2 - squares, TINY)
+
+
+@kernel
+def choose(
+    gains: Floats, breadths: Floats, owners: Ints, weights: Floats, sum_of_squares: float, tie: float, dimensions: float
+) -> int:
+    """The candidate with the greatest gain, or -1. The predictor's name breaks ties.
+
+    Given the response's `dimensions`, a gain counts less what noise with as many splits would gain.
+    """
+    at_random = mean_gain(weights, sum_of_squares)
+    scores, top, best = np.empty(len(gains)), -np.inf, -1
+    for c in range(len(gains)):
+        scores[c] = gains[c] - (at_random * chance_gain(breadths[c], dimensions) if dimensions else 0.0)
+        top = scores[c] if gains[c] > 0 and scores[c] > top else top
+    for c in range(len(gains)):
+        if gains[c] > 0 and scores[c] >= top - tie and (best < 0 or owners[c] < owners[best]):
+            best = c
+    return best

@@ -1,30 +1,14 @@
-"""A split as a rule on one predictor: it routes any case, and reads as words."""
+"""A split as a rule on one predictor: as a model stores it, and in words."""
 
 import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from stratcore.compute import Bools, Floats
-from stratcore.kernels import kernel
 from stratcore.trees.predictors import Predictor
+from stratcore.trees.routes import END, OTHERS_LEFT, PREDICTOR, SIDES, UNSEEN, Routes
 
 _MOST_LEVELS_NAMED = 4
-
-
-@kernel
-def survey(values: Floats, left: Bools, weights: Floats) -> tuple[float, float, int, bool]:
-    """The greatest value on the left, the least on the right, a missing one's place, and whether left is heavier."""
-    low, high, missing, on_left, whole = -np.inf, np.inf, -1, 0.0, 0.0
-    for i in range(len(values)):
-        on_left, whole = on_left + weights[i] * left[i], whole + weights[i]
-        if np.isnan(values[i]):
-            missing = i
-        elif left[i] and values[i] > low:
-            low = values[i]
-        elif not left[i] and values[i] < high:
-            high = values[i]
-    return low, high, missing, on_left >= whole / 2 * (1 - 1e-12)
 
 
 @dataclass(frozen=True)
@@ -39,28 +23,32 @@ class Split:
     saw_missing: bool = False
 
     @classmethod
-    def making(cls, index: int, predictor: Predictor, values: Floats, left: Bools, weights: Floats) -> "Split":
-        """The rule that sends the node's cases `left` to the left."""
-        low, high, missing, heavier_left = survey(values, left, weights)
-        if predictor.kind == "unordered":
-            sides = [np.unique(values[side]).astype(int).tolist() for side in (left, ~left)]
-            return cls(index, heavier_left, None, *sides)
-        threshold = None
-        if math.isfinite(low + high):
-            # A short decimal reads exactly as the rule applies it.
-            middle = (low + high) / 2
-            short = math.floor(middle) if predictor.kind == "date" else float(f"{middle:.12g}")
-            threshold = next(float(option) for option in (short, middle, low) if low <= option < high)
-        return cls(index, heavier_left if missing < 0 else bool(left[missing]), threshold, saw_missing=missing >= 0)
-
-    def goes_left(self, values: Floats) -> Bools:
-        if self.left_levels:
-            return ~np.isin(values, self.right_levels) if self.others_go_left else np.isin(values, self.left_levels)
-        known_left = not self.others_go_left if self.threshold is None else values <= self.threshold
-        return np.where(np.isnan(values), self.others_go_left, known_left)
+    def at(cls, routes: Routes, node: int, predictors: list[Predictor], saw_missing: bool) -> "Split":
+        nodes, thresholds, sides = routes
+        j, start, others_left = nodes[node, [PREDICTOR, SIDES, OTHERS_LEFT]].tolist()
+        if start < 0:
+            threshold = float(thresholds[node])
+            return cls(j, bool(others_left), threshold if math.isfinite(threshold) else None, saw_missing=saw_missing)
+        own = sides[start : start + predictors[j].width]
+        return cls(j, bool(others_left), None, np.flatnonzero(own == 1).tolist(), np.flatnonzero(own == 0).tolist())
 
     def in_words(self, predictor: Predictor, left: bool) -> str:
         return Range().after(self, left).in_words(predictor, by_levels=False)
+
+
+def routes_of(splits: list[Split | None], predictors: list[Predictor]) -> Routes:
+    """But for the right children."""
+    nodes, thresholds, sides = np.full((len(splits), END + 1), -1), np.zeros(len(splits)), list[int]()
+    for node, split in enumerate(splits):
+        if split:
+            nodes[node, [PREDICTOR, OTHERS_LEFT]] = split.predictor, split.others_go_left
+            known_left = -np.inf if split.others_go_left else np.inf
+            thresholds[node] = known_left if split.threshold is None else split.threshold
+        if split and split.left_levels:
+            own = np.full(predictors[split.predictor].width, UNSEEN + split.others_go_left)
+            own[split.left_levels], own[split.right_levels], nodes[node, SIDES] = 1, 0, len(sides)
+            sides += own.tolist()
+    return nodes, thresholds, np.array(sides, np.int8)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from stratcore.trees.totals import with_fair_totals
 _CALIBRATING_CASES = 5_000  # give a percentile to within one
 # The work of a fold, counted in cells of a matrix that could be read meanwhile.
 _CELLS_IN_A_BATCH = 7e8  # worth a trip to a cluster
+_THREADED_CASES = 200, 20_000
 _CELLS_PER_NODE = 30_000
 _CELLS_PER_POINT = 300  # for a case's coordinates, at each depth
 _SEARCHES_PER_PERMUTATION = 0.25  # most tests stop early
@@ -84,8 +85,11 @@ def _held_out(grown: Grown, assignment: Ints, map_work: MapWork) -> tuple[Floats
         cells *= _SEARCHES_PER_PERMUTATION * grower.options.permutations
     share = (cells + _CELLS_PER_NODE * len(model.parent)) / _CELLS_IN_A_BATCH
     kept = np.isin(grower.everyone, grower.cases.sample(_CALIBRATING_CASES))
-    done = list(in_batches(map_work, partial(grown.validate_fold, assignment, kept), folds, [share] * len(folds)))
     errors = np.empty((len(grown.path), kept.sum()))
+    grower.prepare()
+    # A large matrix's own reading is threaded, and two folds at once would hold twice the pages.
+    shares, threaded = [share] * len(folds), _THREADED_CASES[0] <= count <= _THREADED_CASES[1]
+    done = list(in_batches(map_work, partial(grown.validate_fold, assignment, kept), folds, shares, threaded))
     errors[:, np.argsort(assignment[0, kept], kind="stable")] = np.hstack([own for _, own in done])
     return *pruning.relative_errors(folds, [moments for moments, _ in done], model.weight[0], grower.total), errors
 

@@ -73,13 +73,19 @@ def group_means(points: Floats, at: Ints, weights: Floats, group: Ints, count: i
     return sums / np.maximum(sizes, TINY)[:, None], sizes
 
 
+@vector_kernel
+def _add_to_parents(parent: Ints, sums: Floats, sizes: Floats) -> None:
+    for node in range(len(parent) - 1, 0, -1):
+        own, total = sums[node], sums[parent[node]]
+        sizes[parent[node]] += sizes[node]
+        for s in range(len(own)):
+            total[s] += own[s]
+
+
 def pooled_upwards(means: Floats, sizes: Floats, nodes: NodeArrays) -> tuple[Floats, Floats]:
     """Means and weights of every node, from those of the leaves."""
     sums, sizes = means * sizes[:, None], sizes.copy()
-    for depth in range(nodes.depth.max(), 0, -1):
-        children = np.flatnonzero(nodes.depth == depth)
-        np.add.at(sums, nodes.parent[children], sums[children])
-        np.add.at(sizes, nodes.parent[children], sizes[children])
+    _add_to_parents(nodes.parent, sums, sizes)
     return sums / sizes[:, None], sizes
 
 

@@ -1,21 +1,18 @@
-"""Grows and follows a forest's trees without leaving compiled code. The search is that of a single tree.
-
-A tree's nodes are in depth-first order, so a node's left child is the next one. p is a candidate.
-"""
+"""Grows a forest's tree, or a subtree of a single one, without leaving compiled code. p is a candidate."""
 
 import numpy as np
 
 from stratcore.compute import Bools, Floats, Ints
 from stratcore.kernels import kernel
+from stratcore.trees.geometry import Geometry
 from stratcore.trees.matrix_geometry import accumulate, products_from_sums
-from stratcore.trees.predictors import POSITION
-from stratcore.trees.search import best_subsets, best_thresholds, chance_gain, level_weights, mean_gain
-from stratcore.trees.splits import survey
+from stratcore.trees.predictors import POSITION, Columns
+from stratcore.trees.routes import END, PREDICTOR, RIGHT, SIDES, Routes, write_split
+from stratcore.trees.search import best_subsets, best_thresholds, choose, level_weights
 from stratcore.trees.vector_geometry import group_sums, level_products, prefix_norms, squared_distances
 
-PREDICTOR, RIGHT, SIDES, OTHERS_LEFT, END = range(5)
-"""Columns of the nodes: -1 in a leaf; the right child; where the levels' sides start, or -1; where missing values go;
-and where the members of the leaves up to it end."""
+PARENT, DEPTH, WEIGHT, SUM_OF_SQUARES, GAIN, SAW_MISSING, FACTS = range(7)
+"""Columns of what a single tree keeps on each node, and their number."""
 
 
 @kernel
@@ -70,8 +67,11 @@ def _best_split(
     drawn: Bools,
     limits: tuple[float, float, float],
     left: Bools,
-) -> int:
-    """The best candidate of the predictors `drawn`, or -1. It marks the cases that go `left`."""
+) -> tuple[int, float, float]:
+    """The best candidate of the predictors `drawn` or -1, its gain, and the node's sum of squares.
+
+    It marks the cases that go `left`.
+    """
     (cases, at, weights, position), (ranks, all_levels, all_starts, owners), (least, tie, dimensions) = (
         node,
         design,
@@ -81,7 +81,7 @@ def _best_split(
     for p in range(len(owners)):
         if drawn[owners[p]]:
             tried[count], count, ordered = p, count + 1, ordered + (p < len(ranks))
-    keys = np.empty((ordered, n), np.int64)
+    keys, named = np.empty((ordered, n), np.int64), np.empty(count, np.int64)
     levels: np.ndarray = np.empty((count - ordered, n), np.int16)
     level_starts = np.zeros(count - ordered + 1, np.int64)
     for c in range(ordered):
@@ -103,17 +103,15 @@ def _best_split(
     if most:
         sizes = level_weights(levels, weights, most)
         best_subsets(pairs, sizes, least, tie, gains[ordered:], sides, breadths[ordered:])
-    best, top, unit = -1, -np.inf, mean_gain(weights, total)
     for c in range(count):
-        score = gains[c] - unit * chance_gain(breadths[c], dimensions)
-        if gains[c] > 0 and score > top + tie:
-            best, top = c, score
+        named[c] = owners[tried[c]]
+    best = choose(gains, breadths, named, weights, total, tie, dimensions)
     for k in range(n if best >= 0 else 0):
         if best < ordered:
             left[keys[best, k] & POSITION] = k <= cuts[best]
         else:
             left[k] = sides[best - ordered, levels[best - ordered, k]]
-    return tried[best] if best >= 0 else -1
+    return (tried[best], gains[best], total) if best >= 0 else (-1, 0.0, total)
 
 
 @kernel
@@ -129,26 +127,27 @@ def _partition(cases: Ints, left: Bools, position: Ints, room: Ints) -> int:
 
 
 @kernel
-def grow_one(
+def grow_subtree(
     points: Floats | None,
     matrix: Floats | None,
-    data: tuple[Ints, Floats, Floats],
+    data: tuple[Ints, Floats, Floats, Ints],
     members: Ints,
     by_rank: Ints,
     design: tuple[Ints, Ints, Ints, Ints],
     settings: tuple[int, int, int],
     limits: tuple[float, float, float],
-    out: tuple[Ints, Floats, Bools],
+    out: Routes,
+    facts: Floats,
 ) -> tuple[int, int]:
-    """Sorts the drawn cases, `members`, by leaf. Returns how many nodes and sides it wrote."""
-    (all_at, all_weights, values), (tried, max_depth, state), (nodes, thresholds, sides) = data, settings, out
-    (ranks, _, level_starts, owners), count, sides_used = design, 0, 0
+    """Sorts the cases, `members`, by leaf. Returns how many nodes and sides it wrote. `facts` may have no rows."""
+    (all_at, all_weights, values, widths), (tried, max_depth, state), (nodes, thresholds, sides) = data, settings, out
+    owners, count, sides_used = design[3], 0, 0
     position, room = np.empty(len(all_at), np.int64), np.empty(len(members), np.int64)
     pool, drawn = np.empty(len(values), np.int64), np.zeros(len(values), np.bool_)
     for j in range(len(pool)):
         pool[j] = j
-    waiting, height = np.zeros((max_depth + 2, 4), np.int64), 1  # first and last member, depth, and parent if right
-    waiting[0, 1], waiting[0, 3] = len(members), -1
+    waiting = np.zeros((min(max_depth, len(members)) + 2, 4), np.int64)  # first and last member, depth and parent
+    waiting[0, 1], waiting[0, 3], height = len(members), -1, 1
     while height:
         height -= 1
         first, last, depth, parent = waiting[height, 0], waiting[height, 1], waiting[height, 2], waiting[height, 3]
@@ -157,71 +156,66 @@ def grow_one(
         for i in range(n):
             at[i], weights[i], position[cases[i]] = all_at[cases[i]], all_weights[cases[i]], i
             whole += weights[i]
-        best, used = -1, 0
-        # If none of the drawn predictors can split the node, the next ones are drawn.
-        while best < 0 and used < len(pool) and depth < max_depth and n > 1 and whole >= 2 * limits[0]:
+        may_split, best, gain, total, used = depth < max_depth and n > 1 and whole >= 2 * limits[0], -1, 0.0, 0.0, 0
+        # If none of the drawn predictors can split the node, the next ones are drawn. A leaf is only measured.
+        while best < 0 and used < len(pool) and (may_split or len(facts)):
             end = min(used + tried, len(pool))
-            for k in range(used, end):
+            for k in range(used, end if may_split else used):
                 state = state * 48271 % 2147483647  # Park and Miller's generator
                 other = k + state % (len(pool) - k)
                 pool[k], pool[other] = pool[other], pool[k]
                 drawn[pool[k]] = True
-            best = _best_split(
+            best, gain, total = _best_split(
                 points, matrix, (cases, at, weights, position), by_rank, first, design, drawn, limits, left
             )
             for k in range(used, end):
                 drawn[pool[k]] = False
             used = end
-        if parent >= 0:
+        if 0 <= parent < count - 1:
             nodes[parent, RIGHT] = count
-        node, count = nodes[count], count + 1
+        node, saw_missing = nodes[count], False
         node[PREDICTOR], node[SIDES], node[END] = -1, -1, last if best < 0 else first
-        if best < 0:
-            continue
-
-        node[PREDICTOR], own = owners[best], np.empty(n)
-        for i in range(n):
-            own[i] = values[owners[best], cases[i]]
-        low, high, missing, heavier_left = survey(own, left, weights)
-        node[OTHERS_LEFT] = heavier_left if missing < 0 else left[missing]
-        if best < len(ranks):
-            middle = low / 2 + high / 2  # infinite where one side is all missing
-            thresholds[count - 1] = middle if middle < high or high == np.inf else low
-        else:
-            node[SIDES] = sides_used
-            sides_used += level_starts[best - len(ranks) + 1] - level_starts[best - len(ranks)]
-            for k in range(node[SIDES], sides_used):
-                sides[k] = heavier_left
+        if best >= 0:
+            j, own = owners[best], np.empty(n)
             for i in range(n):
-                sides[node[SIDES] + int(own[i])] = left[i]
-        for p in range(len(ranks) if n > 2 else 0):  # two cases become leaves
-            _partition(by_rank[p, first:last], left, position, room)
-        middle_member = first + _partition(cases, left, position, room)
-        for start, stop, right_of in ((middle_member, last, count - 1), (first, middle_member, -1)):
-            waiting[height, 0], waiting[height, 1], waiting[height, 2], waiting[height, 3] = (
-                start,
-                stop,
-                depth + 1,
-                right_of,
-            )
-            height += 1
+                own[i] = values[j, cases[i]]
+            thresholds[count], saw_missing = write_split(own, left, weights, widths[j], node, sides[sides_used:])
+            node[PREDICTOR], node[SIDES] = j, sides_used if widths[j] > 0 else -1
+            sides_used += max(widths[j], 0)
+            for p in range(len(by_rank) if n > 2 else 0):  # two cases become leaves
+                _partition(by_rank[p, first:last], left, position, room)
+            middle = first + _partition(cases, left, position, room)
+            for start, stop in ((middle, last), (first, middle)):
+                child, height = waiting[height], height + 1
+                child[0], child[1], child[2], child[3] = start, stop, depth + 1, count
+        if len(facts):
+            row = facts[count]
+            row[PARENT], row[DEPTH], row[WEIGHT], row[SUM_OF_SQUARES] = parent, depth, whole, total
+            row[GAIN], row[SAW_MISSING] = gain, saw_missing
+        count += 1
     return count, sides_used
 
 
-@kernel
-def follow(
-    tree: tuple[Ints, Floats, Bools], values: Floats, cases: Ints, swapped: int, donors: Ints, out: Ints
-) -> None:
-    """The leaf of each case, with the predictor `swapped` taken from its donor. `values` has a row for each case."""
-    nodes, thresholds, sides = tree
-    for i in range(len(cases)):
-        node = 0
-        while nodes[node, PREDICTOR] >= 0:
-            j = nodes[node, PREDICTOR]
-            value = values[donors[i] if j == swapped else cases[i], j]
-            if np.isnan(value):
-                left = nodes[node, OTHERS_LEFT] == 1
-            else:
-                left = sides[nodes[node, SIDES] + int(value)] if nodes[node, SIDES] >= 0 else value <= thresholds[node]
-            node = node + 1 if left else nodes[node, RIGHT]
-        out[i] = node
+def grown(
+    geometry: Geometry,
+    data: tuple[Ints, Floats, Floats, Ints],
+    members: Ints,
+    by_rank: Ints,
+    columns: Columns,
+    owners: Ints,
+    settings: tuple[int, int, int],
+    limits: tuple[float, float, float],
+    with_facts: bool = False,
+) -> tuple[Routes, Floats]:
+    """`data` has each case's place in the response, its weight and its predictors' values; then their widths.
+
+    `settings` are the predictors to try at a node, the greatest depth and a seed. `limits` are the least weight of a
+    leaf, the least gain, and the dimensions for `choose`.
+    """
+    most = 2 * len(members)
+    sides = np.empty(len(members) * data[3].max(initial=0), np.int8)
+    routes, facts = (np.zeros((most, END + 1), np.int64), np.zeros(most), sides), np.empty((most * with_facts, FACTS))
+    response = getattr(geometry, "points", None), getattr(geometry, "readable", None)
+    design = columns.ranks, columns.levels, columns.level_starts, owners
+    count, used = grow_subtree(*response, data, members, by_rank, design, settings, limits, routes, facts)
+    return (routes[0][:count].copy(), routes[1][:count].copy(), sides[:used].copy()), facts[:count]
