@@ -161,7 +161,7 @@ def test_a_decision_finds_its_object_by_all_its_names():
     def ruled(*own, table=rows, **more):
         return stratcore.stratify(table, overrides=decisions(*own, columns=columns), **options, **more)
 
-    kept = (7, "an old title", 2, "a"), (9, "twin", 2, "b"), (None, "Gone", 2, "c")
+    kept = (None, "Ærø", 2, "a"), (7, "an old title", 2, "a"), (9, "twin", 2, "b"), (None, "Gone", 2, "c")
     first = ruled(*kept)
     assert first.strata.tolist() == [2, 1, 2, 2]
     later = ruled(*kept, (None, "aero", "withdrawn", "d"), table=rows[:3], previous=first)
@@ -173,6 +173,32 @@ def test_a_decision_finds_its_object_by_all_its_names():
     for row in [(7, "Gone", 2, "x"), (None, "Twin", 2, "x")]:
         with pytest.raises(InputError, match=r"row 1: .* name the objects '00"):
             ruled(row)
+
+
+def test_a_withdrawal_ends_what_it_names_or_is_refused():
+    rows, columns = pd.concat([table(20).assign(area=name) for name in "xy"]), ["id", "area", "stratum", "reason"]
+
+    def ruled(*own, previous=None, table=rows):
+        return stratcore.stratify(table, by="area", overrides=decisions(*own, columns=columns), previous=previous)
+
+    first, ending = ruled(made := ("j4", "x", "excluded", "a")), ("j4", None, "withdrawn", "b")
+    assert ruled(made, ending, previous=first).strata.notna().all() and first.strata.isna().sum() == 1
+    for wrong in [("j4", "y", "withdrawn", "b"), ("j14", None, "withdrawn", "b")]:
+        with pytest.raises(InputError, match="no such override"):
+            ruled(wrong, previous=first)
+    gone = ruled(ending, previous=first, table=rows.drop("j4"))
+    assert ruled(ending, previous=gone, table=rows.drop("j4")).overrides["status"].tolist() == ["withdrawn"]
+
+
+def test_a_report_names_leaders_and_boundaries_as_they_are_published(tmp_path):
+    ruled = decisions(("A", "excluded", "a"), ("C", 3, "c"))
+    fit = stratcore.stratify(ladder(200, 150, 100.2, 90), boundaries=[100.5, 79.96], overrides=ruled, **AS_GIVEN)
+    page = fit.report(tmp_path / "r.html").read_text()
+    assert "Stratum 1 holds B." in page and ">100.5<" in page and ">79.96<" in page and ">A</text>" not in page
+    ruled = decisions(("A", 3, "a"))
+    assert stratcore.stratify(ladder(1, 1, 2, 2, 3), method="pareto", strata=3, overrides=ruled).report(
+        tmp_path / "r.html"
+    )
 
 
 def test_a_margin_that_can_keep_nothing_is_refused():
@@ -215,7 +241,7 @@ def test_each_object_has_one_row(overall, rule):
         ({"pillars": PILLARS, "pillar_weights": {"P": 1}}, "'Q' has none"),
         ({"pillars": PILLARS, "method": "fixed", "weights": dict.fromkeys("abc", 1)}, "no pillar_weights"),
         ({"pillars": PILLARS, "method": "borda"}, "pillars: .*no effect"),
-        ({"overrides": decisions(("jj1", "withdrawn", "x"))}, "names no object, so nothing is withdrawn"),
+        ({"overrides": decisions(("jj1", "withdrawn", "x"))}, "has no such override to withdraw"),
         ({"overall": "worst"}, "no groups"),
         ({"overrides": decisions(("j1", 4, "x"))}, "row 1: '4' is no stratum"),
         ({"overrides": decisions(("j1", 1, None))}, "must give the reason"),

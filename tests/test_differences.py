@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import stratcore
 from stratcore.results.experiment import behind_the_best
 from stratcore.results.reporting import report_on
+from stratcore.results.tree.leaves import Leaves
 from stratcore.strata.coherence import distance_between, distance_by_object
 
 
@@ -23,7 +24,7 @@ def draws(random, lead):
 
 def test_equal_methods_are_rarely_told_apart_and_a_small_real_lead_is():
     random = np.random.default_rng(0)
-    assert np.mean([behind_the_best(draws(random, 0))["is_clear"].any() for _ in range(300)]) <= 0.07
+    assert np.mean([behind_the_best(draws(random, 0))["is_clear"].any() for _ in range(300)]) <= 0.05
     gaps = behind_the_best(draws(random, 0.04))
     assert gaps.index[0] == "a" and gaps["is_clear"][1:].all() and gaps["gap"][1:].between(2.5, 5.5).all()
 
@@ -61,6 +62,16 @@ def test_a_trees_rivals_are_clear_on_mites_and_within_noise_on_a_step(mite):
     counts = np.random.default_rng(0).poisson(np.where(x == 1, [20, 5, 9], [5, 20, 9]))
     text = finding(pd.DataFrame(counts), x)
     assert "beaten" not in text and "Within noise" in text
+
+
+def test_a_leafs_means_allow_for_gaps():
+    x = pd.DataFrame({"x": np.repeat([1, 2, 3], 20)})
+    y = pd.DataFrame({"a": np.repeat([0, 10, 100.0], 20), "b": x["x"]}).assign(
+        a=lambda own: own["a"].mask(own.index > 41)
+    )
+    with stratcore.grow_tree(stratcore.dissimilarity(y, "gower"), x, leaves=3)._as_version() as version:
+        marks = Leaves(version, version.table("nodes"), version.table("leaves")).marks.query("variable == 'a'")
+    assert marks["elsewhere"].tolist() == pytest.approx([y["a"][x["x"] != leaf].mean() for leaf in marks["leaf"]]) != []
 
 
 def test_an_assignment_says_where_they_landed(run, cities, tmp_path):

@@ -25,6 +25,11 @@ def number(value: Any) -> str:
     return str(value)
 
 
+def precise(value: float) -> str:
+    """For a figure that objects are measured against."""
+    return "" if pd.isna(value) else f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value + 0.0:,.6g}"
+
+
 def fixed(values: pd.Series, form: str = ".3f") -> pd.Series:
     return values.map(lambda value: "" if pd.isna(value) else format(value, form)).astype(object)
 
@@ -113,6 +118,8 @@ class Search(Table):
     """More columns for each row, for `opens`. Their numbers are shown unrounded."""
     also_found_by: Sequence[str] = ()
     opens: Sequence[Line | Listed | Grid | Neighbours] = ()
+    exact: Sequence[str] = ()
+    """Listed columns that are shown unrounded too."""
     total: int = 0
     """Of rows, if the frame has only some."""
 

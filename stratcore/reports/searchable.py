@@ -35,13 +35,13 @@ def _rounded(values: np.ndarray) -> np.ndarray:
     return np.round(values * scale) / scale
 
 
-def _column(cells: pd.Series, is_listed: bool) -> dict[str, Any]:
+def _column(cells: pd.Series, is_rounded: bool) -> dict[str, Any]:
     """What repeats is stored once."""
     if cells.dtype.kind == "b":
         cells = cells.map({True: "yes", False: "no"})
     if cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan)
-        codes, found = pd.factorize(_rounded(values) if is_listed else values, use_na_sentinel=False)
+        codes, found = pd.factorize(_rounded(values) if is_rounded else values, use_na_sentinel=False)
     else:
         codes, found = pd.factorize(cells.astype("str").str.slice(0, _MOST_LETTERS).fillna(""))
     if 4 * len(found) < len(codes):
@@ -85,7 +85,8 @@ def packed(table: Table, most_bytes: int) -> Packed:
     ]
     while True:
         columns = [
-            role | _column(cells, bool(role["isListed"])) for role, (_, cells) in zip(roles, frame.items(), strict=True)
+            role | _column(cells, bool(role["isListed"]) and role["name"] not in search.exact)
+            for role, (_, cells) in zip(roles, frame.items(), strict=True)
         ]
         whole = to_json(
             {"count": len(frame), "columns": columns, "opens": _opening(search, names)}, inf_nan_mode="null"

@@ -27,8 +27,8 @@ def _evenly(values: np.ndarray, most: int) -> np.ndarray:
 
 @styled
 def score_bands(placed: pd.DataFrame, boundaries: pd.DataFrame) -> Figure:
-    """`placed` has stratum, score, id and any label."""
-    count, cuts = len(boundaries), boundaries["lower_boundary"].dropna().to_numpy()
+    """`placed` has stratum, score, id and any label. Only one that `stays` in that stratum can lead it."""
+    count = len(cuts := boundaries["lower_boundary"].dropna().to_numpy()) + 1
     figure, ax = axes(4.2, 0.68 * count)
     low, high = placed["score"].min(), placed["score"].max()
     core = max(np.abs(cuts).max(initial=0), abs(low), 1e-300)
@@ -46,11 +46,13 @@ def score_bands(placed: pd.DataFrame, boundaries: pd.DataFrame) -> Figure:
         ax.axvspan(edges[k + 1], edges[k], color=colour, alpha=0.13, linewidth=0)
         heights, size = k + random.uniform(-0.3, 0.3, len(scores)), 4 if len(placed) < 300 else 2
         ax.plot(scores, heights, "o", color=colour, markersize=size, markeredgewidth=0)
-        leaders = "\n".join(label(name, 44) for name in names_of(own.nlargest(3, "score")))
+        leaders = "\n".join(
+            label(name, 44) for name in names_of(own[own.get("stays", own["score"].notna())].nlargest(3, "score"))
+        )
         ax.text(1.02, k, leaders, transform=ax.get_yaxis_transform(), va="center", fontsize=8.5)
     ax.vlines(cuts, -0.5, count - 0.5, color=FAINT, linewidth=0.8)
     ax.text(1.02, 1.02, "Leaders", transform=ax.transAxes, fontweight="bold")
-    ax.set_yticks(range(count), [f"Stratum {k + 1}\nn = {size:,}" for k, size in enumerate(boundaries["size"])])
+    ax.set_yticks(range(count), [f"Stratum {k + 1}\nn = {(placed['stratum'] == k + 1).sum():,}" for k in range(count)])
     ax.set(ylim=(count - 0.5, -0.5), xlabel="Score (the high end is compressed)" if stretched else "Score")
     return figure
 

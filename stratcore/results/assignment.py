@@ -11,6 +11,7 @@ from stratcore.results.forest.tables import NEAREST
 from stratcore.results.groups import renamed
 from stratcore.results.kind import KINDS, Kind, Output, kind_with_model
 from stratcore.results.schemas import GROUP, ID, LABEL, LEAF, MISSING, REASON, STRATUM
+from stratcore.results.strata.objects import one_row_each
 from stratcore.store.provenance import as_an_input
 from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
 from stratcore.store.versions import Version
@@ -108,20 +109,21 @@ def _monitored(report: Report, samples: pd.DataFrame) -> None:
 def _landed(version: Version, placed: pd.DataFrame) -> tuple[list[str], Table]:
     """Where they went, in words and as a table. A forest has no groups to go to."""
     key = "stratum" if placed["stratum"].notna().any() else "leaf"
-    if (
-        rows := placed.dropna(subset=key).sort_values([key, "score"], ascending=[True, False]).drop_duplicates("id")
-    ).empty:
+    known = version.model() if "model.json" in version.file_names else {}
+    overall = known.get("overall", "best")
+    rows = one_row_each(placed, overall).dropna(subset=key).sort_values([key, "score"], ascending=[True, False])
+    if rows.empty:
         return [], Table(rows)
     groups = rows.groupby(key)
     table = pd.DataFrame({"count": groups.size(), "rule": groups["rule"].first()})
     table["share"] = fixed(table["count"] / len(rows), ".0%")
     table["among"] = groups["object"].agg(lambda own: in_a_row(list(own[:_MOST_NAMED]), len(own) - _MOST_NAMED))
-    if "model.json" in version.file_names:
-        table["rule"] = table.index.astype("str").map(version.model()["rules"])
+    if "rules" in known:
+        table["rule"] = table.index.astype("str").map(known["rules"])
     fullest = table["count"].nlargest(_MOST_PLACES).sort_index()
     each = [f"{count:,} in {key} {place}" for place, count in fullest.items()]
     each += [f"{rest:,} elsewhere" for rest in [len(rows) - fullest.sum()] if rest]
-    once = ", each at its best over its groups" * (len(rows) < len(placed))
+    once = f", each at its {overall} over its groups" * (len(rows) < len(placed))
     shown = titled(table.reset_index(), key, ("count", "Placed"), "share", "rule", ("among", "Who"))
     return [f"{in_a_row(each).replace(' in ', ' landed in ', 1)}{once}."], Table(shown)
 

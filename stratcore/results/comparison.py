@@ -133,7 +133,7 @@ def _on_coherence(gaps: pd.DataFrame, least: float) -> list[str]:
     if len(gaps) < 2 or gaps["low"].isna().all():  # format 1 has no errors
         return []
     tied = gaps.index[~gaps["is_clear"]]
-    closest = f"{tied[0]} lies" if len(tied) == 1 else f"{differences.some_of(tied)}, within noise of each other, lie"
+    closest = f"{tied[0]} lies" if len(tied) == 1 else f"{differences.some_of(tied)}, within noise of the least, lie"
     return [
         f"{closest} closest to the single criteria, from a distance of {least:.3f}.",
         *differences.the_rest(gaps, ".3f"),

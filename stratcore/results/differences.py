@@ -8,11 +8,12 @@ LEVEL = 0.05
 _MOST_NAMED = 5
 
 
-def intervals(gaps: pd.Series, errors: pd.Series, degrees: float) -> pd.DataFrame:
-    """Each method's `gap` from `low` to `high`. They hold together, since the best one was picked from these data."""
+def intervals(gaps: pd.Series, errors: pd.Series, degrees: float, is_picked: bool = True) -> pd.DataFrame:
+    """Each method's `gap` from `low` to `high`. They hold together, even where the data have picked the best."""
     from scipy.special import stdtrit
 
-    reach = errors * stdtrit(max(degrees, 1), 1 - LEVEL / 2 / max(len(gaps) - 1, 1))
+    pairs = max((len(gaps) - 1) * (len(gaps) / 2 if is_picked else 1), 1)
+    reach = errors * stdtrit(max(degrees, 1), 1 - LEVEL / 2 / pairs)
     table = pd.DataFrame({"gap": gaps, "low": gaps - reach, "high": gaps + reach}).sort_values("gap", kind="stable")
     return table.assign(is_clear=(table["low"] > 1e-12) | (table["high"] < -1e-12))
 

@@ -84,10 +84,12 @@ def _report(version: Version) -> Report:
     tied, best = gaps.index[~gaps["is_clear"]], means["Mean accuracy"][gaps.index[0]]
     right = f"{best:.1%} of objects in their true stratum"
     finding = [f"Over {settings} settings, {tied[0]} was the most accurate: it put {right}."]
+    if len(gaps) == 1:
+        finding = [f"Over {settings} settings, {tied[0]} put {right}."]
     if len(tied) > 1:
         finding = [
             f"Over {settings} settings, no one method was clearly the most accurate.",
-            f"{differences.some_of(tied)} are within noise of each other, with up to {right}.",
+            f"{differences.some_of(tied)} are within noise of the highest mean, {right}.",
         ]
     shown = means.apply(fixed, form=".1%").assign(**{"Points behind, 95% interval": differences.as_text(gaps, ".1f")})
     return Report(

@@ -49,28 +49,37 @@ def _ids(new: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
     return ids.reindex(new.index).astype("str")
 
 
-def _in_force(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
-    """A new decision replaces an earlier one on the same object, in its group or in all.
+def _in_force(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The carried ones, and then the file's rows in their order. One with no group stands for all of its object's.
 
-    A withdrawal stays for the record, if it ends one.
+    A withdrawal stays on record for as long as the file has it.
     """
-    new = new.assign(subject=new["id"].fillna(new["object"]), ends=new["decision"] == WITHDRAWN)
-    _refuse(new[new["ends"] & new["id"].isna()], "names no object, so nothing is withdrawn. Correct or delete the row.")
-    # Rows are added to the file as a committee decides, so a withdrawal ends those above it.
-    subjects = [new["subject"], new["group"].fillna("")]
-    new = new[new.index >= new.index.to_series().where(new["ends"], -1).groupby(subjects).transform("max")]
-    new = new[~(new["ends"] & new.duplicated(["subject", "group"], keep="last"))]
-    new = new.drop_duplicates(["subject", "group", "decision"])
-    _refuse(new[new.duplicated(["subject", "group"])], "is decided otherwise in an earlier row. Keep one.")
-
-    everywhere = new["group"].isna()
-    same = pd.concat([new, old])[["id", "group"]].duplicated(keep=False)
-    replaced = old["id"].isin(new["id"][everywhere]) | same[old.index]
-    standing = pd.concat([new[~new["ends"]], old[~replaced]])
-    in_part = new["ends"] & ~everywhere & ~same[new.index] & new["id"].isin(standing["id"][standing["group"].isna()])
-    _refuse(new[in_part], "has an override for all groups. Withdraw it with no group, and decide anew on the others.")
-    ended = new[new["ends"] & new["id"].isin(old["id"][replaced])]
-    return pd.concat([standing, ended], ignore_index=True)
+    standing: dict[str, dict[str, int]] = {}
+    ended, ended_before = dict[tuple[str, str], int](), set()
+    keys = zip(decisions["id"].fillna(decisions["object"]), decisions["group"].fillna(""), strict=True)
+    for row, (subject, group) in zip(decisions.itertuples(), keys, strict=True):
+        own = standing.setdefault(subject, {})
+        covered = [name for name in own if group in ("", name)]
+        if row.decision != WITHDRAWN:
+            earlier = decisions.loc[own[group]] if group in own else None
+            if earlier is not None and not earlier["carried"] and earlier["decision"] != row.decision:
+                _refuse(decisions.loc[[row.Index]], "is decided otherwise in an earlier row. Keep one.")
+            for name in [name for name in covered if decisions["carried"][own[name]] and not row.carried]:
+                del own[name]
+            own[group] = row.Index
+            ended.pop((subject, group), None)
+        elif row.carried:
+            ended_before.add((subject, group))
+        elif covered or (subject, group) in ended.keys() | ended_before:
+            standing[subject] = {name: at for name, at in own.items() if name not in covered}
+            ended[subject, group] = row.Index
+        else:
+            hint = f"Its overrides are for {listed(name or 'all groups' for name in own)}. " * bool(own)
+            _refuse(
+                decisions.loc[[row.Index]], f"has no such override to withdraw. {hint}Correct the row, or delete it."
+            )
+    kept = [*(at for own in standing.values() for at in own.values()), *ended.values()]
+    return decisions.loc[sorted(kept)].reset_index(drop=True)
 
 
 def _decisions(criteria: Criteria, objects: pd.DataFrame, n_strata: int) -> pd.DataFrame:
@@ -83,7 +92,7 @@ def _decisions(criteria: Criteria, objects: pd.DataFrame, n_strata: int) -> pd.D
     new, old = decisions[~decisions["carried"]], decisions[decisions["carried"]].assign(id=lambda own: own["object"])
     # An object that has gone is still known by what it was called when it was decided.
     known = pd.concat([objects, old.rename(columns={"title": "label"})], ignore_index=True)[["id", "label", "issn"]]
-    decisions = _in_force(new.assign(id=_ids(new, known)), old)
+    decisions = _in_force(pd.concat([old, new.assign(id=_ids(new, known))]))
     decisions["stratum"] = decisions["decision"].mask(decisions["decision"].isin([EXCLUDED, WITHDRAWN])).astype(float)
     decisions["label"] = decisions["id"].map(known.drop_duplicates("id").set_index("id")["label"])
     outdated = decisions["carried"] & decisions["stratum"].notna() & (decisions["n_strata"] != n_strata)

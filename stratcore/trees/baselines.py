@@ -96,6 +96,5 @@ def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
             "standard_error": np.append(chosen["standard_error"], deviation),
         }
     )
-    return table.assign(
-        best=table.index.isin(table.groupby("method")["held_out_r2"].idxmax()), gain_error=np.append(0, gain_error)
-    )
+    units, best = cases.units.max() + 1, table.index.isin(table.groupby("method")["held_out_r2"].idxmax())
+    return table.assign(best=best, gain_error=np.append(0, gain_error) * np.sqrt(units / (units - 1)), units=units)

@@ -40,14 +40,16 @@ def profiles(cases: Cases, model: TreeModel, leaf: Ints) -> pd.DataFrame:
     """Each leaf's mean of each variable, or its share in each state at each time."""
     response, parts = cases.dissimilarity.variables, []
     if response is None:
-        return pd.DataFrame(columns=["leaf", "position", "variable", "state", "value"])
+        return pd.DataFrame(columns=["leaf", "position", "variable", "state", "value", "known"])
     for k, state in enumerate(response.states or [None]):
         values = response.values if state is None else response.values == k
         means = _node_means(values, cases, model, leaf)[model.is_leaf]
         leaves, position = np.indices(means.shape).reshape(2, -1)
         variable = pd.Index(response.names)[position]
         keys = {"leaf": leaves + 1, "position": position, "variable": variable, "state": state}
-        parts.append(pd.DataFrame(keys).assign(value=means.ravel()))
+        gaps = np.isnan(values)
+        known = _node_means(~gaps, cases, model, leaf)[model.is_leaf].ravel() if gaps.any() else np.nan
+        parts.append(pd.DataFrame(keys).assign(value=means.ravel(), known=known))
     return pd.concat(parts, ignore_index=True)
 
 

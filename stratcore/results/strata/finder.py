@@ -22,7 +22,14 @@ _FEWEST_CRITERIA, _MOST_CRITERIA = 3, 40
 _PARTS = "median", "weight", "adds", "more", "less", "keeps"
 
 
-def _anatomy(model: StrataModel, values: np.ndarray, scores: np.ndarray, previous: np.ndarray) -> dict[str, np.ndarray]:
+def _decimals(rows: pd.DataFrame) -> int:
+    """Enough for scores of any size."""
+    return int(np.clip(3 - np.floor(np.log10(rows["score"].abs().median() or 1)), 4, 20))
+
+
+def _anatomy(
+    model: StrataModel, values: np.ndarray, scores: np.ndarray, previous: np.ndarray, decimals: int
+) -> dict[str, np.ndarray]:
     """The `_PARTS`, with a row for each criterion, and the stratum `above` with the score that is its `bar`."""
     strata, none = model.strata(scores, previous), np.full((1, len(scores)), np.nan)
     bars = np.vstack([none, model.boundaries[:, None] + model.handicaps(previous), none])
@@ -32,12 +39,12 @@ def _anatomy(model: StrataModel, values: np.ndarray, scores: np.ndarray, previou
     return {
         "median": np.median(model.scaling.reference, axis=1, keepdims=True),
         "weight": (100 * weights).round(1),
-        "adds": (weights * normalized).round(3) + 0.0,
+        "adds": (weights * normalized).round(decimals - 1) + 0.0,
         "more": np.where(~beyond & (side > 0), lifts, np.nan),
         "less": np.where(~beyond & (side < 0), lifts, np.nan),
         "keeps": edge_values(model, normalized, weights, lower - scores)[0],
         "above": np.where(strata > 1, strata - 1, np.nan),
-        "bar": upper.round(4),
+        "bar": np.ceil(upper * 10.0**decimals - 1e-6) / 10.0**decimals,
     }
 
 
@@ -54,7 +61,9 @@ def _numbers(version: Version, criteria: Criteria, rows: pd.DataFrame) -> tuple[
     places[rows.index] = np.where(np.isnan(scores), -1, np.arange(len(rows)))
     for group, model in models.items():
         own = (everyone := criteria.by_group[group])[places[everyone] >= 0]
-        for part, values in _anatomy(model, criteria.values[:, own], scores[places[own]], previous[own]).items():
+        for part, values in _anatomy(
+            model, criteria.values[:, own], scores[places[own]], previous[own], _decimals(rows)
+        ).items():
             found[part][..., places[own]] = values[shown] if part in _PARTS else values
     columns = {f"{part} {j}": found[part][at] for part in _PARTS for at, j in enumerate(shown)}
     return pd.DataFrame(columns | {"above": found["above"], "bar": found["bar"]}, rows.index), shown
@@ -74,9 +83,10 @@ def _opens(
         return Field(part if j is None else f"{part} {j}")
 
     lifts: list[Line] = [
-        [f"{names[j]} of ", field(side, j), f" or {side} (now ", field("value", j), ")"]
+        [f"{names[j]} of ", field(side, j), f" or {side} (now ", field(now, j), ")"]
         for j in shown
         for side in ("more", "less")
+        for now in ("value", "gap")
     ]
     values: list[list[Line]] = [
         [
@@ -123,13 +133,16 @@ def finder(version: Version, strata: pd.DataFrame, short: dict[str, str], overal
     # No value outweighs an override.
     more.loc[rows["decided_by"] == "override", more.filter(regex="^(more|less|keeps|above)").columns] = np.nan
     more[[f"value {j}" for j in shown]] = values.to_numpy(float)
+    for j in shown:  # a gap must not hide the line on what would fill it
+        gaps = more[f"value {j}"].isna() & more[[f"more {j}", f"less {j}"]].notna().any(axis=1)
+        more[f"gap {j}"] = pd.Series("missing", more.index, "str").where(gaps)
     lifting = more.filter(regex="^(more|less) ").notna().any(axis=1) | more.filter(like="weight").isna().all(axis=1)
     listed = (
         one_row_each(strata, overall).query("groups > 1").set_index("id") if short else strata.head(0).set_index("id")
     )
     more = more.assign(
         **rows[["name", "id", "stratum", "rank", "group", "issn"]],
-        score=rows["score"].round(4),
+        score=rows["score"].round(_decimals(rows)),
         among=rows["group"].fillna("").map(strata["group"][strata["rank"].notna()].fillna("").value_counts()),
         remark=remarks(rows),
         overall=rows["id"].map(listed["stratum"]),
@@ -140,7 +153,7 @@ def finder(version: Version, strata: pd.DataFrame, short: dict[str, str], overal
     more["out of reach"] = more["above"].where(~lifting & (len(shown) == len(criteria.names)))
     more["at risk"] = rows["stratum"].where(more.filter(like="keeps").notna().any(axis=1))
     more["bare id"] = rows["id"].where(rows["issn"].isna() & rows["label"].notna())
-    rows = rows.assign(id=rows["id"].where(rows["label"].notna()))
+    rows = rows.assign(id=rows["id"].where(rows["label"].notna()), score=more["score"])
     columns = "name", "stratum", "group", "rank", "score", "quartile", "probability", ("id", "ID")
     caption = "Search by title, ID or ISSN, and open a name to see why it stands there."
     if len(shown) < len(criteria.names):
@@ -156,5 +169,6 @@ def finder(version: Version, strata: pd.DataFrame, short: dict[str, str], overal
         unlisted=more,
         also_found_by=["issn"],
         opens=_opens(criteria.names, shown, overall, bool(short)),
+        exact=["Score"],
         total=len(strata),
     )

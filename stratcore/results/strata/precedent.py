@@ -53,8 +53,10 @@ def _boundaries(previous: Version, criteria: list[str], options: StrataOptions, 
 
 def _carried(previous: Version, names: dict[str, str], n_strata: int) -> pd.DataFrame:
     """One that never found its object is not carried, so that a slip ends when it is mended."""
-    rows = renamed(OVERRIDES.read(previous).dropna(subset="id").loc[lambda own: own["status"] != WITHDRAWN], names)
-    decisions = rows["stratum"].astype("Int64").astype("str").fillna(EXCLUDED)
+    rows = renamed(OVERRIDES.read(previous).dropna(subset="id"), names)
+    decisions = (
+        rows["stratum"].astype("Int64").astype("str").fillna(EXCLUDED).mask(rows["status"] == WITHDRAWN, WITHDRAWN)
+    )
     issns = rows["object"].where(rows["object"].str.fullmatch(WHOLE_ISSN) & (rows["object"] != rows["id"]))
     known_as = {"object": rows["id"], "issn": issns, "title": rows["label"]}
     return rows[["group", "reason"]].assign(**known_as, decision=decisions, carried=True, n_strata=n_strata)

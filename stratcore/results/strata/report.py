@@ -8,7 +8,19 @@ import pandas as pd
 
 from stratcore.errors import counted
 from stratcore.reports import strata_plots
-from stratcore.reports.blocks import Block, Fold, Picture, Report, Section, Table, in_a_row, names_of, number, titled
+from stratcore.reports.blocks import (
+    Block,
+    Fold,
+    Picture,
+    Report,
+    Section,
+    Table,
+    in_a_row,
+    names_of,
+    number,
+    precise,
+    titled,
+)
 from stratcore.reports.figures import bars
 from stratcore.results.changes import movement_section
 from stratcore.results.groups import renamed
@@ -51,10 +63,12 @@ def _who_is_where(stored: Stored) -> list[str]:
             f"Stratum 1 holds {in_a_row(leaders, len(best) - len(leaders)) or 'none'}.",
         ]
     listed = one_row_each(stored.strata, stored.options.overall).dropna(subset="stratum")
-    groups, sizes = counted(stored.fits["objective"].count(), "group"), np.bincount(listed["stratum"].to_numpy(int))
+    groups = counted(stored.strata["group"][stored.strata["stratum"].notna()].nunique(), "group")
+    sizes = np.bincount(listed["stratum"].to_numpy(int), minlength=stored.boundaries["stratum"].max() + 1)
+    own = "" if stored.options.fixed_boundaries else ", each with its own boundaries"
     once = f"Each counted once, at its {stored.options.overall} stratum," if (listed["groups"] > 1).any() else "In all"
     return [
-        f"{counted(len(listed), 'object')} were stratified within {groups}, each with its own boundaries.",
+        f"{counted(len(listed), 'object')} were stratified within {groups}{own}.",
         f"{once} they fall into {_sizes(sizes[1:].tolist())}, best first.",
     ]
 
@@ -83,9 +97,19 @@ def _overview(stored: Stored) -> list[Block]:
     if not stored.short:
         leaders = [_first_few(_leaders(strata[strata["stratum"] == k], 3)) for k in boundaries["stratum"]]
         columns = "stratum", ("size", "Objects"), ("lower_boundary", "Boundary score"), "leaders"
-        return [Table(titled(boundaries.assign(leaders=leaders), *columns), most=50)]
+        return [
+            Table(
+                titled(
+                    boundaries.assign(leaders=leaders, lower_boundary=boundaries["lower_boundary"].map(precise)),
+                    *columns,
+                ),
+                most=50,
+            )
+        ]
     sizes = boundaries.groupby("group")["size"].agg(lambda sizes: " / ".join(f"{size:,}" for size in sizes))
-    best = names_of(strata[strata["rank"] == 1].drop_duplicates("group").set_index("group"))
+    best = names_of(
+        strata.dropna(subset="stratum").sort_values(["stratum", "rank"]).drop_duplicates("group").set_index("group")
+    )
     table = pd.DataFrame({"Strata, best first": sizes, "Leader": best}).reindex(stored.fits["group"].dropna())
     return [
         Table(table.fillna({"Strata, best first": "not stratified"}).reset_index(names="Group"), most=_GROUPS_DRAWN)
@@ -95,7 +119,9 @@ def _overview(stored: Stored) -> list[Block]:
 def _picture(stored: Stored) -> Picture:
     if not stored.short:
         scored = stored.strata[["id", "label", "score"]].assign(stratum=stored.strata["computed_stratum"])
+        scored["stays"] = stored.strata["decided_by"].isna()
         caption = "Each band is a stratum and each dot an object's score, up to 1,500 of them."
+        caption += " They stand as they would with no margin or override." * (not scored["stays"].all())
         return Picture("strata", partial(strata_plots.score_bands, scored, stored.boundaries), caption)
     sizes = stored.boundaries.pivot(index="group", columns="stratum", values="size").astype(float).head(_GROUPS_DRAWN)
     weights = stored.weights.pivot(index="group", columns="criterion", values="weight")
@@ -112,7 +138,7 @@ def _profile(weights: pd.DataFrame, boundaries: pd.DataFrame, profiles: pd.DataF
     criteria, columns = list(weights.itertuples()), dict[str, list[str]]()
     columns["Criterion"] = [own.criterion + " (less is better)" * own.minimized for own in criteria] + [
         "Score",
-        "Objects",
+        "Objects, by score" if (boundaries["computed_size"] != boundaries["size"]).any() else "Objects",
     ]
     if weights["weight"].notna().any():
         columns["Weight"] = [f"{own.weight:.1%}" for own in criteria] + ["", ""]
@@ -121,10 +147,14 @@ def _profile(weights: pd.DataFrame, boundaries: pd.DataFrame, profiles: pd.DataF
         spans = [
             f"{number(own.median)} ({number(own.minimum)} to {number(own.maximum)})" if own else "" for own in rows
         ]
-        columns[f"Stratum {edge.stratum}"] = [*spans, "", number(edge.size)]
+        columns[f"Stratum {edge.stratum}"] = [
+            *spans,
+            "",
+            number(edge.size if pd.isna(edge.computed_size) else int(edge.computed_size)),
+        ]
         if pd.notna(edge.lower_boundary):
             typical = [number(own.boundary) if own else "" for own in rows]
-            columns[f"Boundary {edge.stratum} to {edge.stratum + 1}"] = [*typical, number(edge.lower_boundary), ""]
+            columns[f"Boundary {edge.stratum} to {edge.stratum + 1}"] = [*typical, precise(edge.lower_boundary), ""]
     return Table(pd.DataFrame(columns, dtype=object), most=len(criteria) + 2)
 
 

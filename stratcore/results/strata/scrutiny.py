@@ -101,7 +101,7 @@ def rival_weights(stored: Stored) -> list[str]:
 
 
 def _borderline(stored: Stored) -> list[Block]:
-    strata = stored.strata
+    strata = stored.strata[stored.strata["decided_by"] != "override"].reset_index(drop=True)
     if strata["draw_share"].notna().any():
         doubtful, count = strata[strata["draw_share"] < _SURE], strata["id"][strata["score"].notna()].nunique()
         kept = f"kept their stratum in fewer than {_SURE:.0%} of the bootstrap draws"

@@ -42,7 +42,8 @@ def _place_new(ingested: Ingested, version: Version, _: float) -> Output:
         )
     placed = criteria.described().join(place(models, criteria).reset_index(drop=True))
     tables: dict[Any, Any] = {schema: [] for schema in KINDS["assign"].tables}
-    return Output("assign", tables | {ASSIGNMENTS: placed.reindex(columns=ASSIGNMENTS.names)})
+    rule = {"overall": version.manifest["options"].get("overall", "best")}
+    return Output("assign", tables | {ASSIGNMENTS: placed.reindex(columns=ASSIGNMENTS.names)}, model=rule)
 
 
 def _doubt(old: Version, new: Version) -> str:

@@ -46,7 +46,7 @@ OVERRIDES = Schema(
     ("stratum", WHOLE, "The stratum decided. Null if the object is taken off the list, or the override has ended."),
     ("without", WHOLE, "The best stratum that the object would have there without it."),
     ("reason", TEXT, "The committee's reason."),
-    ("status", TEXT, "`applied`; `needless`, where the rules give the same; `lost`; or `withdrawn` in this version."),
+    ("status", TEXT, "`applied`; `needless`, where the rules give the same; `lost`; or `withdrawn`."),
     ("problem", TEXT, "Why it is lost."),
     ("carried", FLAG, "Whether it came from the previous version, and not from the file."),
 )

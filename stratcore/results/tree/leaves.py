@@ -21,9 +21,9 @@ _TIED = 1e-9  # of a split's R²
 
 
 def ties(runners_up: pd.DataFrame) -> pd.DataFrame:
-    """The runners-up that do as well as the split that was made."""
+    """The runners-up that explain just as much as the split that was made."""
     made = runners_up["r2"].where(runners_up["rank"] == 1).groupby(runners_up["node"]).transform("max")
-    return runners_up[(runners_up["rank"] > 1) & (runners_up["r2"] >= made * (1 - _TIED))]
+    return runners_up[(runners_up["rank"] > 1) & ((runners_up["r2"] - made).abs() <= made * _TIED)]
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Leaves:
 
     def _means(self) -> pd.DataFrame:
         """Each variable's mean `here` and `elsewhere`. A sequence's variables are its times in each state."""
-        means = self.version.table("leaf_profiles").dropna(subset="value")
+        means = tables.LEAF_PROFILES.read(self.version).dropna(subset="value")
         if self.kind == "states":
             means = (
                 means.groupby(["leaf", "state"], sort=False)["value"]
@@ -65,7 +65,9 @@ class Leaves:
                 .rename_axis(["leaf", "variable"])
                 .reset_index()
             )
-        own = means["leaf"].map(self.table["weight"]).astype(float)
+        own = means["leaf"].map(self.table["weight"]).astype(float) * means.get(
+            "known", pd.Series(1.0, means.index)
+        ).fillna(1)
         totals = pd.DataFrame({"sum": own * means["value"], "weight": own}).groupby(means["variable"]).transform("sum")
         elsewhere = (totals["sum"] - own * means["value"]) / (totals["weight"] - own).where(lambda rest: rest > 0)
         means = means[["leaf", "variable"]].assign(
@@ -149,6 +151,7 @@ class Leaves:
             "since the leaves were made from the same species.": self.marks["indval"].notna().any(),
             "A sequence has each spell's state and length, and covers the share of the leaf that is near it and near "
             "none before it.": self.kind == "states" and "representatives.parquet" in self.version.file_names,
+            "Categories of the response are not shown, and may be what sets a leaf apart.": self.kind == "mixed",
             f"These are the {MOST_DESCRIBED} largest of {len(self.table):,} leaves.": len(self.table) > MOST_DESCRIBED,
             "Find a case lists all members.": self.table["size"].max() > _MOST_MEMBERS,
         }

@@ -60,11 +60,12 @@ def _splits(leaves: Leaves) -> pd.DataFrame:
     return pd.DataFrame(table, splits.index).dropna(axis=1, how="all")
 
 
-def _against_baselines(version: Version, cases: int) -> tuple[list[str], Table]:
+def _against_baselines(version: Version) -> tuple[list[str], Table]:
     best = BASELINES.read(version).query("best == True").set_index("method")
     if best.empty:
         return [], Table(best)
-    gains = differences.intervals(best["held_out_r2"] - best["held_out_r2"]["tree"], best["gain_error"], cases - 1)
+    gaps, degrees = best["held_out_r2"] - best["held_out_r2"]["tree"], best["units"].fillna(2).iloc[0] - 1
+    gains = differences.intervals(gaps, best["gain_error"], degrees, is_picked=False)
     each = differences.as_text(gains, "+.3f").drop("tree")
     table = best.assign(r2=fixed(best["held_out_r2"]), error=fixed(best["standard_error"]), gain=each).reset_index()
     columns = ("r2", "Held-out R²"), ("error", "Standard error"), ("gain", "Beside the tree, 95% interval")
@@ -179,6 +180,8 @@ def tree_report(version: Version) -> Report:
     if len(nodes) == 1:
         why = "no split clearly predicts held-out cases better than none"
         why = "no split was possible or significant" if len(curve) == 1 else why
+        options = TreeOptions.among(version.manifest["options"])
+        why = "its options allow none" if options.leaves == 1 or not options.max_depth else why
         finding = [f"The tree of {counted(count, 'case')} has no split: {why}."]
         finding += [note for note in version.table("notes")["note"] if note.startswith(_EXPLAINING)]
         context.append(explained)
@@ -189,7 +192,7 @@ def tree_report(version: Version) -> Report:
     context += ["An R² below 0 means no better than the overall mean."] * bool(held_out < 0)
     if pd.notna(chosen["random_error"]):
         context.append(f"Whole regions were held out. On random folds, R² is {1 - chosen['random_error']:.3f}.")
-    compared, baselines = _against_baselines(version, count)
+    compared, baselines = _against_baselines(version)
     if compared:  # then that was the question
         finding, context = compared, finding + context
     else:

@@ -84,6 +84,7 @@ LEAF_PROFILES = Schema(
         REAL,
         "Weighted mean of what the measure compares; for sequences, the share of the leaf in the state.",
     ),
+    ("known", REAL, "Share of the leaf that has a value, where some case lacks one."),
 )
 DRIVERS = Schema(
     "drivers",
@@ -128,6 +129,7 @@ BASELINES = Schema(
     ("standard_error", REAL, "Of that error."),
     ("best", FLAG, "Whether this is the method's best size."),
     ("gain_error", REAL, "Standard error of its difference from the tree, paired by case or block."),
+    ("units", WHOLE, "Those cases or blocks."),
 )
 TABLES = (
     LEAVES,
