@@ -73,15 +73,31 @@ def ng(x):
     return np.array([max(row[: j + 1].mean() for j in range(len(row))) for row in x])
 
 
+def pareto_layers(x):
+    dominates = (x[:, None] >= x).all(axis=2) & (x[:, None] > x).any(axis=2)
+    layer, above = np.zeros(len(x), int), dominates.sum(axis=0)
+    while not layer.all():
+        layer[front := (above == 0) & (layer == 0)] = layer.max() + 1
+        above -= dominates[front].sum(axis=0)
+    return layer
+
+
 def pareto(x, k):
-    left, layers = list(range(len(x))), []
-    while left:
-        layers.append([i for i in left if not any((x[h] >= x[i]).all() and (x[h] > x[i]).any() for h in left)])
-        left = [i for i in left if i not in layers[-1]]
-    while len(layers) > k:
-        at = np.argmin([cdist(x[layers[j]], x[layers[j + 1]]).mean() for j in range(len(layers) - 1)])
-        layers[at : at + 2] = [layers[at] + layers[at + 1]]
-    return np.array([next(s + 1 for s, layer in enumerate(layers) if i in layer) for i in range(len(x))])
+    layer = pareto_layers(x)
+    groups = [np.flatnonzero(layer == number) for number in np.unique(layer)]
+
+    def gap(j):
+        return cdist(x[groups[j]], x[groups[j + 1]]).mean()
+
+    gaps = list(map(gap, range(len(groups) - 1)))
+    while len(groups) > k:
+        at = np.argmin(gaps)
+        groups[at : at + 2], gaps[at : at + 1] = [np.append(*groups[at : at + 2])], []
+        for j in {at - 1, at} & set(range(len(gaps))):
+            gaps[j] = gap(j)
+    for stratum, group in enumerate(groups, start=1):
+        layer[group] = stratum
+    return layer
 
 
 def first_component(x):

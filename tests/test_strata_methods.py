@@ -59,6 +59,29 @@ def test_pareto_equals_its_definition(seed, m, k):
     assert (twin.max() < k) == any("no more non-dominated layers" in note for note in fit.notes)
 
 
+@pytest.mark.parametrize("shape", ["even", "skewed", "tied", "sparse"])
+@pytest.mark.parametrize("m", [2, 3, 6])
+def test_pareto_merges_large_layers_as_all_their_pairs_would(shape, m):
+    random = np.random.default_rng(m)
+    x = (
+        random.random((2_200, m))
+        if shape == "even"
+        else np.exp(random.normal(size=(2_200, m)) + random.normal(size=(2_200, 1)))
+    )
+    x = {"tied": np.round(3 * x), "sparse": x * (random.random(x.shape) < 0.4)}.get(shape, x)
+    fit = stratcore.stratify(pd.DataFrame(x), 3, method="pareto", normalize="none")
+    assert fit.strata.tolist() == naive.pareto(x, 3).tolist()
+
+
+@given(st.integers(0, 10**6), st.integers(1, 9))
+@pytest.mark.twin
+def test_pareto_puts_a_new_object_below_all_that_dominate_it(seed, m):
+    known, new = np.split(np.random.default_rng(seed).integers(4, size=(160, m)).astype(float), [140])
+    fit = stratcore.stratify(pd.DataFrame(known), 2, method="pareto", normalize="none")
+    expected = [-naive.pareto_layers(np.vstack([known, point]))[-1] for point in new]
+    assert fit.assign(pd.DataFrame(new))["score"].tolist() == expected
+
+
 @given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 4)), min_size=2, max_size=40))
 def test_kemeny_snell_equals_the_sum_over_pairs(pairs):
     a, b = np.array(pairs).T

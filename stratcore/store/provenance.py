@@ -15,7 +15,7 @@ from stratcore.store.names import MANIFEST
 from stratcore.store.versions import Version, checksum
 from stratcore.tables.sources import short_names
 
-_COMPUTING = ("stratcore", "numpy", "numba", "scipy", "pandas", "pyarrow", "moocore", "scikit-learn")
+_COMPUTING = ("stratcore", "numpy", "numba", "scipy", "pandas", "pyarrow", "scikit-learn")
 
 
 @cache
