@@ -8,7 +8,6 @@ from typing import Any
 from stratcore.addresses import is_address
 from stratcore.errors import AmbiguousError, InputError, TransientError
 from stratcore.flows.jobs import AssignJob, CompareJob, Job, StratifyJob
-from stratcore.results.assignment import read_new
 from stratcore.tables.criteria import read_criteria
 from stratcore.tables.decisions import add_decisions
 from stratcore.tables.ingested import Ingested
@@ -88,6 +87,8 @@ def read_ahead(job: Job) -> str:
         stamps = _stamps(job)
         with suppress(TransientError):
             if isinstance(job, AssignJob):  # only checked, since `latest` may move before the flow starts
+                from stratcore.results.assignment import read_new  # slow to load, for a refusal
+
                 return _read_or_ask(job, lambda own: read_new(own, own.stored_model())).facts.reading
             _ahead.set([(job, stamps, ingested := _read_or_ask(job, from_files))])
             return ingested.facts.reading

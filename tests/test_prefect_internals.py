@@ -5,6 +5,7 @@ import inspect
 import sqlite3
 
 import pytest
+from prefect.context import refresh_global_settings_context
 from prefect.events.worker import EventsWorker
 from prefect.flow_engine import run_flow
 from prefect.logging.handlers import APILogWorker
@@ -21,6 +22,7 @@ from stratcore.flows.serving import internals
     ("function", "parameters"),
     [
         (run_flow, ["flow", "flow_run", "return_type"]),
+        (refresh_global_settings_context, []),
         (create_app, ["ephemeral", "final"]),
         (set_database_config, ["database_config"]),
         (PrefectDBInterface.create_db, ["self"]),

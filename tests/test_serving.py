@@ -1,6 +1,7 @@
 """`stratcore serve` as a real process, with its real server, driven through the API."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -10,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import psutil
 import pytest
-from conftest import ROOT, STRATCORE
+from conftest import ROOT, STRATCORE, command
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.schedules import CronSchedule
@@ -18,7 +19,8 @@ from prefect.states import Cancelling
 from service import Service, eventually
 from web import files_holding, reply, web_server
 
-from stratcore.store.versions import History
+from stratcore.results.changes import differing_tables
+from stratcore.store.versions import History, open_version
 
 CITIES = (ROOT / "data/cities.csv").read_text()
 RUNNING = FlowRunFilter(state={"type": {"any_": ["RUNNING"]}})
@@ -125,6 +127,56 @@ def test_a_served_jobs_secrets_reach_its_server_and_nothing_else(service):
     ]
     found = files_holding(service.folder, "pass-in-file", "token-in-file", "token-in-block")
     assert found == [service.folder / "jobs.toml"]
+
+
+def process_of(run):
+    return int(run.infrastructure_pid.split(":")[-2])
+
+
+def forked_by(service):
+    return {child.pid for child in psutil.Process(service.process.pid).children(recursive=True)}
+
+
+def test_a_command_is_handed_over_where_that_gives_the_same_result(service, tmp_path):
+    (tmp_path / "städte.csv").write_text(CITIES)
+    outputs, handed = {}, {}
+    for name, variables in {"handed": {}, "own": {"NUMBA_NUM_THREADS": "1"}}.items():
+        with subprocess.Popen(
+            [STRATCORE, "stratify", "städte.csv", "--name", name],
+            cwd=tmp_path,
+            env=os.environ | service.variables | variables,
+            stdout=subprocess.PIPE,
+            text=True,
+            umask=0o027,
+        ) as process:
+            outputs[name] = process.stdout.read().replace(f"{name}, ", "").replace(f"/{name}/", "/")
+        version = open_version(tmp_path / "store" / name)
+        run = service.client.read_flow_run(version.manifest["prefect"]["flow_run_id"])
+        handed[name] = process_of(run) != process.pid
+        assert process.returncode == 0 and run.state.is_completed()
+        assert (version.path / "strata.parquet").stat().st_mode & 0o027 == 0
+    assert handed == {"handed": True, "own": False} and outputs["handed"] == outputs["own"] != ""
+    assert differing_tables(open_version(tmp_path / "store/handed"), version) == []
+    refused = command("stratify", "städte.csv", "--criteria", "fod", cwd=tmp_path, env=service.variables)
+    assert (refused.returncode, refused.stdout) == (1, "") and "Did you mean 'food'" in refused.stderr
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_handed_command_ends_with_its_caller(service, tmp_path, number, status):
+    words = [STRATCORE, "experiment", "--draws", "10000", "--name", name := f"ended{number}"]
+    with subprocess.Popen(words, cwd=tmp_path, env=os.environ | service.variables) as process:
+        (run,) = eventually(
+            lambda: [
+                run
+                for run in service.client.read_flow_runs(flow_run_filter=RUNNING)
+                if run.name == name and run.infrastructure_pid
+            ]
+        )
+        assert process_of(run) in forked_by(service)
+        process.send_signal(number)
+        assert process.wait(20) == status
+    eventually(lambda: process_of(run) not in forked_by(service), 20)
+    assert History(tmp_path / "store", name).newest() is None
 
 
 def test_cancel_ends_long_work(service):

@@ -9,16 +9,37 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from stratcore.errors import FIXABLE, InputError, explained, suggestion
+from stratcore.errors import FIXABLE, AmbiguousError, InputError, explained, suggestion
 from stratcore.flows.cli.arguments import parser
 from stratcore.flows.cli.terminal import clear_progress, progress, say
 from stratcore.flows.jobs import JOBS, Job, Outcome, job_for
+from stratcore.flows.serving.handover import hand_over
 
 
 def _give_up(message: str) -> None:
     """From another thread, in the middle of any work. A draft is safe to abandon."""
     say("\n" * sys.stderr.isatty() + message, sys.stderr)
     os._exit(1)
+
+
+def _read_ahead(job: Job) -> str:
+    from stratcore.flows.commands import with_commands
+    from stratcore.flows.reading import read_ahead
+
+    try:
+        return read_ahead(job)
+    except AmbiguousError as error:
+        raise InputError(with_commands(error, job)) from None
+
+
+def _load_flow(job: Job) -> None:
+    """Its imports make a million lasting objects, which no collection need ever look through."""
+    if "prefect" not in sys.modules:
+        gc.collect()
+        gc.disable()
+        job.prefect_flow()
+        gc.freeze()
+        gc.enable()
 
 
 def _run_all(jobs: list[Job], read_ahead: bool = False) -> list[Outcome | InputError]:
@@ -33,8 +54,13 @@ def _run_all(jobs: list[Job], read_ahead: bool = False) -> list[Outcome | InputE
             say(reading)
             told.add(reading)
 
+    def meanwhile() -> None:
+        if read_ahead:
+            tell(_read_ahead(jobs[0]))
+        _load_flow(jobs[0])
+
     with progress() as show:
-        for number, outcome in enumerate(run_jobs(jobs, show, _give_up, read_ahead, tell)):
+        for number, outcome in enumerate(run_jobs(jobs, show, _give_up, meanwhile, tell)):
             show("")
             told.intersection_update({""})
             outcomes.append(outcome)
@@ -75,7 +101,7 @@ def _run(jobs: str, job: list[str], store: str) -> list[Outcome | InputError]:
 def _serve(jobs: str | None, store: str, port: int, limit: int, work_pool: str | None) -> None:
     from stratcore.flows.serving.service import serve
 
-    serve(Path(jobs) if jobs else None, store, port, max(1, limit), work_pool)
+    serve(Path(jobs) if jobs else None, store, port, max(1, limit), work_pool, _carry_out)
 
 
 def _pages(jobs: str | None, store: str, port: int) -> None:
@@ -118,23 +144,30 @@ def _command(name: str) -> Callable[..., Any]:
     return commands[name]
 
 
-def main() -> None:
-    options = vars(parser(sys.argv[1:2]).parse_args())
-    if not options.pop("verbose", False):
-        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
+def _carry_out(options: dict[str, Any], may_hand_over: bool = False) -> int:
+    """Returns the exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(200_000)  # imports make millions of lasting objects, and collecting them costs seconds
     try:
+        if may_hand_over and (status := hand_over(options)) is not None:
+            return status
         outcomes = _command(options.pop("command"))(**options) or []
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(128 + signal.SIGPIPE)
+        return 128 + signal.SIGPIPE
     except FIXABLE as error:
         say(explained(error), sys.stderr)
-        sys.exit(1)
+        return 1
     except KeyboardInterrupt:
-        sys.exit(130)
+        return 128 + signal.SIGINT
     finally:
         gc.freeze()
-    sys.exit(any(isinstance(outcome, InputError) for outcome in outcomes))
+    return any(isinstance(outcome, InputError) for outcome in outcomes)
+
+
+def main() -> None:
+    options = vars(parser(sys.argv[1:2]).parse_args())
+    if not options.pop("verbose", False):
+        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
+    sys.exit(_carry_out(options, may_hand_over=options["command"] in (*JOBS, "run", "rerun")))

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, cast
 
 from stratcore.addresses import without_secrets
-from stratcore.errors import AmbiguousError, InputError
+from stratcore.errors import InputError
 from stratcore.flows.jobs import Job, Outcome
 from stratcore.flows.parameters import parameters_of, source_jobs
 from stratcore.flows.serving import embedded
@@ -76,16 +76,6 @@ def _wait_until_recorded(task_runs: set[Any]) -> None:
             time.sleep(0.02 * bool(task_runs))
 
 
-def _read_ahead(job: Job, tell: Callable[[str], None]) -> None:
-    from stratcore.flows.commands import with_commands
-    from stratcore.flows.reading import read_ahead
-
-    try:
-        tell(read_ahead(job))
-    except AmbiguousError as error:
-        raise InputError(with_commands(error, job)) from None
-
-
 def _check_there(server: embedded.Server | None) -> None:
     if server and server.has_gone():
         raise InputError(_GONE) from None
@@ -125,12 +115,12 @@ def run_jobs(
     jobs: list[Job],
     show: Callable[[str], None] = lambda _: None,
     give_up: Callable[[str], None] | None = None,
-    read_ahead: bool = False,
+    meanwhile: Callable[[], None] = lambda: None,
     tell: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Outcome | InputError]:
     """A refused job does not stop the others. `tell` gets how each input was read, as soon as that is known."""
     with (
-        connected(meanwhile=lambda: _read_ahead(jobs[0], tell) if read_ahead else None) as server,
+        connected(meanwhile=meanwhile) as server,
         _watching(server, give_up),
     ):
         from stratcore.tasks.steps import Watcher, watcher

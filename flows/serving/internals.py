@@ -41,6 +41,13 @@ def server_application(database_url: str, with_ui: bool) -> Any:
     return create_app(ephemeral=not with_ui, final=True)
 
 
+def read_settings_again() -> None:
+    """From the environment and the folder as they are now."""
+    from prefect.context import refresh_global_settings_context
+
+    refresh_global_settings_context()
+
+
 def run_here(flow: Any, flow_run: Any) -> None:
     """Carry out a run that the server already holds."""
     from prefect.flow_engine import run_flow

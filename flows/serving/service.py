@@ -2,11 +2,13 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from stratcore.errors import InputError
 from stratcore.flows.serving import embedded
 from stratcore.flows.serving.connection import connected
+from stratcore.flows.serving.handover import CarryOut, circumstances, taking_commands
 from stratcore.flows.serving.job_files import Entry, read_job_file
 from stratcore.flows.serving.links import OWN_PATH
 from stratcore.store.storage import storage_at
@@ -29,10 +31,10 @@ def serve_pages(jobs: Path | None, store: str, port: int) -> None:
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
-def serve(jobs: Path | None, store: str, port: int, limit: int, work_pool: str | None) -> None:
+def serve(jobs: Path | None, store: str, port: int, limit: int, work_pool: str | None, carry_out: CarryOut) -> None:
     """With a work pool, the deployments are registered for its workers and the call returns."""
     entries = read_job_file(jobs, store) if jobs else []
-    stores = _stores(entries, store)
+    stores, at_start = _stores(entries, store), circumstances()
     with connected(port, stores) as server:
         from prefect import get_client
         from prefect.settings import get_current_settings
@@ -57,5 +59,6 @@ def serve(jobs: Path | None, store: str, port: int, limit: int, work_pool: str |
                 print(f"Results and uploads: {server.url}{OWN_PATH}/")
                 # A service's log is no place for the password.
                 print("Password:", embedded.password() if sys.stdout.isatty() else f"in {embedded.home() / 'password'}")
-            print(f"Serving {len(entries)} jobs and a form for each flow. Ctrl-C stops.", flush=True)
-            running.run(lambda: not (server and server.process) or server.process.poll() is None)
+            with taking_commands(running.forks, at_start, carry_out) if server else nullcontext():
+                print(f"Serving {len(entries)} jobs and a form for each flow. Ctrl-C stops.", flush=True)
+                running.run(lambda: not (server and server.process) or server.process.poll() is None)
