@@ -34,6 +34,8 @@ def check_unique(names: pd.Index, what: str) -> None:
 
 def as_numbers(table: pd.DataFrame | pd.Series) -> Floats:
     """Missing cells are NaN."""
+    if isinstance(table, pd.Series) and table.dtype == np.float64:
+        return table.to_numpy()
     kinds = [(table.name, table.dtype)] if isinstance(table, pd.Series) else list(table.dtypes.items())
     for name, kind in kinds:
         if kind != np.float64 and not pd.api.types.is_numeric_dtype(kind):

@@ -151,7 +151,7 @@ def test_a_column_of_grades_through_the_flow(run, tmp_path):
     fit = stratcore.stratify(table, examples=grades.mask(known.isna()))
     assert version.table("strata").set_index("id")["stratum"].equals(fit.strata)
     assert fit.verdict in " ".join(report_on(version).sentences)
-    assert "Placed as A*" in (version.path / "report.html").read_text()
+    assert "Placed as A* (stratum 1)" in (version.path / "report.html").read_text()
     table.rename_axis("id").to_csv(tmp_path / "new.csv")
     placed = run("assign", file=tmp_path / "new.csv", model="t").table("assignments")
     assert placed["stratum"].equals(version.table("strata")["stratum"])

@@ -147,7 +147,7 @@ def test_an_object_is_found_by_any_name_or_the_choice_is_shown(office):
         assert stratcore.explain(office / "store/t", name).places["id"].tolist() == ["008"]
     with pytest.raises(InputError, match="hold those words: 'Journal 9'"):
         stratcore.explain(office / "store/t", "journal")
-    assert "Override: fraud" in repr(stratcore.explain(office / "store/t", "030"))
+    assert "Excluded by an override: fraud" in repr(stratcore.explain(office / "store/t", "030"))
 
 
 @pytest.mark.parametrize("store", sorted((ROOT / "tests/stores").iterdir()), ids=lambda path: path.name)

@@ -101,6 +101,9 @@ def test_every_mover_and_every_groups_boundaries_are_shown(versions, browser):
         box = search_in(page, "What moved")
         box.get_by_role("button", name="Show all").click()
         assert len(box.evaluate(ROWS)) == len(changes) > 30
+        box.get_by_role("searchbox").fill((gone := changes.query("change == 'left'").iloc[0])["issn"][:9])
+        assert {row[0] for row in box.evaluate(ROWS)} == {gone["label"]}
+        box.get_by_role("searchbox").fill("")
         box.get_by_label("Change").select_option("fell")
         box.get_by_label("Cause").select_option("the object's own data")
         expected = changes.query("change == 'fell' and cause == 'data'")["label"]
@@ -111,6 +114,24 @@ def test_every_mover_and_every_groups_boundaries_are_shown(versions, browser):
             edges["lower_boundary"][:2].tolist(), rel=6e-3
         )
         assert list(map(as_number, filter(None, sizes[1:]))) == edges["size"].tolist()
+
+
+def test_close_values_keep_the_digits_that_part_them_and_a_gap_says_how_it_counted(browser, tmp_path):
+    table = pd.DataFrame({"x": np.linspace(100, 100.09, 30), "y": np.random.default_rng(0).random(30)})
+    table.loc[3, "y"] = np.nan
+    fit = stratcore.stratify(table.rename("o{}".format), missing="worst")
+    with browser() as page:
+        page.goto(fit.report(tmp_path / "r.html").as_uri())
+        box, edges = search_in(page, "Find an object"), 0
+        for at in range(30):
+            box.get_by_role("button", name=f"o{at}", exact=True).click()
+        for opened in box.locator(".opened").all():
+            cells = opened.locator("table").first.locator("tr").nth(1).locator("td").all_text_contents()
+            if len(cells) == 6 and cells[5]:
+                assert as_number(cells[5]) <= as_number(cells[1]) + 1e-4
+                edges += 1
+        assert edges > 10 and box.get_by_text("Given the worst value for its missing 'y'").count() == 1
+        assert "100 (100 to 100)" not in page.content()
 
 
 def meets(rule, predictors):

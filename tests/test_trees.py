@@ -305,3 +305,9 @@ def test_a_few_unmatched_ids_are_reported():
     tree = stratcore.grow_tree(euclidean(y[2:], True), x[:-1][::-1], prune="none")
     assert tree.leaves.equals(stratcore.grow_tree(euclidean(y[2:-1], True), x[2:-1], prune="none").leaves)
     assert "no predictors, 1 case: '39'" in tree.notes[0] and "no response, 2 cases" in tree.notes[1]
+
+
+def test_gaps_in_predictors_are_counted_in_a_note(mite):
+    gapped = mite[1].assign(WatrCont=mite[1]["WatrCont"].shift(3), Topo=mite[1]["Topo"].shift(1))
+    notes = stratcore.grow_tree(stratcore.dissimilarity(mite[0]), gapped, leaves=2).notes
+    assert "Cases with gaps were kept: Topo is missing for 1 case; WatrCont is missing for 3 cases." in notes

@@ -121,7 +121,8 @@ def manhattan(x: Any) -> Tile:
 
 
 @vector_kernel
-def _from_products(rows: Floats, columns: Floats, row_norms: Floats, column_norms: Floats, out: Floats) -> None:
+def _from_products(rows: Floats, columns: Floats, norms: tuple[Floats, Floats], root: bool, out: Floats) -> None:
+    row_norms, column_norms = norms
     for i in range(len(rows)):
         row, doubtful = out[i], 0
         for j in range(len(row)):
@@ -134,21 +135,27 @@ def _from_products(rows: Floats, columns: Floats, row_norms: Floats, column_norm
                 for s in range(rows.shape[1]):
                     total += (rows[i, s] - columns[j, s]) ** 2
                 row[j] = total
+        for j in range(len(row) if root else 0):
+            row[j] = np.sqrt(row[j])
 
 
-def squared_euclidean(x: Any) -> Tile:
-    if not isinstance(x, np.ndarray):
-        return _less_twice(products(x), (x * x).sum(axis=1))
+def _of_dense(x: Floats, root: bool) -> Tile:
     norms = np.einsum("ij,ij->i", x, x)
 
     def tile(rows: slice, columns: slice) -> Floats:
         out = x[rows] @ x[columns].T
-        _from_products(x[rows], x[columns], norms[rows], norms[columns], out)
+        _from_products(x[rows], x[columns], (norms[rows], norms[columns]), root, out)
         return out
 
     return tile
 
 
+def squared_euclidean(x: Any) -> Tile:
+    return _of_dense(x, root=False) if isinstance(x, np.ndarray) else _less_twice(products(x), (x * x).sum(axis=1))
+
+
 def euclidean(x: Any) -> Tile:
+    if isinstance(x, np.ndarray):
+        return _of_dense(x, root=True)
     squared = squared_euclidean(x)
     return lambda rows, columns: np.sqrt(squared(rows, columns))

@@ -25,6 +25,13 @@ def number(value: Any) -> str:
     return str(value)
 
 
+def number_among(value: float, spread: float) -> str:
+    """With more digits where the values that it stands among lie close together."""
+    if pd.isna(value) or not 0 < spread < abs(value) / 10:
+        return number(value)
+    return f"{value:,.{max(0, 2 - int(np.floor(np.log10(spread))))}f}"
+
+
 def precise(value: float) -> str:
     """For a figure that objects are measured against."""
     return "" if pd.isna(value) else f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value + 0.0:,.6g}"

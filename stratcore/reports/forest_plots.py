@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from stratcore.reports.figures import FAINT, Plot, axes, label, styled
 
-MOST_PANELS, _ACROSS, _MOST_BARS = 6, 3, 10
+MOST_PANELS, _ACROSS, _MOST_BARS, _MOST_TICKS = 6, 3, 10, 4
 
 
 @styled
@@ -26,7 +26,11 @@ def turnover_panels(turnover: pd.DataFrame) -> Figure:
             ax.plot(places := own["value"].to_numpy(), own["turnover"], "o-", color="#0072B2", markersize=3)
             ax.xaxis.set_major_locator(MaxNLocator(4))
         if own["level"].notna().all():
-            ax.set_xticks(places, [label(level, 12) for level in own["level"]], rotation=45, ha="right", fontsize=8)
+            wanted = np.linspace(places[0], places[-1], _MOST_TICKS)  # dates are many, and unevenly spaced
+            at = np.unique(np.searchsorted(places, wanted)) if len(own) > _MOST_BARS else slice(None)
+            ax.set_xticks(
+                places[at], [label(level, 12) for level in own["level"].iloc[at]], rotation=45, ha="right", fontsize=8
+            )
         ax.set_title(label(name, 28), fontsize=9)
     for ax in panels[len(names) :]:
         ax.set_axis_off()

@@ -14,12 +14,13 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from stratcore.reports.blocks import in_a_row, number
+from stratcore.reports.blocks import in_a_row, number, number_among
 from stratcore.reports.figures import FAINT, HATCHES, INK, axes, breadth, distinct_colours, label, styled
 
 MOST_LEAVES_DRAWN = 120
 _BAND, _BARE_BAND, _WIDTH, _HEIGHT, _LETTER = 1.02, 0.62, 2.5, 0.48, 0.068
 _MOST_BARS, _MOST_STATES = 8, 24
+_STUB = 0.1  # of the height, so that the least mean is not taken for a missing one
 
 
 @dataclass
@@ -80,23 +81,28 @@ def _bars(
 ) -> _Panels:
     """Each bar has its number, so that the colours are only a help."""
     means = means[(means.max() - means.min() + 1e-6 * means.abs().max()).nlargest(_MOST_BARS).index]
-    low, high = min(0, means.min(axis=None)), max(0, means.max(axis=None))
-    # One abundant species would flatten all the others.
-    heights = _HEIGHT * ((means - low) / (high - low or 1)) ** (0.5 if is_amount else 1)
-    zero, count, shapes = -_HEIGHT * low / (high - low or 1), means.shape[1], []
-    for leaf, row in heights.fillna(zero).iterrows():
+    names = [f"{k + 1} {name}" for k, name in enumerate(variables.iloc[means.columns])]
+    if is_amount:  # one abundant species would flatten all the others
+        high = float(means.max(axis=None))
+        scale, up = ", on a square-root scale", {0: "0", 0.5: number(high / 4), 1: number(high)}
+        heights = (means.clip(0) / (high or 1)) ** 0.5
+    else:  # each has units of its own
+        lows, spreads = means.min(), means.max() - means.min()
+        scale, up = ", each on its own scale", {_STUB: "least", 1: "most"}
+        heights = _STUB + (1 - _STUB) * (means - lows) / spreads.replace(0, 1)
+        ends = [
+            [number_among(low + part, spread) for part in (0, spread)]
+            for low, spread in zip(lows, spreads, strict=True)
+        ]
+        names = [f"{label(name, 24)}: {' to '.join(dict.fromkeys(own))}" for name, own in zip(names, ends, strict=True)]
+    count, shapes = means.shape[1], []
+    for leaf, row in (_HEIGHT * heights.fillna(0)).iterrows():
         for k, height in enumerate(row):
             a, b = left + _WIDTH * (k + np.array([0.1, 0.9])) / count
-            shapes.append(np.array([(a, zero), (b, zero), (b, height), (a, height)]) + np.array([0, floors[leaf]]))
+            shapes.append(np.array([(a, 0), (b, 0), (b, height), (a, height)]) + np.array([0, floors[leaf]]))
     ax.add_collection(PolyCollection(shapes, facecolors=(colours := distinct_colours(count)), linewidths=0))
-    middle = low + (high - low) / (4 if is_amount else 2)
-    return _Panels(
-        ", on a square-root scale" * is_amount,
-        {(k + 0.5) / count: str(k + 1) for k in range(count)},
-        {0: number(float(low)), 0.5: number(float(middle)), 1: number(float(high))},
-        [Patch(color=colour) for colour in colours],
-        [f"{k + 1} {name}" for k, name in enumerate(variables.iloc[means.columns])],
-    )
+    across = {(k + 0.5) / count: str(k + 1) for k in range(count)}
+    return _Panels(scale, across, up, [Patch(color=colour) for colour in colours], names)
 
 
 def _draw_panels(
@@ -130,7 +136,7 @@ def _draw_panels(
             lines.append([(right, y := floor + share * _HEIGHT), (right + 0.03, y)])
             ax.text(right + 0.05, y, text, va="center", **small)
     ax.add_collection(LineCollection(lines, colors=FAINT, linewidths=0.6))
-    names = [label(name, 34) for name in panels.names]
+    names = [label(name, 52) for name in panels.names]
     across = int(np.clip(ax.get_xlim()[1] / (0.6 + _LETTER * max(map(len, names), default=0)), 1, 4))
     corner: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "alignment": "right"}
     ax.legend(panels.handles, names, title=panels.scale, ncols=across, fontsize=8, handleheight=1.2, **corner)

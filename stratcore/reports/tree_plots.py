@@ -42,13 +42,13 @@ def ordination(leaves: pd.DataFrame, prefix: str = "Leaf ") -> Figure:
     figure, ax = axes(4, 3.6)
     leaves = leaves.dropna(subset="axis_1")
     numbers = sorted(leaves["leaf"].value_counts().index[:_MOST_MARKED])
-    colours, size, dots = distinct_colours(7), 5 if len(leaves) < 300 else 3, []
+    colours, size, dots = distinct_colours(7), 6 if len(leaves) < 300 else 3.5, []
     rest = leaves[~leaves["leaf"].isin(numbers)]
     ax.plot(rest["axis_1"], rest["axis_2"], ".", color="#cccccc" if numbers else "#0072B2")
     for k, leaf in enumerate(numbers):
         own = leaves[leaves["leaf"] == leaf]
         look = {"color": colours[k % 7], "markersize": size, "markeredgecolor": INK, "markeredgewidth": 0.2}
-        dots += ax.plot(own["axis_1"], own["axis_2"], "os^Dv"[k % 5], **look)
+        dots += ax.plot(own["axis_1"], own["axis_2"], "os^DvPX<>*"[k % 10], **look)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel="Principal coordinate 1", ylabel="Principal coordinate 2")
     if numbers:

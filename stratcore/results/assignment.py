@@ -10,7 +10,7 @@ from stratcore.reports.forest_plots import percentiles
 from stratcore.results.forest.tables import NEAREST
 from stratcore.results.groups import renamed
 from stratcore.results.kind import KINDS, Kind, Output, kind_with_model
-from stratcore.results.schemas import GROUP, ID, LABEL, LEAF, MISSING, REASON, STRATUM
+from stratcore.results.schemas import GROUP, ID, ISSN, LABEL, LEAF, MISSING, REASON, STRATUM
 from stratcore.results.strata.objects import one_row_each
 from stratcore.store.provenance import as_an_input
 from stratcore.store.schema import FLAG, REAL, TEXT, WHOLE, Schema
@@ -35,6 +35,7 @@ ASSIGNMENTS = Schema(
     ("unseen", TEXT, "Its categories that no stored case had."),
     REASON,
     MISSING,
+    ISSN,
 )
 MONITORING = Schema(
     "monitoring",
@@ -120,9 +121,9 @@ def _landed(version: Version, placed: pd.DataFrame) -> tuple[list[str], Table]:
     table["among"] = groups["object"].agg(lambda own: in_a_row(list(own[:_MOST_NAMED]), len(own) - _MOST_NAMED))
     if "rules" in known:
         table["rule"] = table.index.astype("str").map(known["rules"])
-    fullest = table["count"].nlargest(_MOST_PLACES).sort_index()
+    fullest = table["count"].nlargest(_MOST_PLACES + (len(table) == _MOST_PLACES + 1)).sort_index()
     each = [f"{count:,} in {key} {place}" for place, count in fullest.items()]
-    each += [f"{rest:,} elsewhere" for rest in [len(rows) - fullest.sum()] if rest]
+    each += [f"{rest:,} in the {len(table) - len(fullest):,} others" for rest in [len(rows) - fullest.sum()] if rest]
     once = f", each at its {overall} over its groups" * (len(rows) < len(placed))
     shown = titled(table.reset_index(), key, ("count", "Placed"), "share", "rule", ("among", "Who"))
     return [f"{in_a_row(each).replace(' in ', ' landed in ', 1)}{once}."], Table(shown)
@@ -137,7 +138,8 @@ def _report(version: Version) -> Report:
     ordered = rows.sort_values(["stratum", "leaf", "score"], ascending=[True, True, False], kind="stable")
     nearest = "medoid", "Nearest case" if rows["leaf"].isna().all() else "The leaf's most typical case"
     listing = titled(ordered, "object", "stratum", "leaf", "group", "score", *monitored, nearest, "missing", "reason")
-    found = Search(listing, "", 15, "assignments.parquet", ("Stratum", "Leaf", "Group"), (), ordered[["id"]], ["id"])
+    keys = ["id", "issn"]
+    found = Search(listing, "", 15, "assignments.parquet", ("Stratum", "Leaf", "Group"), (), ordered[keys], keys)
     landed, table = _landed(version, placed)
     report = Report(
         "Monitoring" if len(samples) else "Assignment",

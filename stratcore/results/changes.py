@@ -92,7 +92,9 @@ def first_that_holds(conditions: dict[str, pd.Series]) -> np.ndarray:
 def movement_sentence(drift: pd.DataFrame) -> str:
     row = drift.iloc[0]
     counts = f"{int(row['moved']):,} moved, {int(row['arrived']):,} arrived and {int(row['left']):,} left"
-    return f"Since {version_name(int(row['previous_version']))}, {counts}: a drift of {row['drift']:.1%}."
+    return (
+        f"Since {version_name(int(row['previous_version']))}, {counts}: a drift of {row['drift']:.1%} of all objects."
+    )
 
 
 def causes_in_words(moves: pd.DataFrame) -> pd.Series:

@@ -118,24 +118,22 @@ def _beside_the_first(placed: pd.DataFrame) -> tuple[pd.Series, str]:
     words = moved.map(lambda count: f"{count:,} ({count / len(placed):.0%})")
     if not (others := moved.drop(first).sort_values(kind="stable")).any():
         return words, ""
-    most = f"{others.index[-1]} places {words[others.index[-1]]} otherwise"
-    if (same := others.index[others == 0]).empty and len(others) > 1:
-        return words, f"Beside {first}, {most}, and the closest, {others.index[0]}, {words[others.index[0]]}."
-    return (
-        words,
-        f"Beside {first}, {most}"
-        + f", while {differences.some_of(same)} agree{'s' * (len(same) == 1)} on all" * bool(len(same))
-        + ".",
-    )
+    most, least = (others.index[others == count] for count in (others.max(), others.min()))
+    said = f"The strata of {first} differ most from those of {differences.some_of(most)}, in {words[most[0]]}"
+    if not others.min():
+        return words, f"{said}, and not at all from those of {differences.some_of(least)}."
+    return words, said + f", and least from {differences.some_of(least)}, in {words[least[0]]}" * (
+        len(most) < len(others)
+    ) + "."
 
 
 def _on_coherence(gaps: pd.DataFrame, least: float) -> list[str]:
     if len(gaps) < 2 or gaps["low"].isna().all():  # format 1 has no errors
         return []
     tied = gaps.index[~gaps["is_clear"]]
-    closest = f"{tied[0]} lies" if len(tied) == 1 else f"{differences.some_of(tied)}, within noise of the least, lie"
+    others = f", with {differences.some_of(tied[1:])} within noise of it" * (len(tied) > 1)
     return [
-        f"{closest} closest to the single criteria, from a distance of {least:.3f}.",
+        f"The closest to the single criteria is {tied[0]}, at a distance of {least:.3f}{others}.",
         *differences.the_rest(gaps, ".3f"),
     ]
 

@@ -35,5 +35,5 @@ def the_rest(table: pd.DataFrame, form: str, unit: str = "") -> list[str]:
     by = f"{nearest['gap']:{form}}{unit} (95% interval {nearest['low']:{form}} to {nearest['high']:{form}})"
     if len(behind) == 1:
         return [f"{nearest.name} is clearly behind, by {by}."]
-    last = f"{behind.index[-1]} by {behind['gap'].iloc[-1]:{form}}"
-    return [f"{len(behind)} are clearly behind, from {nearest.name} by {by} to {last}."]
+    last = f"the farthest {behind.index[-1]}, by {behind['gap'].iloc[-1]:{form}}{unit}"
+    return [f"{len(behind)} are clearly behind. The nearest of them is {nearest.name}, by {by}, and {last}."]

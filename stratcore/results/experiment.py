@@ -82,16 +82,18 @@ def _report(version: Version) -> Report:
     accuracy, gaps = version.table("accuracy"), behind_the_best(version.table("draws"))
     means, settings = _by_method(accuracy), len(accuracy.drop_duplicates(["varied", "step"]))
     tied, best = gaps.index[~gaps["is_clear"]], means["Mean accuracy"][gaps.index[0]]
-    right = f"{best:.1%} of objects in their true stratum"
+    right = f"{best:.1%} of objects in their true stratum on average"
     finding = [f"Over {settings} settings, {tied[0]} was the most accurate: it put {right}."]
     if len(gaps) == 1:
         finding = [f"Over {settings} settings, {tied[0]} put {right}."]
     if len(tied) > 1:
         finding = [
             f"Over {settings} settings, no one method was clearly the most accurate.",
-            f"{differences.some_of(tied)} are within noise of the highest mean, {right}.",
+            f"{differences.some_of(tied)} are within noise of the leader, which put {right}.",
         ]
     shown = means.apply(fixed, form=".1%").assign(**{"Points behind, 95% interval": differences.as_text(gaps, ".1f")})
+    leading = accuracy["accuracy"] == accuracy.groupby(["varied", "step"])["accuracy"].transform("max")
+    shown["Settings that it led or tied"] = leading.groupby(accuracy["method"]).sum()
     return Report(
         "Experiment",
         finding + differences.the_rest(gaps, ".1f", " points"),

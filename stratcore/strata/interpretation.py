@@ -157,10 +157,12 @@ def edge_values(model: StrataModel, normalized: Floats, weights: Floats, shortfa
     An amount cannot be negative. Also marks the values that are better than any object's.
     """
     needed, side = values_needed(model, normalized, weights, shortfall), better_side(model, weights)
-    known, sizes = model.scaling.reference, np.floor(np.log10(np.abs(np.where(needed, needed, 1))))
+    known = model.scaling.reference
+    low, high = known.min(axis=1, keepdims=True), known.max(axis=1, keepdims=True)
+    finest = np.minimum(np.abs(needed), high - low)  # close values need more digits than their size suggests
+    sizes = np.floor(np.log10(np.where(finest, finest, 1)))
     decimals = np.where((known == known.round()).all(axis=1)[:, None], 0, np.maximum(_DIGITS - 1 - sizes, 0))
     rounded = side * np.ceil(side * needed * 10**decimals - 1e-9) / 10**decimals + 0.0
-    low, high = known.min(axis=1, keepdims=True), known.max(axis=1, keepdims=True)
     return np.where((low >= 0) & (needed < 0), np.nan, rounded), np.where(side > 0, needed > high, needed < low)
 
 

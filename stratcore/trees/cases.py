@@ -29,6 +29,7 @@ Coordinates: TypeAlias = pd.DataFrame | Sequence[str]
 """A frame by ID, or the names of the predictors' columns."""
 _SAMPLED_FOR_DIMENSIONS = 200
 FEW_BLOCKS = 8  # fewer, split evenly, cannot reach p = 0.05
+_MOST_NAMED = 8
 _FEWEST_CASES = 3  # two on one side of a fold, and one held out
 
 
@@ -45,15 +46,20 @@ class Predictors:
     places: list[pd.Series] = field(default_factory=list)
     """The coordinates."""
 
+    @cached_property
+    def columns(self) -> list[pd.Series]:
+        return [column for _, column in self.frame.items()]
+
     @classmethod
     def of(cls, frame: pd.DataFrame, coordinates: Coordinates = (), **roles: PerCase) -> "Predictors":
         found = {role: _per_case(given, role, frame) for role, given in roles.items() if given is not None}
         axes = [column for _, column in coordinates.items()] if isinstance(coordinates, pd.DataFrame) else coordinates
         axes = [axes] if isinstance(axes, str) else axes
         places = [_per_case(axis, "coordinates", frame) for axis in axes]
-        frame = frame.drop(columns=[name for name in [*roles.values(), *axes] if isinstance(name, str)])
-        for j, (_, column) in enumerate(frame.items()):
-            if column.dtype in ("str", object) and mostly_dates(column):
+        named = [name for name in [*roles.values(), *axes] if isinstance(name, str)]
+        frame = frame.drop(columns=named) if named else frame.copy(deep=False)
+        for j in [j for j, kind in enumerate(frame.dtypes) if kind.kind == "O" and kind in ("str", object)]:
+            if mostly_dates(column := frame.iloc[:, j]):
                 frame.isetitem(j, dated(as_text(column)))
             elif column.dtype == "str":
                 frame.isetitem(j, less_codes(column))
@@ -82,9 +88,7 @@ def predictor_rules(predictors: Predictors, responded: pd.Index | None = None) -
         return Cells(rows, [str(column.name) for column in columns], table)
 
     weights = [column for role, column in predictors.roles.items() if role == "weights"]
-    numbers = (
-        [column for _, column in predictors.frame.items() if column.dtype.kind == "f"] + weights + predictors.places
-    )
+    numbers = [column for column in predictors.columns if column.dtype.kind == "f"] + weights + predictors.places
     needed = [*predictors.roles.values(), *predictors.places]
     return [
         *id_rules(rows),
@@ -246,10 +250,15 @@ def select_cases(dissimilarity: Dissimilarity, predictors: Predictors) -> Cases:
     if response and (len(at) < len(dissimilarity) or own is not None):
         dissimilarity, at = measured_among(dissimilarity, response, at, own), np.arange(len(at))
 
-    columns = [column for _, column in predictors.frame.iloc[chosen].items()]
+    are_all = np.array_equal(chosen, np.arange(len(predictors.frame)))
+    columns = predictors.columns if are_all else [column.iloc[chosen] for column in predictors.columns]
     if labels := [column.name for column in columns if identifies_rows(column)]:
         notes.append(f"Not used as predictors, being different in every row: {listed(labels)}.")
     design = Design([column for column in columns if column.name not in labels], len(at))
+    if gaps := [f"{name} is missing for {counted(count, 'case')}" for name, count in design.gaps.items()]:
+        notes.append(
+            f"Cases with gaps were kept: {'; '.join(gaps[:_MOST_NAMED])}{'; and more' * (len(gaps) > _MOST_NAMED)}."
+        )
     cases = Cases(dissimilarity, at, predictors, chosen, design, weights, responded, dissimilarity.notes + notes)
     cases.notes += filter(None, [cases.few_blocks()])
     return cases

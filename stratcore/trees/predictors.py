@@ -7,15 +7,17 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats, Ints
+from stratcore.compute import Floats, Ints, in_threads
 from stratcore.dates import EPOCH, as_dates, as_days
 from stratcore.errors import CellError, InputError, listed
 from stratcore.frames import MISSING_CODES, as_numbers, as_text, category_name, check_unique
+from stratcore.kernels import kernel
 from stratcore.rules import Cells, Rows, enforce
 from stratcore.trees.routes import DATE
 
 MOST_LEVELS = 500
 MISSING = "(missing)"
+_THREADED_CASES = 5_000
 _POSITION_BITS = 26
 POSITION = (1 << _POSITION_BITS) - 1
 """Masks a key down to its case's position."""
@@ -31,12 +33,12 @@ class Predictor:
     @classmethod
     def of(cls, column: pd.Series) -> "Predictor":
         name = str(column.name)
-        if pd.api.types.is_datetime64_any_dtype(column):
+        if pd.api.types.is_numeric_dtype(column.dtype) and column.dtype.kind != "b":
+            return cls(name, "numeric", [])
+        if column.dtype.kind == "M":
             return cls(name, "date", [])
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
             return cls(name, "ordered", list(map(category_name, column.cat.categories)))
-        if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
-            return cls(name, "numeric", [])
         counts = as_text(column).fillna(MISSING).value_counts()
         if len(counts) > MOST_LEVELS:
             raise InputError(
@@ -95,10 +97,10 @@ def dated(cells: pd.Series) -> pd.Series:
 
 def identifies_rows(column: pd.Series) -> bool:
     """Text that never repeats explains nothing but the cases themselves."""
-    if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+    if pd.api.types.is_numeric_dtype(kind := column.dtype) or kind.kind == "M" or isinstance(kind, pd.CategoricalDtype):
         return False
     present = column.dropna()
-    return not pd.api.types.is_datetime64_any_dtype(column) and len(present) > 2 and present.is_unique
+    return len(present) > 2 and present.is_unique
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,26 @@ class Columns:
         return np.empty(self.ranks.shape), np.zeros((len(self.levels), most, most))
 
 
+@kernel
+def _count_steps(ordered: Floats, order: Ints, out: Ints) -> None:
+    rank = 1
+    for k in range(len(order)):
+        rank += k > 0 and ordered[k] != ordered[k - 1] and not np.isnan(ordered[k - 1])
+        out[order[k]] = rank
+
+
+def _ranks(values: Floats) -> Ints:
+    """Within each row, from 1 and without gaps. Missing values share the last."""
+    out = np.empty(values.shape, np.int64)
+
+    def rank(j: int) -> None:
+        order = values[j].argsort()
+        _count_steps(values[j][order], order, out[j])
+
+    in_threads(rank, range(len(values)), values.shape[1] > _THREADED_CASES)
+    return out
+
+
 class Design:
     """All predictors of all cases."""
 
@@ -146,21 +168,26 @@ class Design:
         self.values = np.array(list(map(Predictor.encode, self.predictors, given)))
 
         self.widths = np.array([predictor.width for predictor in self.predictors], np.int64)
-        ranks, owners, unordered = [], [], []
-        for j, (predictor, values) in enumerate(zip(self.predictors, self.values, strict=True)):
-            if predictor.kind == "unordered":
-                unordered.append(j)
-                continue
-            rank, missing = np.unique(values, return_inverse=True)[1] + 1, np.isnan(values)
-            # Missing values sort last; a second candidate with them first lets them go either way.
-            for variant in [rank, np.where(missing, 0, rank)][: 1 + missing.any()]:
-                ranks.append(variant)
-                owners.append(j)
+        ordered, unordered = np.flatnonzero(self.widths <= 0), np.flatnonzero(self.widths > 0).tolist()
+        values = self.values.reshape(-1, n_cases)[ordered]
+        ranks, missing = _ranks(values), np.isnan(values)
+        # Missing values sort last; a second candidate with them first lets them go either way.
+        rows = np.repeat(np.arange(len(ordered)), 1 + missing.any(axis=1))
+        if len(rows) > len(ordered):
+            ranks = np.where(missing[rows] & (np.diff(rows, prepend=-1) == 0)[:, None], 0, ranks[rows])
+        owners = ordered[rows].tolist()
         self.owners = np.array(owners + unordered, np.int64)
         """The predictor of each candidate, ordered ones first."""
         level_starts = np.cumsum([0, *(len(self.predictors[j].levels) for j in unordered)])
         levels = self.values[unordered].astype(np.int16)
-        self.columns = Columns(np.array(ranks, np.int64).reshape(-1, n_cases), levels, level_starts)
+        self.columns = Columns(ranks, levels, level_starts)
+
+    @property
+    def gaps(self) -> dict[str, int]:
+        """How many cases lack each predictor that any lack."""
+        counts = np.isnan(self.values).sum(axis=-1)
+        own = [j for j, predictor in enumerate(self.predictors) if counts[j] or MISSING in predictor.levels]
+        return {self.predictors[j].name: int(self.known(j).isna().sum()) for j in own}
 
     def known(self, j: int) -> pd.Series:
         """A predictor's numbers, or its categories' codes as whole numbers, with gaps where it is missing."""

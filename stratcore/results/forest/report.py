@@ -14,14 +14,16 @@ from stratcore.results.fitted import design_in_words, measure_in_words
 from stratcore.store.versions import Version
 from stratcore.trees.options import ForestOptions
 
+_NEAR_TIE, _MOST_NAMED = 0.9, 3
+
 
 def _steepest(turnover: pd.DataFrame, name: str) -> str:
     """Where along a predictor the predicted response changes most."""
     own = turnover[turnover["predictor"] == name]
     if own["value"].isna().all():
-        return (
-            f"{own['level'][own['turnover'].idxmax()]} differs most from the other categories" if len(own) > 2 else ""
-        )
+        most = list(own["level"][own["turnover"] >= _NEAR_TIE * own["turnover"].max()])
+        is_apart = len(most) < min(len(own), _MOST_NAMED + 1) and len(own) > 2
+        return f"{in_a_row(most)} differ{'s' * (len(most) == 1)} most from the other categories" * is_apart
     if len(own) < 2:
         return ""
     at = int(np.argmax(np.diff(own["turnover"]) / np.maximum(np.diff(own["value"]), 1e-300)))

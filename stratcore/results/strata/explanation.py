@@ -97,12 +97,12 @@ def _history(history: pd.DataFrame) -> list[Block]:
     return [said, Table(pd.concat([table, values], axis=1))]
 
 
-def _section(case: Case, at: int) -> Section:
+def _section(case: Case, at: int, missing: str) -> Section:
     place, name = case.places.iloc[at], case.places["group"].fillna("").iloc[at]
     values, edges, neighbours, history = (
         own[own["group"].fillna("") == name] for own in (case.values, case.edges, case.neighbours, case.history)
     )
-    blocks = _place(place, remarks(case.places).iloc[at], edges)
+    blocks = _place(place, remarks(case.places, missing).iloc[at], edges)
     if len(values):
         near = neighbours.assign(object=names_of(neighbours), score=fixed(neighbours["score"], ".4f"))
         table = titled(near, "rank", ("object", "It and its neighbours"), "stratum", "score")
@@ -142,7 +142,8 @@ class Explanation:
                 f"It is not in the input of {version_name(asked.number)}. This is the last version that has it."
             ]
         finding += ["This version was held for review."] * stored["held"]
-        self._sections, self._created = [_section(case, at) for at in range(len(case.places))], stored["created"][:10]
+        missing, self._created = stored["options"].get("missing", "unplaced"), stored["created"][:10]
+        self._sections = [_section(case, at, missing) for at in range(len(case.places))]
         self._report = Report(f"{names_of(rows).iloc[0]}{where}", finding, [], list, method_in_words(version))
 
     def __repr__(self) -> str:

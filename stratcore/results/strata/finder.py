@@ -7,6 +7,7 @@ from stratcore.reports.blocks import Field, Grid, Line, Listed, Neighbours, Sear
 from stratcore.reports.searchable import rows_on_a_page
 from stratcore.results.changes import causes_in_words
 from stratcore.results.groups import renamed
+from stratcore.results.schemas import DRIFT
 from stratcore.results.strata.findings import remarks
 from stratcore.results.strata.inputs import ingested_criteria, stored_models
 from stratcore.results.strata.movement import CHANGES
@@ -16,10 +17,12 @@ from stratcore.store.versions import Version
 from stratcore.strata.criteria import Criteria
 from stratcore.strata.interpretation import better_side, edge_values, normalized_and_weights
 from stratcore.strata.model import StrataModel
+from stratcore.strata.options import StrataOptions
 
 _MOST_VALUES = 400_000  # objects times criteria, so that every object has room before every criterion has
 _FEWEST_CRITERIA, _MOST_CRITERIA = 3, 40
 _PARTS = "median", "weight", "adds", "more", "less", "keeps"
+_GOAL = "above", "bar", "boundary"
 
 
 def _decimals(rows: pd.DataFrame) -> int:
@@ -30,10 +33,11 @@ def _decimals(rows: pd.DataFrame) -> int:
 def _anatomy(
     model: StrataModel, values: np.ndarray, scores: np.ndarray, previous: np.ndarray, decimals: int
 ) -> dict[str, np.ndarray]:
-    """The `_PARTS`, with a row for each criterion, and the stratum `above` with the score that is its `bar`."""
+    """The `_PARTS`, with a row for each criterion, and the `_GOAL`: the stratum above and the score that it takes."""
     strata, none = model.strata(scores, previous), np.full((1, len(scores)), np.nan)
     bars = np.vstack([none, model.boundaries[:, None] + model.handicaps(previous), none])
     upper, lower = (bars[at, np.arange(len(scores))] for at in (strata - 1, strata))
+    boundary = np.append(np.nan, model.boundaries)[strata - 1]
     normalized, weights = normalized_and_weights(model, values)
     (lifts, beyond), side = edge_values(model, normalized, weights, upper - scores), better_side(model, weights)
     return {
@@ -45,6 +49,7 @@ def _anatomy(
         "keeps": edge_values(model, normalized, weights, lower - scores)[0],
         "above": np.where(strata > 1, strata - 1, np.nan),
         "bar": np.ceil(upper * 10.0**decimals - 1e-6) / 10.0**decimals,
+        "boundary": np.where(boundary != upper, boundary, np.nan).round(decimals),
     }
 
 
@@ -56,7 +61,7 @@ def _numbers(version: Version, criteria: Criteria, rows: pd.DataFrame) -> tuple[
     room = np.clip(_MOST_VALUES // len(rows), _FEWEST_CRITERIA, _MOST_CRITERIA)
     shown = np.sort(np.argsort(-sum(weights, np.zeros(len(criteria.names))), kind="stable")[:room]).tolist()
     found: dict[str, np.ndarray] = {part: np.full((len(shown), len(rows)), np.nan) for part in _PARTS}
-    found |= {part: np.full(len(rows), np.nan) for part in ("above", "bar")}
+    found |= {part: np.full(len(rows), np.nan) for part in _GOAL}
     scores, places = rows["score"].to_numpy(), np.full(len(criteria), -1)
     places[rows.index] = np.where(np.isnan(scores), -1, np.arange(len(rows)))
     for group, model in models.items():
@@ -66,7 +71,7 @@ def _numbers(version: Version, criteria: Criteria, rows: pd.DataFrame) -> tuple[
         ).items():
             found[part][..., places[own]] = values[shown] if part in _PARTS else values
     columns = {f"{part} {j}": found[part][at] for part in _PARTS for at, j in enumerate(shown)}
-    return pd.DataFrame(columns | {"above": found["above"], "bar": found["bar"]}, rows.index), shown
+    return pd.DataFrame(columns | {part: found[part] for part in _GOAL}, rows.index), shown
 
 
 def _moves(version: Version, rows: pd.DataFrame, short: dict[str, str]) -> pd.Series:
@@ -106,12 +111,13 @@ def _opens(
             ["Stratum ", field("above"), " takes a score of ", field("bar"), ". Any one of these would lift it there:"],
             lifts,
         ),
+        ["The boundary itself is at ", field("boundary"), ". The margin favours the stratum that it had last time."],
         ["No one value that any object has would lift it to stratum ", field("out of reach"), "."],
         Grid(["Criterion", "Value", "Median", "Weight", "Adds", "Stays until"], values),
         [
-            "A value past the last column would alone cost it stratum ",
+            "It keeps stratum ",
             field("at risk"),
-            ". Where that is blank, none would.",
+            " until one value passes the last column. Where that is blank, no value of that criterion would move it.",
         ],
         ["It got this stratum in ", field("draws"), "% of the bootstrap draws."],
         Neighbours(
@@ -122,7 +128,7 @@ def _opens(
     ]
 
 
-def finder(version: Version, strata: pd.DataFrame, short: dict[str, str], overall: str) -> Search:
+def finder(version: Version, strata: pd.DataFrame, short: dict[str, str], options: StrataOptions) -> Search:
     """`strata` has the groups' `short` names."""
     order = strata[["stratum", "rank"]].fillna(len(strata)).to_numpy(int) @ [len(strata) + 1, 1]
     rows = strata.iloc[np.argsort(order, kind="stable")[: rows_on_a_page(len(strata))]]
@@ -131,20 +137,18 @@ def finder(version: Version, strata: pd.DataFrame, short: dict[str, str], overal
     more, shown = _numbers(version, criteria, rows)
     values = ingested.frame("input", [criteria.names[j] for j in shown]).iloc[rows.index]
     # No value outweighs an override.
-    more.loc[rows["decided_by"] == "override", more.filter(regex="^(more|less|keeps|above)").columns] = np.nan
+    more.loc[rows["decided_by"] == "override", more.filter(regex="^(more|less|keeps|above|boundary)").columns] = np.nan
     more[[f"value {j}" for j in shown]] = values.to_numpy(float)
     for j in shown:  # a gap must not hide the line on what would fill it
         gaps = more[f"value {j}"].isna() & more[[f"more {j}", f"less {j}"]].notna().any(axis=1)
         more[f"gap {j}"] = pd.Series("missing", more.index, "str").where(gaps)
     lifting = more.filter(regex="^(more|less) ").notna().any(axis=1) | more.filter(like="weight").isna().all(axis=1)
-    listed = (
-        one_row_each(strata, overall).query("groups > 1").set_index("id") if short else strata.head(0).set_index("id")
-    )
+    listed = (one_row_each(strata, options.overall).query("groups > 1") if short else strata.head(0)).set_index("id")
     more = more.assign(
         **rows[["name", "id", "stratum", "rank", "group", "issn"]],
         score=rows["score"].round(_decimals(rows)),
         among=rows["group"].fillna("").map(strata["group"][strata["rank"].notna()].fillna("").value_counts()),
-        remark=remarks(rows),
+        remark=remarks(rows, options.missing),
         overall=rows["id"].map(listed["stratum"]),
         everywhere=rows["id"].map(in_each_group(strata)) if len(listed) else None,
         move=_moves(version, rows, short),
@@ -156,6 +160,7 @@ def finder(version: Version, strata: pd.DataFrame, short: dict[str, str], overal
     rows = rows.assign(id=rows["id"].where(rows["label"].notna()), score=more["score"])
     columns = "name", "stratum", "group", "rank", "score", "quartile", "probability", ("id", "ID")
     caption = "Search by title, ID or ISSN, and open a name to see why it stands there."
+    caption += " One that is no longer in the input is under What moved." * bool(DRIFT.read(version)["left"].any())
     if len(shown) < len(criteria.names):
         caption += (
             f" Only the {len(shown)} weightiest criteria are shown; stratcore explain has all {len(criteria.names)}."
@@ -168,7 +173,7 @@ def finder(version: Version, strata: pd.DataFrame, short: dict[str, str], overal
         minor=("Score", "Quartile", "Probability", "ID"),
         unlisted=more,
         also_found_by=["issn"],
-        opens=_opens(criteria.names, shown, overall, bool(short)),
+        opens=_opens(criteria.names, shown, options.overall, bool(short)),
         exact=["Score"],
         total=len(strata),
     )

@@ -32,14 +32,17 @@ def pillars_in_words(weights: pd.DataFrame) -> list[str]:
     return [f"The pillars weigh {in_a_row(spans)}."] if spans else []
 
 
-def remarks(strata: pd.DataFrame) -> pd.Series:
+def remarks(strata: pd.DataFrame, missing: str) -> pd.Series:
     """For each row, what its stratum does not tell: why it has none, what it lacks, and what set it."""
     by_score = (" Its score alone gives stratum " + strata["computed_stratum"].astype("str") + ".").fillna("")
+    reasons = strata["reason"].where(strata["decided_by"].isna()).str.removesuffix(".")
+    lacking = "Given the worst value for its missing " if missing == "worst" else "Placed without "
+    override = strata["stratum"].isna().map({True: "Excluded by an override: ", False: "Override: "}).astype("str")
     parts = [
-        "Not placed: " + strata["reason"].where(strata["decided_by"].isna()).str.removesuffix(".") + ". ",
-        "Placed without " + strata["missing"].where(strata["stratum"].notna()) + ". ",
+        ("Not placed: " + reasons + ". ").str.replace("^Not placed: excluded", "Excluded", regex=True),
+        lacking + strata["missing"].where(strata["stratum"].notna()) + ". ",
         ("The margin puts it here." + by_score).where(strata["decided_by"] == "margin"),
-        "Override: " + strata["override_reason"].str.removesuffix(".") + "." + by_score,
+        override + strata["override_reason"].str.removesuffix(".") + "." + by_score,
     ]
     first, *others = (part.astype("str").fillna("") for part in parts)
     return first.str.cat(others).str.strip().replace("", np.nan)
@@ -55,9 +58,7 @@ def rules_in_words(strata: pd.DataFrame, overrides: pd.DataFrame) -> list[str]:
     placed, excluded = np.bincount(ids, strata["stratum"].notna())[ids] > 0, np.bincount(ids, ~gone)[ids] == 0
     counts = {
         "The margin changes the stratum of {}.": objects(strata["decided_by"] == "margin"),
-        "Though some value is missing, {} got a stratum.": objects(
-            strata["missing"].notna() & strata["stratum"].notna()
-        ),
+        "{} got a stratum despite a missing value.": objects(strata["missing"].notna() & strata["stratum"].notna()),
         "The job leaves out {}.": objects(excluded),
         "{} could not be placed.": objects(~placed & ~excluded),
     }
@@ -92,8 +93,9 @@ def _evidence(layers: pd.DataFrame) -> str:
         objects += f" (in the {len(tested)} of {len(layers)} groups that allow a test)"
     if not tested["held_out"].all():
         return f"even the best-fitting layers leave no clear gap among the {objects} tested"
-    ratio = _times(tested["log_ratio"].sum())
-    compared = f"{ratio} times as likely under layers as under a continuum"
+    if (log_ratio := tested["log_ratio"].sum()) < 0:
+        return f"{objects}, each held out in turn, are likelier under a continuum than under layers"
+    compared = f"{_times(log_ratio)} times as likely under layers as under a continuum"
     return f"{objects}, each held out in turn, are {compared}, where {NEEDED_RATIO:g} is enough"
 
 

@@ -10,7 +10,7 @@ from stratcore.reports.blocks import Block, Search, Table, fixed, names_of, titl
 from stratcore.results.changes import causes_in_words, drift_row, first_that_holds, moves_and_causes
 from stratcore.results.groups import later_names, lined_up, renamed
 from stratcore.results.kind import Tables
-from stratcore.results.schemas import CRITERION, DRIFT, GROUP, ID, LABEL
+from stratcore.results.schemas import CRITERION, DRIFT, GROUP, ID, ISSN, LABEL
 from stratcore.results.strata.inputs import ingested_criteria, stored_models
 from stratcore.results.strata.objects import one_row_each
 from stratcore.results.strata.tables import STRATA, WEIGHTS
@@ -43,6 +43,7 @@ CHANGES = Schema(
     ("by_refit", WHOLE, "The rest of the move by score, due to the new scaling, weights and boundaries."),
     ("cause", TEXT, f"{_CAUSES} Null if the previous model cannot place the new values."),
     _WHY_NOT,
+    ISSN,
 )
 OBJECT_CHANGES = Schema(
     "object_changes",
@@ -50,6 +51,7 @@ OBJECT_CHANGES = Schema(
     *_MOVE,
     ("cause", TEXT, "As in `changes`, for the group that decided; or `groups`, if it joined or left that one."),
     _WHY_NOT,
+    ISSN,
 )
 WEIGHT_CHANGES = Schema(
     "weight_changes",
@@ -91,8 +93,8 @@ def _paired(before: pd.DataFrame, now: pd.DataFrame, keys: list[str]) -> pd.Data
     was, is_now = both["previous_stratum"], both["stratum"]
     directions = {"arrived": was.isna(), "left": is_now.isna(), "rose": is_now < was, "fell": is_now > was}
     reason = both["reason"].fillna(both["previous_reason"]).fillna(_ABSENT).where(was.isna() | is_now.isna())
-    label = both["label"].fillna(both["previous_label"])
-    return both.assign(label=label, change=first_that_holds(directions), reason=reason)
+    names = {key: both[key].fillna(both[f"previous_{key}"]) for key in ("label", "issn")}
+    return both.assign(**names, change=first_that_holds(directions), reason=reason)
 
 
 def _with_causes(both: pd.DataFrame, old: Version, new: Version) -> pd.DataFrame:
@@ -129,7 +131,7 @@ def _on_the_list(before: pd.DataFrame, now: pd.DataFrame, changes: pd.DataFrame)
 
 
 def changes(old: Version, new: Version) -> Tables:
-    columns = ["group", "id", "label", "stratum", "score", "computed_stratum", "decided_by", "reason"]
+    columns = ["group", "id", "label", "issn", "stratum", "score", "computed_stratum", "decided_by", "reason"]
     before, now = lined_up(old, new, STRATA, columns)
     both = _paired(before, now.reset_index(names="position"), ["group", "id"])
     moves = _with_causes(both, old, new)
@@ -167,18 +169,19 @@ def in_words(tables: Tables) -> list[Block]:
     rose, fell = (listed["id"][listed["change"] == change].nunique() for change in ("rose", "fell"))
     distance = "".join(f" The Kemeny-Snell distance is {value:.4f}." for value in drift["distance"].dropna())
     where = " on the list, which has each object once" * (bool(short) and listed is not moves)
+    anywhere = " That counts a move in any of an object's groups." * bool(where)
     shifts = weights.sort_values("shift", key=abs, ascending=False, kind="stable")
     shifts = shifts.assign(before=fixed(shifts["previous_weight"]), now=fixed(shifts["weight"]))
     moves = largest_first(moves.assign(object=names_of(moves), cause=causes_in_words(moves)))
     table = titled(moves, "object", "change", ("previous_stratum", "From"), ("stratum", "To"), "cause", "group")
     caption = "Each move within a group, the largest first." if short else "The largest moves come first."
-    filters = "Change", "Cause", "Group", "From", "To"
+    filters, keys = ("Change", "Cause", "Group", "From", "To"), ["id", "issn"]
     since, *causes = moves_and_causes(drift, listed)
     return [
-        since,
+        f"{since}{anywhere}",
         f"{counted(rose, 'object')} rose and {fell:,} fell{where}.{distance}",
         *causes,
-        Search(table, caption, 20, "changes.parquet", filters, ("Change",), moves[["id"]], ["id"]),
+        Search(table, caption, 20, "changes.parquet", filters, ("Change",), moves[keys], keys),
         Table(
             titled(shifts[~(shifts["shift"].abs() < _VISIBLE_SHIFT)], "criterion", "before", "now", "group"),
             "Weights that changed.",

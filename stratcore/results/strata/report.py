@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from stratcore.reports.blocks import (
     in_a_row,
     names_of,
     number,
+    number_among,
     precise,
     titled,
 )
@@ -36,8 +38,8 @@ from stratcore.tables.group_names import shortened
 
 _GROUPS_DRAWN, _GROUPS_DESCRIBED = 60, 200
 _PROFILE = (
-    "In the input's units, each stratum's median and range. Under a boundary stands a typical object that only just "
-    "reaches the better stratum; other mixes of values reach it too."
+    "In the input's units, the median and range of the objects whose scores fall in each stratum. Under a boundary "
+    "stands a typical object that only just reaches the better stratum; other mixes of values reach it too."
 )
 
 
@@ -142,18 +144,22 @@ def _profile(weights: pd.DataFrame, boundaries: pd.DataFrame, profiles: pd.DataF
     ]
     if weights["weight"].notna().any():
         columns["Weight"] = [f"{own.weight:.1%}" for own in criteria] + ["", ""]
+    by_criterion = profiles.groupby("criterion")
+    spreads = by_criterion["maximum"].max() - by_criterion["minimum"].min()
+
+    def shown(own: Any, *parts: str) -> list[str]:
+        return [number_among(getattr(own, part), spreads[own.criterion]) for part in parts]
+
     for edge in boundaries.itertuples():
         rows = [cells.get((edge.stratum, own.criterion)) for own in criteria]
-        spans = [
-            f"{number(own.median)} ({number(own.minimum)} to {number(own.maximum)})" if own else "" for own in rows
-        ]
+        spans = ["{} ({} to {})".format(*shown(own, "median", "minimum", "maximum")) if own else "" for own in rows]
         columns[f"Stratum {edge.stratum}"] = [
             *spans,
             "",
             number(edge.size if pd.isna(edge.computed_size) else int(edge.computed_size)),
         ]
         if pd.notna(edge.lower_boundary):
-            typical = [number(own.boundary) if own else "" for own in rows]
+            typical = [shown(own, "boundary")[0] if own else "" for own in rows]
             columns[f"Boundary {edge.stratum} to {edge.stratum + 1}"] = [*typical, precise(edge.lower_boundary), ""]
     return Table(pd.DataFrame(columns, dtype=object), most=len(criteria) + 2)
 
@@ -221,5 +227,5 @@ def strata_report(version: Version) -> Report:
         excluded=left_out,
         context=rules_in_words(stored.strata, stored.overrides) + context + scrutiny.rival_weights(stored),
         warnings=worth * is_warning,
-        first=lambda: [("Find an object", [finder(version, stored.strata, short, stored.options.overall)])],
+        first=lambda: [("Find an object", [finder(version, stored.strata, short, stored.options)])],
     )

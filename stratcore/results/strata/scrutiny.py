@@ -56,10 +56,9 @@ def _proof(fits: pd.DataFrame) -> list[str]:
 
 
 def _examples(stored: Stored) -> list[Block]:
-    examples, grades = (
-        renamed(tables.EXAMPLES.read(stored.version), stored.short),
-        dict(enumerate(stored.options.grades, start=1)),
-    )
+    examples = renamed(tables.EXAMPLES.read(stored.version), stored.short)
+    # A grade may be a number, and its best the highest.
+    grades = {k: f"{grade} (stratum {k})" for k, grade in enumerate(stored.options.grades, start=1)}
     if examples.empty:
         return []
     counts = tables.CONFUSION.read(stored.version).pivot_table("examples", "grade", "stratum", aggfunc="sum")

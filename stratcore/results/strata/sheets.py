@@ -84,7 +84,8 @@ def strata_sheets(version: Version, changes: Tables) -> list[Sheet]:
     strata = _with_previous(strata, changes[CHANGES], ["group", "id"], changes)
     overruled = strata["decided_by"].notna().any()
     strata = renamed(strata, short).assign(
-        note=remarks(strata), computed=strata["computed_stratum"] if overruled else None
+        note=remarks(strata, version.manifest["options"].get("missing", "unplaced")),
+        computed=strata["computed_stratum"] if overruled else None,
     )
     if not short:
         listed = Sheet("List", _ranked(strata.iloc[deciding_rows(strata, "best")[0]], values, ("issn", "ISSN")))

@@ -104,14 +104,18 @@ class Leaves:
         return Table(titled(table, "leaf", ("size", "Cases"), "rule", ("marks", "Marked by")))
 
     def _tied_on_the_way(self, node: int) -> list[str]:
-        by_node, rivals, found = self.nodes.set_index("node"), self.ties.groupby("node")["predictor"], []
+        by_node, rivals, found = self.nodes.set_index("node"), self.ties.groupby("node")["condition"], []
         while pd.notna(node := by_node.at[node, "parent"]):
             if node in rivals.groups:
-                found.append(f"{' or '.join(rivals.get_group(node))} in place of {by_node.at[node, 'predictor']}")
-        return [f"Its rule would do as well with {'; or '.join(dict.fromkeys(found[::-1]))}."] if found else []
+                made, others = by_node.at[node + 1, "condition"], " or ".join(rivals.get_group(node))
+                found.append(f"The split at {made} would do as well with {others}.")
+        return [" ".join(found[::-1])] * bool(found)
 
     def _what_marks(self, marks: pd.DataFrame) -> Table:
-        what = {"abundances": "Species", "states": "State"}.get(self.kind or "", "Variable")
+        what = {
+            "abundances": "Taxon" if self.version.manifest["options"].get("rank") else "Species",
+            "states": "State",
+        }.get(self.kind or "", "Variable")
         marks = marks.assign(indval=fixed(marks["indval"], ".2f").replace("", None))
         return Table(titled(marks, ("variable", what), "here", "elsewhere", ("indval", "IndVal")))
 

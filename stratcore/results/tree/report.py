@@ -199,7 +199,7 @@ def tree_report(version: Version) -> Report:
         context += _beside_a_forest(version, chosen, count)
     unplaced = leaves.cases.dropna(subset="reason")
     context += [f"{counted(len(unplaced), 'case')} took no part, for the reasons below."] * bool(len(unplaced))
-    caption = "Follow the conditions from the left."
+    caption = "Follow the conditions from the left." if len(nodes) > 1 else "All the cases, as one leaf."
     caption += " Predictors in italics would make the next fork as well." * bool(len(leaves.ties))
     if len(leaves.table) > MOST_LEAVES_DRAWN:
         caption += f" The {MOST_LEAVES_DRAWN} main branches are drawn, and the table has every leaf."

@@ -38,10 +38,16 @@ class Tree(Predicting):
         self.grown, self._validation, self._tests, self.baselines = grown, validation, list(tests), baselines
         self.grower, self.cases, self.options = grown.grower, grown.grower.cases, grown.grower.options
         self.notes = grown.notes + [note for test in tests for note in test.notes]
-        self._chosen = pruning.chosen_row(validation.curve if validation else grown.path, self.grower.options)
-        kept = pruning.collapse_penalties(grown.unpruned) > grown.path["penalty"][self._chosen]
-        self.model = grown.unpruned.keeping(kept)
+        self.model = grown.unpruned
+        if self.options.prune != "none" or self.options.leaves:
+            self.model = self.model.keeping(
+                pruning.collapse_penalties(self.model) > grown.path["penalty"][self._chosen]
+            )
         self.leaf_nodes = self.model.route(self.grower.design.values)
+
+    @cached_property
+    def _chosen(self) -> int:
+        return pruning.chosen_row(self._validation.curve if self._validation else self.grown.path, self.grower.options)
 
     @property
     def validation(self) -> Validation:
