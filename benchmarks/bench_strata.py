@@ -1,9 +1,8 @@
 """linstrat beside Appendix 1 of the slides in plain NumPy."""
 
-import tracemalloc
-
 import numpy as np
-from harness import COUNTRIES, INDICATORS, areas, row, skewed, timed
+from harness import beside, here
+from inputs import COUNTRIES, INDICATORS, areas
 
 import stratcore
 
@@ -41,39 +40,16 @@ def appendix_one(frame, restarts=100, steps=30, k=3):
     return best
 
 
-def _beside_appendix(name, frame, target, repeats):
-    ours, fit = timed(lambda: stratcore.stratify(frame, method="linstrat"), 7)
-    theirs, reached = timed(lambda: appendix_one(frame), repeats, warm=False)
-    row(
-        f"linstrat with its proof, {name}",
-        ours,
-        "Appendix 1",
-        theirs,
-        target,
-        fit.objective <= reached * (1 + 1e-9) and fit.gap <= 1e-6,
+def _beside_appendix(name, frame, repeats):
+    beside(
+        f"`linstrat` with its proof, {name}",
+        here(lambda: stratcore.stratify(frame, method="linstrat")),
+        {"Appendix 1": here(lambda: appendix_one(frame), repeats, warm=False)},
+        lambda fit, reached: fit.objective <= reached * (1 + 1e-9) and fit.gap <= 1e-6,
     )
 
 
 def linstrat():
     journals = areas()[INDICATORS].dropna()
-    _beside_appendix("26,893 by 3", journals[~journals.index.duplicated()], "25", 1)
-    _beside_appendix("the countries", stratcore.read_table(COUNTRIES).loc[:, "Documents":"H index"], "2", 5)
-
-
-def default():
-    journals = areas()[INDICATORS].dropna()
-    ours, fit = timed(lambda: stratcore.stratify(journals[~journals.index.duplicated()]))
-    row("The default with its test for layers, 26,893 by 3", ours, "the limit", 1, "1", fit.method == "equal")
-
-
-def linstrat_million():
-    frame = skewed(1_000_000, 10)
-    stratcore.stratify(frame.head(50_000), method="linstrat", proof_effort=0.01)
-    ours, fit = timed(lambda: stratcore.stratify(frame, method="linstrat"), 1, warm=False)
-    tracemalloc.start()
-    stratcore.stratify(frame, method="linstrat")
-    memory = tracemalloc.get_traced_memory()[1] / frame.memory_usage().sum()
-    tracemalloc.stop()
-    theirs, reached = timed(lambda: appendix_one(frame), 1, warm=False)
-    name = f"linstrat, a million by 10, in {memory:.1f} times the table's memory, gap {fit.gap:.2f}"
-    row(name, ours, "Appendix 1", theirs, "25", fit.objective <= reached * (1 + 1e-9))
+    _beside_appendix("102 countries", stratcore.read_table(COUNTRIES).loc[:, "Documents":"H index"], 5)
+    _beside_appendix("26,893 journals", journals[~journals.index.duplicated()], 1)

@@ -1,118 +1,125 @@
-"""Timing, peers and inputs that the benchmarks share."""
+"""Timing, peers, and the rows that pass or fail."""
 
 import json
 import os
-import resource
 import subprocess
-import sys
 import tempfile
 import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
+from threadpoolctl import threadpool_limits
 
-import stratcore
+from stratcore.compute import single_threaded
 
 HERE = Path(__file__).parent
-DATA = Path(os.environ.get("STRATCORE_SHARED", HERE.parent.parent / "shared")) / "data"
 PEERS = Path(os.environ.get("STRATCORE_PEERS", HERE.parent / ".peers"))
-COUNTRIES = DATA / "bibliometric" / "ai_countries_2012.xlsx"
-AREAS = DATA / "bibliometric" / "scimago" / "*2021*.csv"
-INDICATORS = ["SJR", "H index", "Cites / Doc. (2years)"]
-COMMAND = [str(Path(sys.executable).parent / "stratcore")]
+BESIDE = "Work", "Ours", "Fastest peer", "Theirs", "Cores busy", "Ratio", "On one core", "Target", "Answers"
+WITHIN = "Work", "Measured", "At most"
+_THREADED = 1.2  # cores busy
+_THREAD_COUNTS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
+
+failures = []
 
 
-def timed(work, repeats=5, warm=True, pick=np.median):
-    """The median of the runs' seconds, or another `pick` of them, and the last result."""
-    times = []
-    for _ in range(repeats + warm):
+@dataclass
+class Timing:
+    seconds: float
+    cores: float
+    """Processor time over elapsed time."""
+    result: Any
+
+
+def timed(work, repeats=5, warm=True):
+    """The median of the runs, and the last result."""
+    if warm:
+        work()
+    times, busy = [], time.process_time()
+    for _ in range(repeats):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-    return float(pick(times[warm:])), result
+    return Timing(float(np.median(times)), (time.process_time() - busy) / sum(times), result)
 
 
-def peak_gb(who=resource.RUSAGE_SELF):
-    return resource.getrusage(who).ru_maxrss / 1e6
+def once(work):
+    return timed(work, 1, warm=False).seconds
 
 
-def row(work, ours, peer, theirs, target="", agree=None, who=resource.RUSAGE_SELF):
-    answer = {None: "", True: "agree", False: "DIFFER"}[None if agree is None else bool(agree)]
-    cells = [work, f"{ours:.3g} s", peer, f"{theirs:.3g} s", f"{theirs / ours:,.2f}", target, answer]
-    print("| " + " | ".join([*cells, f"{peak_gb(who):.1f} GB"]) + " |", flush=True)
+def line(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def peer(language, name, pick=np.median, **tables):
-    """Run a function of peers.R or peers.py on tables or texts. Returns its seconds, and its answer or matrix."""
-    with tempfile.TemporaryDirectory() as folder:
-        for key, table in tables.items():
-            if isinstance(table, str):
-                Path(folder, key).write_text(table)
-            else:
-                table.to_csv(Path(folder) / f"{key}.csv")
-        program = [PEERS / "r/bin/Rscript", HERE / "peers.R"]
-        if language == "python":
-            program = [PEERS / "python/bin/python", HERE / "peers.py"]
-        output = subprocess.run([*program, name], cwd=folder, check=True, capture_output=True, text=True).stdout
-        (seconds, answer), kept = json.loads(output.splitlines()[-1]), Path(folder) / "matrix"
-        return float(pick(seconds)), np.fromfile(kept) if kept.exists() else answer
+def header(*titles):
+    print(f"\n| {' | '.join(titles)} |\n" + "|---" * len(titles) + "|", flush=True)
 
 
-def community(n, species=30, seed=0):
-    """Counts that depend on ten numeric predictors, and those predictors."""
-    random = np.random.default_rng(seed)
-    x = random.random((n, 10))
-    counts = random.poisson(np.exp(1 + (x - 0.5) @ random.normal(0, 0.7, (10, species))))
-    return pd.DataFrame(counts.astype(float)).add_prefix("s"), pd.DataFrame(x).add_prefix("x")
+def judged(work, text, passes, fault="missed"):
+    if not passes:
+        failures.append(f"{work}: {text}")
+    return text if passes else f"**{text}, {fault}**"
 
 
-def microbiome(n, features, filled, seed=0):
-    """Sparse reads, with a few common features and many rare ones, and ten predictors, of which two shift them."""
-    random = np.random.default_rng(seed)
-    x, commonness = random.random((n, 10)), random.lognormal(0, 2, features)
-    habitats = (x[:, 0] > 0.5) + 2 * (x[:, 1] > 0.5)
-    liking, each = commonness * random.lognormal(0, 1, (4, features)), round(features * filled)
-    # The least of these exponential keys are a weighted draw without replacement.
-    present = np.array([np.argpartition(random.exponential(size=features) / liking[k], each)[:each] for k in habitats])
-    reads = np.ceil(random.lognormal(1.5, 1.5, present.size))
-    counts = sparse.csr_array((reads, np.sort(present).ravel(), each * np.arange(n + 1)), (n, features))
-    return counts, pd.DataFrame(x).add_prefix("x").rename("s{}".format).rename_axis("id")
+def within(work, value, most, unit="s"):
+    line(work, judged(work, f"{value:.3g} {unit}", value <= most), f"{most:g} {unit}")
 
 
-def phylogeny(features, seed=0):
-    """Newick for the tips f0, f1 and so on, joined in random pairs."""
-    random, parts = np.random.default_rng(seed), [f"f{k}" for k in range(features)]
+@contextmanager
+def _one_core():
+    """Also for the processes that are started meanwhile."""
+    import numba  # noqa: F401  (it reads its count of threads once)
 
-    def branch():
-        k = random.integers(len(parts))
-        parts[k], parts[-1] = parts[-1], parts[k]
-        return f"{parts.pop()}:{random.exponential(0.05):.6f}"
-
-    while len(parts) > 1:
-        parts.append(f"({branch()},{branch()})")
-    return f"{parts[0]};"
-
-
-def careers(n, steps=72, states=8, seed=0):
-    """Sequences that draw a new state at a tenth of their steps, so that nearly all are distinct."""
-    random = np.random.default_rng(seed)
-    drawn, spell = random.integers(states, size=(n, steps + 1)), (random.random((n, steps)) < 0.1).cumsum(axis=1)
-    codes = np.take_along_axis(drawn, spell, axis=1)
-    return pd.DataFrame(np.array([f"state{k}" for k in range(states)])[codes]).add_prefix("t").rename_axis("id")
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    try:
+        with single_threaded(), threadpool_limits(1):
+            yield
+    finally:
+        os.sched_setaffinity(0, cores)
+        for name in _THREAD_COUNTS:
+            del os.environ[name]
 
 
-def skewed(n, m, seed=0):
-    random = np.random.default_rng(seed)
-    return pd.DataFrame(np.exp(random.normal(size=(n, 1)) + random.normal(0, 0.5, (n, m)))).add_prefix("c")
+def beside(work, ours, peers, agree, target=2):
+    """`ours` and each of `peers` return a Timing. `agree` takes our result and a peer's; None leaves it unchecked."""
+    mine, theirs = ours(), {name: run() for name, run in peers.items()}
+    with _one_core():
+        alone = ours().seconds
+        rival = min(peers[name]().seconds if own.cores > _THREADED else own.seconds for name, own in theirs.items())
+    name, fastest = min(theirs.items(), key=lambda item: item[1].seconds)
+    ratio, answers = fastest.seconds / mine.seconds, "not checked"
+    if agree:
+        is_same = all(agree(mine.result, own.result) for own in theirs.values() if own.result is not None)
+        answers = judged(work, "agree" if is_same else "differ", is_same, "failed")
+    times = f"{mine.seconds:.3g} s", name, f"{fastest.seconds:.3g} s", f"{mine.cores:.1f}, {fastest.cores:.1f}"
+    ratios = [f"{own:,.0f}" if own >= 100 else f"{own:.3g}" for own in (ratio, rival / alone)]
+    line(work, *times, judged(work, ratios[0], ratio >= target), ratios[1], f"{target:g}", answers)
 
 
-def areas():
-    return stratcore.read_table(AREAS)[[*INDICATORS, "source"]]
+def here(work, repeats=7, warm=True):
+    return partial(timed, work, repeats, warm)
 
 
-def mvad():
-    table = stratcore.read_table(DATA / "sequences" / "mvad.csv")
-    covariates = ["male", "catholic", "Grammar", "funemp", "gcse5eq", "fmpr", "livboth"]
-    return table.loc[:, "Jul.93":], table[covariates]
+def outside(language, name, **tables):
+    """A function of peers.R or peers.py, on tables or texts. Its result is its answer or its matrix."""
+
+    def run():
+        with tempfile.TemporaryDirectory() as folder:
+            for key, table in tables.items():
+                if isinstance(table, str):
+                    Path(folder, key).write_text(table)
+                else:
+                    table.to_csv(Path(folder) / f"{key}.csv")
+            program = [PEERS / "r/bin/Rscript", HERE / "peers.R"]
+            if language == "python":
+                program = [PEERS / "python/bin/python", HERE / "peers.py"]
+            output = subprocess.run([*program, name], cwd=folder, check=True, capture_output=True, text=True).stdout
+            (seconds, busy, answer), kept = json.loads(output.splitlines()[-1]), Path(folder) / "matrix"
+            return Timing(np.median(seconds), busy / sum(seconds), np.fromfile(kept) if kept.exists() else answer)
+
+    return run

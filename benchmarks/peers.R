@@ -1,10 +1,15 @@
-# The R peers. Each prints [each run's seconds, answer], timing only the work itself.
+# The R peers. Each prints [each run's seconds, processor seconds, answer], timing only the work itself.
 suppressMessages({library(TraMineR); library(vegan)})
 load_table <- function(name) read.csv(paste0(name, ".csv"), row.names = 1, stringsAsFactors = TRUE)
 report <- function(work, answer, repeats = 3) {
   seconds <- numeric(repeats)
-  for (k in seq_len(repeats)) seconds[k] <- system.time(result <- work())[["elapsed"]]
-  cat(sprintf("\n[[%s], %.17g]\n", toString(sprintf("%.6f", seconds)), answer(result)))
+  busy <- 0
+  for (k in seq_len(repeats)) {
+    times <- summary(system.time(result <- work()))
+    seconds[k] <- times[["elapsed"]]
+    busy <- busy + times[["user"]] + times[["system"]]
+  }
+  cat(sprintf("\n[[%s], %.6f, %.17g]\n", toString(sprintf("%.6f", seconds)), busy, answer(result)))
 }
 keep_matrix <- function(d) {
   writeBin(as.vector(as.matrix(d)), "matrix")
@@ -28,16 +33,17 @@ if (name == "tree") {
   d <- vegdist(load_table("table"))
   x <- load_table("predictors")
   report(function() adonis2(d ~ ., x, by = "margin", parallel = 2), function(t) sum(t$F, na.rm = TRUE), 1)
-} else if (name %in% c("permutation-tree", "om", "lcs", "hamming")) {
+} else if (name %in% c("sequence-tree", "permutation-tree", "om", "lcs", "hamming")) {
   s <- seqdef(load_table("table"))
   measure <- switch(name,
     om = function() seqdist(s, "OM", indel = 1, sm = "TRATE"),
     hamming = function() seqdist(s, "HAM"),
     function() seqdist(s, "LCS"))
-  if (name == "permutation-tree") {
+  if (endsWith(name, "tree")) {
     d <- measure()
-    report(grow(d, min.size = 30, max.depth = 4, R = 1000, pval = 0.05), function(t) explained(d, t))
-  } else report(measure, function(d) sum(d) / 2)
+    test <- if (name == "sequence-tree") c(1, 1) else c(1000, 0.05)
+    report(grow(d, min.size = 30, max.depth = 4, R = test[1], pval = test[2]), function(t) explained(d, t))
+  } else report(measure, keep_matrix)
 } else if (name %in% c("om-spell", "svr-spell", "dhd", "chi2")) {
   s <- seqdef(load_table("table"))
   report(switch(name,
@@ -58,5 +64,5 @@ if (name == "tree") {
   x <- as.matrix(load_table("table"))
   report(switch(name,
     gower = function() cluster::daisy(x, "gower", warnType = FALSE),
-    function() vegdist(x, name)), sum, 1)
+    function() vegdist(x, name)), keep_matrix, 1)
 }

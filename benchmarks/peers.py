@@ -1,4 +1,4 @@
-"""The Python peers, run in their own environment. Each prints [each run's seconds, answer]."""
+"""The Python peers, run in their own environment. Each prints [each run's seconds, processor seconds, answer]."""
 
 import json
 import sys
@@ -26,11 +26,11 @@ def sequence_data(table):
     return SequenceData(table.reset_index(), time=list(table.columns), states=states, id_col=table.index.name)
 
 
-def sequenzo(table, answer=lambda d: d.to_numpy().sum() / 2, **method):
+def sequenzo(table, **method):
     data = sequence_data(table)
     from sequenzo import get_distance_matrix
 
-    return lambda: get_distance_matrix(seqdata=data, **method), answer
+    return lambda: get_distance_matrix(seqdata=data, **method), keep_matrix
 
 
 def channels(table):
@@ -72,16 +72,16 @@ def dtw(table):
     from dtaidistance import dtw
 
     series = table.to_numpy().copy()
-    return lambda: dtw.distance_matrix_fast(series), lambda d: d.sum() / 2
+    return lambda: dtw.distance_matrix_fast(series), keep_matrix
 
 
 PEERS = {
     "om": lambda table: sequenzo(table, method="OM", sm="TRATE", indel=1, norm="none"),
     "lcs": lambda table: sequenzo(table, method="LCS", norm="none"),
     "hamming": lambda table: sequenzo(table, method="HAM", norm="none"),
-    "om-spell": lambda table: sequenzo(table, keep_matrix, method="OMspell", sm="CONSTANT", indel=1, norm="none"),
-    "svr-spell": lambda table: sequenzo(table, keep_matrix, method="SVRspell", norm="none"),
-    "chi2": lambda table: sequenzo(table, keep_matrix, method="CHI2", step=1, norm="none"),
+    "om-spell": lambda table: sequenzo(table, method="OMspell", sm="CONSTANT", indel=1, norm="none"),
+    "svr-spell": lambda table: sequenzo(table, method="SVRspell", norm="none"),
+    "chi2": lambda table: sequenzo(table, method="CHI2", step=1, norm="none"),
     "channels": channels,
     "unifrac": lambda table: unifrac(table, "unweighted_unifrac"),
     "weighted-unifrac": lambda table: unifrac(table, "weighted_unifrac"),
@@ -93,9 +93,10 @@ PEERS = {
 
 if __name__ == "__main__":
     work, answer = PEERS[sys.argv[1]](pd.read_csv("table.csv", index_col=0))
-    seconds = []
+    work()
+    seconds, busy = [], time.process_time()
     for _ in range(3):
         start = time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - start)
-    print("\n" + json.dumps([seconds, float(answer(result))]))
+    print("\n" + json.dumps([seconds, time.process_time() - busy, float(answer(result))]))

@@ -1,4 +1,4 @@
-"""Runs the benchmarks, each in its own process so that peak memory is its own: run.py [NAME ...]"""
+"""Runs the benchmarks, each in its own process: run.py [NAME ...]. Fails if answers differ or a target is missed."""
 
 import importlib
 import os
@@ -6,44 +6,40 @@ import subprocess
 import sys
 import tempfile
 
-MODULES = {
-    "bench_trees": [
-        "tree_thousand",
-        "tree_ten_thousand",
-        "tree_permutations",
-        "permanova",
-        "permanova_terms",
-        "forests",
-        "tree_million",
-    ],
-    "bench_measures": ["communities", "sequences", "microbiomes", "life_courses"],
-    "bench_strata": ["default", "linstrat", "linstrat_million"],
-    "bench_flows": [
-        "command",
-        "office",
-        "deployment",
-        "ingest",
-        "first_run",
-        "report",
-        "report_in_a_browser",
-        "tree_on_disk",
-        "sparse_table",
-    ],
-    "bench_store": ["on_s3", "csv_download"],
-    "bench_scaling": ["library", "interfaces"],
-}
-HOMES = {name: module for module, names in MODULES.items() for name in names}
+import harness
 
-if __name__ == "__main__":
-    if sys.argv[1:2] == ["--here"]:
-        getattr(importlib.import_module(HOMES[sys.argv[2]]), sys.argv[2])()
-        sys.exit()
-    if unknown := set(sys.argv[1:]) - set(HOMES):
-        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(HOMES)}.")
-    print("| Work | Ours | Beside | Theirs | Ratio | Target | Answers | Peak |\n" + "|---" * 8 + "|", flush=True)
+SECTIONS = [
+    (harness.BESIDE, "bench_trees", ["trees", "default_tree", "forests", "matrix_trees", "permanova"]),
+    (harness.BESIDE, "bench_measures", ["communities", "products", "microbiomes", "life_courses"]),
+    (harness.BESIDE, "bench_strata", ["linstrat"]),
+    (harness.WITHIN, "bench_commands", ["start_up", "deployment", "first_run", "on_s3", "office", "reports"]),
+    (harness.WITHIN, "bench_large", ["strata", "pareto", "ingest", "sparse_table", "tree_past_memory"]),
+    ((), "bench_interfaces", ["interfaces"]),
+]
+HOMES = {name: module for _, module, names in SECTIONS for name in names}
+
+
+def run_here(name):
+    getattr(importlib.import_module(HOMES[name]), name)()
+    return bool(harness.failures)
+
+
+def run_all(asked):
+    if unknown := set(asked) - set(HOMES):
+        return f"Unknown: {', '.join(unknown)}. Choose from {', '.join(HOMES)}."
+    failed = []
     with tempfile.TemporaryDirectory() as home:
         private = {"STRATCORE_HOME": home, "PREFECT_HOME": f"{home}/peer", "DO_NOT_TRACK": "1"}
         private |= {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "GX_ANALYTICS_ENABLED": "false"}
         private |= {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
-        command = [sys.executable, __file__, "--here"]
-        sys.exit(max(subprocess.call([*command, name], env=os.environ | private) for name in sys.argv[1:] or HOMES))
+        for titles, _, names in SECTIONS:
+            if (names := [name for name in names if name in asked]) and titles:
+                harness.header(*titles)
+            for name in names:
+                if subprocess.call([sys.executable, __file__, "--here", name], env=os.environ | private):
+                    failed.append(name)
+    return f"\nFailed, or missed a target: {', '.join(failed)}." if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(run_here(sys.argv[2]) if sys.argv[1:2] == ["--here"] else run_all(sys.argv[1:] or HOMES))

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from harness import COUNTRIES, DATA, HERE, INDICATORS
+from harness import HERE
+from inputs import COUNTRIES, DATA, INDICATORS
 from scipy.stats import norm
 from study_default import SEED, area_tables, expert_fields, experts, false_claims, noise, years
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from harness import DATA, INDICATORS, areas
+from inputs import DATA, INDICATORS, areas
 from sklearn.metrics import roc_auc_score
 
 import stratcore

@@ -116,7 +116,8 @@ def _draw_panels(
         panels = _series(ax, profiles.pivot(index="leaf", columns="position", values="value"), variables, left, floors)
     else:
         means = profiles.pivot(index="leaf", columns="position", values="value")
-        panels = _bars(ax, means, variables, left, floors, kind == "abundances")
+        are_measurements = quantity == "values" and (means > 0).all(axis=None)  # species are absent somewhere
+        panels = _bars(ax, means, variables, left, floors, kind == "abundances" and not are_measurements)
         panels.scale = f"Mean {quantity}{panels.scale}"
     small: dict[str, Any] = {"fontsize": 7, "color": INK, "in_layout": False}
     lines, right = [], left + _WIDTH

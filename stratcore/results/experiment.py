@@ -89,7 +89,7 @@ def _report(version: Version) -> Report:
     if len(tied) > 1:
         finding = [
             f"Over {settings} settings, no one method was clearly the most accurate.",
-            f"{differences.some_of(tied)} are within noise of the leader, which put {right}.",
+            f"{tied[0]} put {right}, with {differences.some_of(tied[1:])} within noise of it.",
         ]
     shown = means.apply(fixed, form=".1%").assign(**{"Points behind, 95% interval": differences.as_text(gaps, ".1f")})
     leading = accuracy["accuracy"] == accuracy.groupby(["varied", "step"])["accuracy"].transform("max")
