@@ -1,5 +1,6 @@
 """Each kind of job through each interface, at its usual size and ten times it, on tables that nothing was tuned to."""
 
+import shlex
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,8 @@ from inputs import careers, community, microbiome, phylogeny, skewed
 import stratcore
 import stratcore.flows
 from stratcore import dissimilarity, grow_forest, grow_tree, stratify
+from stratcore.flows.commands import command_for
+from stratcore.flows.jobs import job_for
 
 _SEED = 20
 
@@ -31,12 +34,12 @@ def _on_objects(folder, n):
     named = {"file": _saved(folder, "more", more), "criteria": list(table)}
     table.rename_axis("id").to_excel(workbook := f"{folder}/objects.xlsx")
     model, fit = str(stratcore.flows.stratify(**plain, store=folder).path), stratify(table)
-    on_more, graded = partial(stratify, more, criteria=list(table)), {"examples": "grade=A,B,C"}
+    on_more, graded = partial(stratify, more, criteria=list(table)), {"examples": {"grade": list("ABC")}}
     rules, exported = {"by": "field", "shares": "15,35,50"}, {"export": f"{folder}/list.xlsx"}
     return {
         "`stratify`": ("stratify", plain, partial(stratify, table)),
         "From a workbook": ("stratify", {"file": workbook}, lambda: stratify(stratcore.read_table(workbook))),
-        "With examples, a tenth": ("stratify", named | graded, partial(on_more, examples={"grade": list("ABC")})),
+        "With examples, a tenth": ("stratify", named | graded, partial(on_more, **graded)),
         "By `linstrat`": ("stratify", plain | {"method": "linstrat"}, partial(stratify, table, method="linstrat")),
         "Ten groups, shares and the workbook": (
             "stratify",
@@ -84,7 +87,7 @@ def _on_cases(folder, n):
         "Monitoring": (
             "assign",
             {"file": files["predictors"], "response": files["response"], "model": model},
-            partial(grown.monitor, x, species),
+            partial(grown.monitor, species, x),
         ),
         "`permanova`, three terms": (
             "permanova",
@@ -95,11 +98,7 @@ def _on_cases(folder, n):
 
 
 def _command(folder, flow, options):
-    words = [options["file"]] if "file" in options else []
-    for key, values in options.items():
-        for value in [] if key == "file" else values if isinstance(values, list) else [values]:
-            words += [f"--{key}", value]
-    publish(folder, flow.partition("-")[0], *words)
+    publish(folder, *shlex.split(command_for(job_for(flow, options), {}))[1:])
 
 
 def _table(title, make, sizes):

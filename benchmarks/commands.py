@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from stratcore.flows.jobs import job_for
+from stratcore.flows.parameters import parameters_of
 from stratcore.flows.serving import embedded
 
 COMMAND = [str(Path(sys.executable).parent / "stratcore")]
@@ -48,7 +50,8 @@ def served(folder):
 def trigger(client, deployment, **job):
     """What the UI's Run button does, and the wait until the run ends."""
     found = client.read_deployment_by_name(deployment)
-    parameters = job | {"name": uuid.uuid4().hex} if job else {}
+    filled = parameters_of(job_for(deployment.partition("/")[0], job))
+    parameters = {key: filled[key] for key in job} | {"name": uuid.uuid4().hex}
     run = client.create_flow_run_from_deployment(found.id, parameters=parameters)
     while not (state := client.read_flow_run(run.id).state).is_final():
         time.sleep(0.05)

@@ -1,6 +1,9 @@
 """Loaded once by the process that runs are forked from, so that each starts with imports and kernels ready."""
 
 import gc
+import threading
+
+from tqdm import tqdm
 
 import stratcore
 import stratcore.flows.serving.runner
@@ -8,6 +11,8 @@ from stratcore.compute import single_threaded
 from stratcore.flows.jobs import JOBS
 from stratcore.reports.figures import as_svg
 
+# Great Expectations uses tqdm, whose own lock is a semaphore that a killed run would leave behind.
+tqdm.set_lock(threading.RLock())
 for job in JOBS.values():
     job.prefect_flow()
 # A fork copies only the calling thread, so none may be started here.
