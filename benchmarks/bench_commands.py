@@ -29,16 +29,19 @@ def _in_imports(name, work, most):
     within(f"{name}: {ours:.2f} s, beside {theirs:.2f} s to import Great Expectations", ours / theirs, most, "times")
 
 
-def _refuse(*arguments):
-    assert subprocess.run([*COMMAND, "stratify", *arguments], capture_output=True).returncode == 1
+def _refuse(cause, *arguments):
+    done = subprocess.run([*COMMAND, "stratify", *arguments], capture_output=True, text=True)
+    assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
 
 
 def start_up():
     with tempfile.TemporaryDirectory() as folder:
         whole = partial(publish, folder, "stratify", COUNTRIES)
         _in_imports("The whole command on 102 countries", whole, 1.35)
-        _in_imports("Refusing a mistyped column", partial(_refuse, COUNTRIES, "--criteria", "Citatons"), 0.4)
-        _in_imports("Refusing a missing file", partial(_refuse, f"{folder}/absent.csv"), 0.4)
+        _in_imports(
+            "Refusing a mistyped column", partial(_refuse, "Did you mean", COUNTRIES, "--criteria", "Citatons"), 0.4
+        )
+        _in_imports("Refusing a missing file", partial(_refuse, "no such file", f"{folder}/absent.csv"), 0.4)
         with served(folder):
             _in_imports("The command while `serve` runs", whole, 0.6)
 

@@ -97,5 +97,5 @@ def tree_past_memory():
         inputs = ["--response", f"{folder}/species.csv", "--predictors", f"{folder}/predictors.csv"]
         spare = max(1, psutil.virtual_memory().available - _CAP * 10**9)
         with mmap.mmap(-1, spare, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE):
-            seconds, most = watched("tree", *inputs, "--store", folder)
-    within(f"A Bray-Curtis tree on 50,000 cases, with {_CAP} GB left to it: {seconds:.0f} s", most, _CAP, "GB")
+            seconds, _ = watched("tree", *inputs, "--store", folder)
+    within(f"A Bray-Curtis tree on 50,000 cases by the command, in {_CAP} GB of memory", seconds, 600)

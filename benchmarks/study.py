@@ -74,7 +74,7 @@ def accuracy():
             draws[-1]["Layers found"] = float(default.method == "mixture")
         rows.append(
             {
-                "Setting": ", ".join(f"{key} {value}" for key, value in change.items()) or "as above",
+                "Setting": ", ".join(f"{key} {value}" for key, value in change.items()) or "the usual",
                 **pd.DataFrame(draws).mean(),
             }
         )
@@ -97,7 +97,7 @@ def strata_counts():
 
 def real_areas():
     tables = area_tables()
-    for normalize in ("auto", "range", "log", "rank"):
+    for normalize in ("auto", "range"):
         comparisons = [stratcore.compare_methods(table, normalize=normalize) for table in tables]
         for method in comparisons[0].fits:
             fits = [comparison.fits[method] for comparison in comparisons]
@@ -128,8 +128,9 @@ is 0.25. "Moved" is the median share of journals that the noise moves, and "Top 
 
 ## An expert panel's list
 
-The mean AUC of each method's score for level 2 of the Norwegian Register for Scientific Journals (2022), over the
-{len(fields)} fields with 100 journals or more, 10 of them at level 2. {sum(map(len, fields)):,} journals are
+The mean AUC, which is the share of rightly ordered pairs, of each method's score for level 2 of the Norwegian
+Register for Scientific Journals (2022), over the {len(fields)} fields with 100 journals or more, 10 of them at level 2.
+{sum(map(len, fields)):,} journals are
 joined to SCImago 2021 by ISSN. The six indicators add documents and citations over three years, and references
 per document. `examples` is scored on journals whose level it did not see, in five folds.
 
@@ -148,7 +149,7 @@ criteria that share 0, 50% or 90% of their variance. Heavy tails are Student's t
 
 {markdown(list(false_claims()))}
 
-## The slides' results
+## Orlov and Mirkin's results
 
 `linstrat` with three strata, on the tables of Orlov and Mirkin's slides. Every optimum is proven to one part in a
 million. Sizes are best first.
@@ -162,7 +163,8 @@ second-stratum countries, and Belgium is the other.
 
 The share of objects put in their true stratum, over 20 draws a row. Tables have 300 objects, 5 equally weighted
 criteria, equal strata at 0.3, 0.5 and 0.8, thickness 0.05 and spread 1, except as the row says. "Known weights" is the
-Bayes rule on the true score. `mixture`'s priors and the test for layers were tuned on other draws
+Bayes rule on the true score alone; the [generator](choosing.md#experiments-on-known-strata) also leaves a trace of the
+stratum in each criterion, which a fit can use. `mixture`'s priors and the test for layers were tuned on other draws
 of these settings.
 
 {markdown(accuracy())}

@@ -71,4 +71,8 @@ def as_dates(cells: pd.Series, order: str = "auto") -> pd.Series:
 
 def as_days(dates: pd.Series) -> Floats:
     """Since 1970, and NaN where missing."""
-    return ((dates.dt.tz_convert(None) if dates.dt.tz else dates) - EPOCH).div(_DAY).to_numpy(float)
+    return (
+        (pd.to_datetime(dates, utc=True).astype("datetime64[us, UTC]").dt.tz_convert(None) - EPOCH)
+        .div(_DAY)
+        .to_numpy(float)
+    )

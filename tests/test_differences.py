@@ -1,8 +1,10 @@
 """Reports call a difference clear only where it is more than noise."""
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -79,3 +81,13 @@ def test_an_assignment_says_where_they_landed(run, cities, tmp_path):
     sizes = run("stratify", file=tmp_path / "t.csv", bootstrap=0).table("boundaries")["size"]
     finding = report_on(run("assign", file=tmp_path / "t.csv", model="t")).finding
     assert finding[1] == "{} landed in stratum 1, {} in stratum 2 and {} in stratum 3.".format(*sizes)
+
+
+@pytest.mark.parametrize("normalize", ["auto", "rank"])
+def test_distances_between_methods_pair_each_object_with_itself(normalize):
+    table = stratcore.read_table(ROOT / "data/economics_journals.csv")[["citations", "subscriptions", "pages"]][:60]
+    table.iloc[3, 1] = None
+    comparison = stratcore.compare_methods(table, normalize=normalize)
+    strata = comparison.strata.dropna()
+    expected = [[naive.kemeny_snell(strata[a], strata[b]) for b in strata] for a in strata]
+    assert comparison.distances.to_numpy() == pytest.approx(np.array(expected))

@@ -59,6 +59,7 @@ def service(tmp_path_factory):
         service.jobs = JOBS.replace("ADDRESS", service.site.address)
         for name, text in {"jobs.toml": service.jobs, "weekly.csv": CITIES, "often.csv": CITIES}.items():
             (service.folder / name).write_text(text)
+        (service.folder / "tqdm.py").write_text("raise SystemExit('a file of the user was imported')")
         service.start()
         service.client.pause_deployment(service.deployment("stratify/often").id)
         yield service
@@ -179,6 +180,37 @@ def test_a_handed_command_ends_with_its_caller(service, tmp_path, number, status
     assert History(tmp_path / "store", name).newest() is None
 
 
+def test_a_suspended_command_publishes_nothing_until_it_goes_on(service, tmp_path):
+    words = [STRATCORE, "experiment", "--vary", "thickness", "--draws", "3", "--name", "paused"]
+    with subprocess.Popen(
+        words, cwd=tmp_path, env=os.environ | service.variables, stdout=subprocess.DEVNULL
+    ) as process:
+        eventually((tmp_path / "store/paused").exists)
+        process.send_signal(signal.SIGTSTP)
+        time.sleep(3)
+        stored = History(tmp_path / "store", "paused").newest()
+        process.send_signal(signal.SIGCONT)
+        assert (stored, process.wait(60)) == (None, 0) and (tmp_path / "store/paused/v0001").exists()
+
+
+def test_a_command_with_another_open_file_or_other_code_runs_by_itself(service, tmp_path):
+    (tmp_path / "j.toml").write_text('[[job]]\nname = "piped"\nflow = "stratify"\nfile = "/dev/fd/3"\nbootstrap = 0')
+    line = f"{STRATCORE} run j.toml 3<{ROOT}/data/cities.csv"
+    subprocess.run(["sh", "-c", line], cwd=tmp_path, env=os.environ | service.variables, check=True, timeout=60)
+    assert len(open_version(tmp_path / "store/piped").table("strata")) == 10
+    edited = "import stratcore.source as s; s.code_checksum = lambda: 'edited'\n"
+    asking = "import os; from stratcore.flows import cli\n"
+    asking += "os.environ['PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL'] = 'CRITICAL'\n"
+    asking += "print(cli.hand_over({'command': 'stratify', 'file': 'absent.csv'}))"
+    answers = [
+        subprocess.check_output(
+            [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | service.variables, text=True
+        )
+        for code in (asking, edited + asking)
+    ]
+    assert answers == ["1\n", "None\n"]
+
+
 def test_cancel_ends_long_work(service):
     run = service.trigger("experiment/endless")
     eventually(
@@ -257,21 +289,23 @@ def test_after_a_kill_edits_survive_nothing_runs_on_and_the_backlog_is_one_run(s
 
 
 @pytest.mark.slow
-def test_stopping_serve_ends_the_command_and_the_program_that_joined_it(service):
+def test_stopping_serve_ends_the_command_and_the_program_that_joined_it(service, tmp_path):
     before = {run.id for run in service.client.read_flow_runs(flow_run_filter=RUNNING)}
     program = "from stratcore import flows; flows.run('experiment', draws=300, methods=['linstrat'], name='b')"
     env = os.environ | {"STRATCORE_HOME": str(service.folder / "home")}
     joined = [
-        subprocess.Popen(words, cwd=service.folder, env=env, stderr=subprocess.PIPE, text=True)
+        subprocess.Popen(words, cwd=tmp_path, env=env, stderr=subprocess.PIPE, text=True)
         for words in ([STRATCORE, "experiment", "--draws", "10000", "--name", "a"], [sys.executable, "-c", program])
     ]
     try:
         eventually(lambda: len({run.id for run in service.client.read_flow_runs(flow_run_filter=RUNNING)} - before) > 1)
         service.process.terminate()
         for process in joined:
-            assert "serve was stopped during this run" in process.communicate(timeout=45)[1] and process.returncode == 1
+            said = process.communicate(timeout=45)[1]
+            assert "serve was stopped during this run" in said and "was killed" not in said and process.returncode == 1
     finally:
         for process in joined:
             process.kill()
+        service.process.terminate()
         service.process.wait()
         service.stop = lambda: None

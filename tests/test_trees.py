@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from scipy.stats import f_oneway
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score
@@ -14,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import stratcore
 from stratcore import Dissimilarity, InputError
+from stratcore.trees.describing import principal_coordinates
 
 seeds = st.integers(0, 10**6)
 
@@ -311,3 +313,22 @@ def test_gaps_in_predictors_are_counted_in_a_note(mite):
     gapped = mite[1].assign(WatrCont=mite[1]["WatrCont"].shift(3), Topo=mite[1]["Topo"].shift(1))
     notes = stratcore.grow_tree(stratcore.dissimilarity(mite[0]), gapped, leaves=2).notes
     assert "Cases with gaps were kept: Topo is missing for 1 case; WatrCont is missing for 3 cases." in notes
+
+
+def test_dates_of_any_type_give_one_tree(mite):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(mite[1]["WatrCont"].round().shift(1), "D")
+    kinds = [days, days.astype("date32[pyarrow]"), days.astype("timestamp[ms][pyarrow]"), days.dt.tz_localize("UTC")]
+    rules = [
+        stratcore.grow_tree(stratcore.dissimilarity(mite[0]), own.to_frame("day"), leaves=3).rules for own in kinds
+    ]
+    assert all(own.equals(rules[0]) for own in rules) and "2020-" in rules[0].iloc[0]
+
+
+@pytest.mark.parametrize("columns", [1, 12])
+def test_the_leading_axes_of_many_cases_are_their_principal_components(columns):
+    points = np.random.default_rng(0).normal(size=(1_100, columns)) * np.arange(1, columns + 1)
+    axes, spreads = principal_coordinates(cdist(points, points, "sqeuclidean"), np.ones(len(points)), 10)
+    left, lengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    count = min(columns, 10)
+    assert spreads == pytest.approx(np.append(lengths**2, np.zeros(10))[:10], abs=1e-6)
+    assert np.abs(axes[:, :count]) == pytest.approx(np.abs(left * lengths)[:, :count], abs=1e-6)

@@ -13,13 +13,13 @@ from stratcore.errors import FIXABLE, AmbiguousError, InputError, explained, sug
 from stratcore.flows.cli.arguments import parser
 from stratcore.flows.cli.terminal import clear_progress, progress, say
 from stratcore.flows.jobs import JOBS, Job, Outcome, job_for
-from stratcore.flows.serving.handover import hand_over
+from stratcore.flows.serving.handover import end_now, hand_over
 
 
 def _give_up(message: str) -> None:
     """From another thread, in the middle of any work. A draft is safe to abandon."""
     say("\n" * sys.stderr.isatty() + message, sys.stderr)
-    os._exit(1)
+    end_now(1)
 
 
 def _read_ahead(job: Job) -> str:

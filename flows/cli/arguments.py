@@ -52,7 +52,7 @@ _READING = {*GroupedSource.model_fields, *TreeSource.model_fields} - {
     *OwnRules.model_fields,
     *MeasureOptions.model_fields,
 }
-_READING |= {"metric", "channels", "phylogeny", "taxonomy", "minimize", "examples", "pillars"}
+_READING |= {"metric", "channels", "phylogeny", "taxonomy", "minimize", "examples", "pillars", "min_value", "max_value"}
 
 
 def _add_flags(parser: argparse.ArgumentParser, jobs: list[type[Job]], only: Container[str] | None = None) -> None:

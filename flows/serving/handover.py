@@ -3,7 +3,6 @@
 That process takes on the command's folder, environment and terminal. What it cannot take on must be the same already.
 """
 
-import glob
 import json
 import locale
 import os
@@ -16,14 +15,15 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import psutil
 
-import stratcore
 from stratcore.errors import InputError
 from stratcore.flows.serving import embedded, internals
+from stratcore.processes import exit_after
+from stratcore.source import code_checksum
 
 CarryOut = Callable[[dict[str, Any]], int]
 """From a command's parsed options to its exit status."""
@@ -35,28 +35,46 @@ _TAKEN = b"+"
 _LOST = "The process that ran this command for stratcore serve was killed, or ran out of memory. The store is whole."
 
 
-def circumstances() -> str:
+_callers: list[socket.socket] = []
+"""In a process that has taken a command, the line to it."""
+
+
+@cache
+def loaded_code() -> list[object]:
+    """Installing a package changes the time of their folder."""
+    return [sys.prefix, os.path.getmtime(sysconfig.get_path("purelib")), code_checksum()]
+
+
+def settings_at_start() -> list[tuple[str, str]]:
+    return sorted(item for item in os.environ.items() if item[0].startswith(_READ_AT_START))
+
+
+def _circumstances(settings: list[tuple[str, str]]) -> str:
     """What a process keeps from its start: its code, its rights, and its view of the machine."""
-    if sys.platform != "linux":  # nothing tells the view, so no two are alike
-        return str(os.getpid())
-    own = glob.glob(f"{glob.escape(str(Path(stratcore.__file__).parent))}/**/*.py", recursive=True)
-    code = [sys.prefix, stratcore.__file__, len(own), max(map(os.path.getmtime, [*own, sysconfig.get_path("purelib")]))]
     rights = [os.geteuid(), os.getegid(), sorted(os.getgroups()), os.nice(0), list(map(resource.getrlimit, _LIMITS))]
     machine = [os.readlink(f"/proc/self/ns/{kind}") for kind in ("mnt", "net")], psutil.Process().cpu_affinity()
-    settings = sorted(item for item in os.environ.items() if item[0].startswith(_READ_AT_START))
-    return repr([code, rights, machine, settings, locale.getencoding(), sys.getfilesystemencoding()])
+    return repr([loaded_code(), rights, machine, settings, locale.getencoding(), sys.getfilesystemencoding()])
+
+
+def _inherited() -> set[int]:
+    """The open files that it was started with, which a job may name as /dev/fd/N."""
+    found = set()
+    for number in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):  # the listing's own is closed again
+            found |= {number} if os.get_inheritable(number) else set()
+    return found
 
 
 def hand_over(options: dict[str, Any]) -> int | None:
     """The command's exit status, or None if it must run here."""
-    if not embedded.serving() or any(own in json.dumps(options) for own in ("/dev/", "/proc/")):
+    if sys.platform != "linux" or not embedded.serving() or _inherited() != {0, 1, 2}:
         return None
     with socket.socket(socket.AF_UNIX) as line:
         try:
             if (path := embedded.home() / _SOCKET).stat().st_uid != os.geteuid():
                 return None
             os.umask(umask := os.umask(0o077))
-            request = [circumstances(), options, os.getcwd(), dict(os.environ), umask]
+            request = [_circumstances(settings_at_start()), options, os.getcwd(), dict(os.environ), umask]
             line.settimeout(5)
             line.connect(str(path))
             line.sendall(json.dumps(request).encode() + b"\n")
@@ -78,8 +96,15 @@ def _status(line: socket.socket) -> int:
         with suppress(OSError):
             line.send(bytes([number]))
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, pass_on)
+    def suspend(number: int, _: object) -> None:
+        with suppress(OSError):
+            line.send(bytes([number]))
+            os.kill(os.getpid(), signal.SIGSTOP)
+            line.send(bytes([signal.SIGCONT]))
+
+    for number, handler in ((signal.SIGINT, pass_on), (signal.SIGTERM, pass_on), (signal.SIGTSTP, suspend)):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
     with suppress(ConnectionError):
         if status := line.recv(1):
             return status[0]
@@ -89,17 +114,32 @@ def _status(line: socket.socket) -> int:
 
 
 def _follow(line: socket.socket) -> None:
-    """This process gets the command's signals, and ends with it."""
+    """This process gets the command's signals, and ends with it. So it only waits where that is stopped."""
+    resumed = threading.Semaphore(0)
+
+    def listen() -> None:
+        with suppress(OSError):
+            while number := line.recv(1):
+                resumed.release() if number[0] == signal.SIGCONT else os.kill(os.getpid(), number[0])
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTSTP, lambda *_: resumed.acquire())
+    exit_after(listen)
+    _callers.append(line)
+
+
+def end_now(status: int) -> None:
+    """From any thread. A command that was handed over ends too."""
     with suppress(OSError):
-        while number := line.recv(1):
-            os.kill(os.getpid(), number[0])
-    os._exit(1)
+        for line in _callers:
+            line.sendall(bytes([status]))
+    os._exit(status)
 
 
-def _take(line: socket.socket, own_circumstances: str, carry_out: CarryOut) -> None:
+def _take(line: socket.socket, settings: list[tuple[str, str]], carry_out: CarryOut) -> None:
     os.setsid()  # Ctrl-C at serve's terminal is not for this command
     theirs, options, folder, environment, umask = json.loads(line.makefile("rb").readline())
-    if theirs != own_circumstances:
+    if theirs != _circumstances(settings):
         return
     os.chdir(folder)
     line.sendall(_TAKEN)
@@ -114,8 +154,7 @@ def _take(line: socket.socket, own_circumstances: str, carry_out: CarryOut) -> N
     os.umask(umask)
     os.environ.clear()
     os.environ.update(environment)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=_follow, args=(line,), daemon=True).start()
+    _follow(line)
     try:
         internals.read_settings_again()
         status = carry_out(options)
@@ -123,18 +162,18 @@ def _take(line: socket.socket, own_circumstances: str, carry_out: CarryOut) -> N
         traceback.print_exc()
         status = 1
     internals.send_records(0 if embedded.serving() is None else 30)
-    line.sendall(bytes([status]))
+    end_now(status)
 
 
 @contextmanager
-def taking_commands(forks: Any, own_circumstances: str, carry_out: CarryOut) -> Iterator[None]:
-    """`forks` is the multiprocessing context of the warm process."""
+def taking_commands(forks: Any, settings: list[tuple[str, str]], carry_out: CarryOut) -> Iterator[None]:
+    """`forks` is the multiprocessing context of the warm process, and `settings` are those that serve started with."""
 
     def accept() -> None:
         with suppress(OSError):
             while True:
                 with listener.accept()[0] as line:
-                    forks.Process(target=_take, args=(line, own_circumstances, carry_out)).start()
+                    forks.Process(target=_take, args=(line, settings, carry_out)).start()
 
     (path := embedded.home() / _SOCKET).unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:

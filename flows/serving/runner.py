@@ -55,6 +55,7 @@ def _execute(run_id: UUID, jobs: list[Job]) -> None:
 
 def warm_up() -> None:
     """Start the warm process. It takes Prefect's settings from the environment as it is now."""
+    os.environ["PYTHONSAFEPATH"] = "1"  # or it would import whatever lies in the current folder
     forkserver.set_forkserver_preload(["stratcore.flows.serving.warm"])
     forkserver.ensure_running()
 

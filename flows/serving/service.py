@@ -8,7 +8,7 @@ from pathlib import Path
 from stratcore.errors import InputError
 from stratcore.flows.serving import embedded
 from stratcore.flows.serving.connection import connected
-from stratcore.flows.serving.handover import CarryOut, circumstances, taking_commands
+from stratcore.flows.serving.handover import CarryOut, settings_at_start, taking_commands
 from stratcore.flows.serving.job_files import Entry, read_job_file
 from stratcore.flows.serving.links import OWN_PATH
 from stratcore.store.storage import storage_at
@@ -34,7 +34,7 @@ def serve_pages(jobs: Path | None, store: str, port: int) -> None:
 def serve(jobs: Path | None, store: str, port: int, limit: int, work_pool: str | None, carry_out: CarryOut) -> None:
     """With a work pool, the deployments are registered for its workers and the call returns."""
     entries = read_job_file(jobs, store) if jobs else []
-    stores, at_start = _stores(entries, store), circumstances()
+    stores, at_start = _stores(entries, store), settings_at_start()
     with connected(port, stores) as server:
         from prefect import get_client
         from prefect.settings import get_current_settings

@@ -9,8 +9,13 @@ import stratcore
 import stratcore.flows.serving.runner
 from stratcore.compute import single_threaded
 from stratcore.flows.jobs import JOBS
+from stratcore.flows.serving.handover import loaded_code
 from stratcore.reports.figures import as_svg
+from stratcore.store.provenance import package_versions
 
+# These are remembered, so a later edit or upgrade cannot pass for what is loaded here.
+loaded_code()
+package_versions()
 # Great Expectations uses tqdm, whose own lock is a semaphore that a killed run would leave behind.
 tqdm.set_lock(threading.RLock())
 for job in JOBS.values():

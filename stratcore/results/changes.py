@@ -45,7 +45,8 @@ def nothing_in_common(old: Version, new: Version) -> str:
     before, now = _placed(old, new)
     key, what = ("group", "groups") if "group" in now and before["id"].isin(now["id"]).any() else ("id", "IDs")
     was, is_now = (listed(own[key].dropna().unique(), 3) or "none" for own in (before, now))
-    return f"The two versions share no object, since their {what} differ: {was} before, and {is_now} now."
+    where = " within a group" * (key == "group")
+    return f"The two versions share no object{where}, since their {what} differ: {was} before, and {is_now} now."
 
 
 def checked_changes(old: Version, new: Version) -> Tables:

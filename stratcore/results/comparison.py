@@ -72,7 +72,7 @@ class Comparison(Result):
     @property
     def distances(self) -> pd.DataFrame:
         """The Kemeny-Snell distance between each two methods."""
-        strata = [fitted.fits[None].strata for fitted in self._compared.by_method.values()]
+        strata = self.strata.dropna().to_numpy(np.int64).T  # in the input's order, since each fit has its own
         table = [[distance_between(one, other) for other in strata] for one in strata]
         return pd.DataFrame(table, list(self.fits), list(self.fits))
 

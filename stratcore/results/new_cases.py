@@ -27,8 +27,9 @@ from stratcore.tables.ingested import Ingested
 from stratcore.tables.options import NewSource, TreeSource
 from stratcore.tables.tree_inputs import read_about_features, read_new_cases
 from stratcore.trees.cases import predictor_rules
-from stratcore.trees.monitoring import Expectation, Training, monitor, novelties, with_phylogeny
+from stratcore.trees.monitoring import Expectation, Training, monitor, novelties
 from stratcore.trees.predictors import Predictor
+from stratcore.trees.surveys import with_phylogeny
 
 _READ_ALIKE = ("na", "dates")
 _RESPONSE_ALIKE = ("metric", "layout", "blanks", "cover", "step", "columns", "channels", "phylogeny")

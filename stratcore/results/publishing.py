@@ -11,9 +11,10 @@ from stratcore.results.changes import changes_between, nothing_in_common, share_
 from stratcore.results.kind import KINDS, Output, kind_with_model
 from stratcore.results.reporting import write_report
 from stratcore.results.schemas import DRIFT, NOTES, VALIDATION
+from stratcore.source import code_checksum
 from stratcore.store.drafts import Draft
 from stratcore.store.names import UPLOADS
-from stratcore.store.provenance import code_checksum, package_versions
+from stratcore.store.provenance import package_versions
 from stratcore.store.versions import Version
 from stratcore.tables.ingested import OPEN_END, Facts
 

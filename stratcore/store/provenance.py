@@ -1,6 +1,5 @@
 """What a result was made from: its inputs, options and code."""
 
-import glob
 import hashlib
 import json
 import platform
@@ -9,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import stratcore
 from stratcore.addresses import is_address
+from stratcore.source import code_checksum
 from stratcore.store.names import MANIFEST
 from stratcore.store.versions import Version, checksum
 from stratcore.tables.sources import short_names
@@ -22,15 +21,6 @@ _COMPUTING = ("stratcore", "numpy", "numba", "scipy", "pandas", "pyarrow", "scik
 def package_versions() -> dict[str, str]:
     packages = {name: version(name) for name in (*_COMPUTING, "prefect", "great-expectations")}
     return {"python": platform.python_version(), **packages}
-
-
-@cache
-def code_checksum() -> str:
-    """Of our own source, since a checkout changes without a new release number."""
-    root, digest = Path(stratcore.__file__).parent, hashlib.sha256()
-    for name in sorted(glob.glob("**/*.*", root_dir=root, recursive=True)):  # unlike Path.glob, it follows links
-        digest.update((root / name).read_bytes() if name.endswith((".py", ".html", ".css", ".js")) else b"")
-    return digest.hexdigest()
 
 
 def as_an_input(version: Version, role: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import Floats
+from stratcore.compute import Floats, single_threaded
 from stratcore.errors import InputError
 from stratcore.trees import pruning
 from stratcore.trees.describing import principal_coordinates
@@ -17,8 +17,10 @@ from stratcore.trees.forests import COMPARING_TREES, forest_beside_a_tree, fores
 from stratcore.trees.predictors import Design
 from stratcore.trees.stages import Grown
 
-MOST_CASES = 5_000  # each fold takes an eigendecomposition
+MOST_CASES = 5_000  # each fold clusters and scales its whole matrix
 SIZES = (2, 3, 4, 5, 6, 8, 10)
+Factors = tuple[Floats, Floats]
+"""Their product has a row of shares for each held-out case."""
 
 
 def _regressors(design: Design, train: np.ndarray) -> Floats:
@@ -32,7 +34,7 @@ def _regressors(design: Design, train: np.ndarray) -> Floats:
     return np.column_stack([np.zeros(len(train)), *parts])
 
 
-def _cluster_mixes(squared: Floats, weights: Floats, known: Floats, asked: Floats) -> list[Floats]:
+def _cluster_mixes(squared: Floats, weights: Floats, known: Floats, asked: Floats) -> list[Factors]:
     """Ward's clusters, then a multinomial model of the cluster."""
     from scipy.cluster.hierarchy import fcluster, linkage
     from sklearn.exceptions import ConvergenceWarning
@@ -44,22 +46,23 @@ def _cluster_mixes(squared: Floats, weights: Floats, known: Floats, asked: Float
         members = (cluster == np.arange(cluster.max() + 1)[:, None]) * weights
         chances = np.ones((len(asked), 1))
         if cluster.any():
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), single_threaded():  # threads slow such small products down
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 warnings.filterwarnings("ignore", "The number of unique classes")
                 chances = LogisticRegression(max_iter=200).fit(known, cluster, weights).predict_proba(asked)
-        mixes.append(chances @ (members / members.sum(axis=1, keepdims=True)))
+        mixes.append((chances, members / members.sum(axis=1, keepdims=True)))
     return mixes
 
 
-def _scaling_mixes(squared: Floats, weights: Floats, known: Floats, asked: Floats) -> list[Floats]:
+def _scaling_mixes(squared: Floats, weights: Floats, known: Floats, asked: Floats) -> list[Factors]:
     """Classical scaling, then least squares for each axis."""
     axes, spreads = principal_coordinates(squared, weights, max(SIZES))
     real = spreads > 1e-10 * spreads[0]
     axes, spreads, shares = axes[:, real], spreads[real], weights / weights.sum()
     centre, roots = shares @ known, np.sqrt(weights)[:, None]
     predicted = (asked - centre) @ np.linalg.lstsq(roots * (known - centre), roots * axes, rcond=1e-10)[0]
-    return [shares + (predicted / spreads)[:, :size] @ (axes[:, :size].T * weights) for size in SIZES]
+    along, parts = np.column_stack([np.ones(len(asked)), predicted / spreads]), np.vstack([shares, axes.T * weights])
+    return [(along[:, : 1 + size], parts[: 1 + size]) for size in SIZES]
 
 
 def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +83,7 @@ def score_baselines(grown: Grown, curve: pd.DataFrame) -> pd.DataFrame:
             raise InputError("A fold leaves fewer than two cases to fit the baselines on. Use more folds.")
         problem = among, weights[~held], regressors[~held], regressors[held]
         mixes = _cluster_mixes(*problem) + _scaling_mixes(*problem)
-        errors = np.array([(mix * (across - mix @ among / 2)).sum(axis=1) for mix in mixes])
+        errors = np.array([(a * (across @ b.T - a @ (b @ among @ b.T) / 2)).sum(axis=1) for a, b in mixes])
         errors = np.vstack([errors[:, np.argsort(order[held])], forest_errors(cases, test, forest)])
         # All methods find the same cases hard, so a difference is far surer than either side of it.
         gains = grown.held_out_errors(test)[curve["chosen"].argmax()] - errors

@@ -11,6 +11,7 @@ from stratcore.trees.model import TreeModel
 from stratcore.trees.vector_geometry import group_means, pooled_upwards
 
 _ORDINATED_CASES = 1_000  # the cost grows with their cube, and more would not show in a plot
+_DECOMPOSED_WHOLE = 1_000  # cases: past this, Lanczos' method repays its import
 _SPLITS_DESCRIBED, _RUNNERS_UP = 200, 4  # more than anyone reads
 
 
@@ -108,12 +109,21 @@ def indicators(cases: Cases, leaf_number: Ints) -> pd.DataFrame:
     return table[table["indval"] > 0].sort_values(["leaf", "indval"], ascending=[True, False], ignore_index=True)
 
 
+def _leading_eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """At least `count`, the greatest last."""
+    if len(matrix) <= _DECOMPOSED_WHOLE or not matrix.any():
+        return np.linalg.eigh(matrix)
+    from scipy.sparse.linalg import eigsh
+
+    return eigsh(matrix, count, which="LA", v0=np.random.default_rng(0).normal(size=len(matrix)))
+
+
 def principal_coordinates(squared: Floats, weights: Floats, axes: int) -> tuple[Floats, Floats]:
     """Classical scaling: the leading real axes and the sum of squares along each."""
     shares, roots = weights / weights.sum(), np.sqrt(weights)
     reach = squared @ shares
     products = (reach[:, None] + reach - squared - reach @ shares) / 2
-    values, vectors = np.linalg.eigh(roots[:, None] * products * roots)
+    values, vectors = _leading_eigenvectors(roots[:, None] * products * roots, axes)
     values, vectors = np.maximum(values[::-1][:axes], 0), vectors[:, ::-1][:, :axes]
     vectors *= np.where((vectors**3).sum(axis=0) < 0, -1, 1)  # an axis has no sign of its own
     return vectors / roots[:, None] * np.sqrt(values), values

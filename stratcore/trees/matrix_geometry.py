@@ -261,7 +261,9 @@ class MatrixGeometry:
         return out
 
     def from_mixes(self, asked: Ints, which: Ints, mixes: Mixes) -> Floats:
-        out = np.empty(len(asked))
-        _from_mixes(self.readable, self.at[asked], which, mixes.starts, self.at[mixes.members], mixes.shares, out)
+        out, rows = np.empty(len(asked)), (mixes.starts, self.at[mixes.members], mixes.shares)
+        threaded = np.square(np.diff(mixes.starts)).sum() > _THREADED_CELLS
+        parts = spans(len(asked), -(-len(asked) // (thread_count() if threaded else 1)))
+        in_threads(lambda own: _from_mixes(self.readable, self.at[asked[own]], which[own], *rows, out[own]), parts)
         release_pages(self.matrix)
         return out
