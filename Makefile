@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test test-all test-lowest lint benchmarks study pictures constraints
+.PHONY: demo install test test-quick test-all test-lowest lint benchmarks study pictures constraints
 
 demo: install
 	$(BIN)/stratcore run data/jobs.toml
@@ -13,6 +13,10 @@ test: SELECTED := -m "not slow"
 test test-all: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -q $(SELECTED)
 	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --numprocesses 2 -m twin -q
+
+QUICK := cases design designs dissimilarities life_courses linstrat misleading permanova reading selecting strata_methods trees
+test-quick: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 -q -m "not slow" $(QUICK:%=tests/test_%.py)
 
 # Every declared dependency at its lower bound.
 test-lowest:

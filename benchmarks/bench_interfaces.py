@@ -101,12 +101,16 @@ def _command(folder, flow, options):
     publish(folder, *shlex.split(command_for(job_for(flow, options), {}))[1:])
 
 
+def _seconds(value):
+    return f"{value:.2g}" if value < 10 else f"{value:.0f}"
+
+
 def _table(title, make, sizes):
     with tempfile.TemporaryDirectory() as folder:
         jobs = [make(tempfile.mkdtemp(dir=folder), n) for n in sizes]
 
         def column(run):
-            return {name: " → ".join(f"{once(partial(run, *own[name])):.2g}" for own in jobs) for name in jobs[0]}
+            return {name: " → ".join(_seconds(once(partial(run, *own[name]))) for own in jobs) for name in jobs[0]}
 
         for _, _, call in jobs[0].values():  # compiles and loads the kernels
             call()
