@@ -20,6 +20,7 @@ HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("STRATCORE_PEERS", HERE.parent / ".peers"))
 BESIDE = "Work", "Ours", "Fastest peer", "Theirs", "Cores busy", "Ratio", "On one core", "Target", "Answers"
 WITHIN = "Work", "Measured", "At most"
+_SPINNING = 0.3  # seconds for which BLAS's threads stay busy after earlier work
 _THREADED = 1.2  # cores busy
 _THREAD_COUNTS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
 
@@ -37,6 +38,7 @@ class Timing:
 def timed(work, repeats=5, warm=True):
     """The median of the runs, and the last result."""
     if warm:
+        time.sleep(_SPINNING)
         work()
     times, busy = [], time.process_time()
     for _ in range(repeats):

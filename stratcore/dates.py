@@ -21,9 +21,11 @@ EPOCH = pd.Timestamp("1970-01-01")
 
 def mostly_dates(cells: pd.Series) -> bool:
     """One slip must not turn a column of dates into categories. Seasons such as 2012-13 are none."""
-    first = pd.Series([str(cell) for cell in cells.dropna().head(_SAMPLED)], dtype="str")
-    if 2 * sum(any(form.fullmatch(cell) for form in _FORMS) for cell in first) <= len(first):
+    texts = list(map(str, cells.dropna().iloc[:_SAMPLED].tolist()))
+    dated = {text for text in set(texts) if any(form.fullmatch(text) for form in _FORMS)}
+    if 2 * sum(map(dated.__contains__, texts)) <= len(texts):
         return False
+    first = pd.Series(texts, dtype="str")
     return max(_parsed(first, day_first).notna().mean() for day_first in (True, False)) >= _MOSTLY
 
 

@@ -40,6 +40,8 @@ def lower_triangle(size: int) -> list[Corner]:
 
 
 def check_memory(size: int) -> None:
+    if size <= SIDE:
+        return
     import psutil
 
     needed, free = 8 * size * size / 1e9, psutil.virtual_memory().available / 1e9

@@ -112,7 +112,8 @@ def dates_in(table: Table, name: str, options: ReadOptions) -> pd.Series:
 
 
 def less_codes(cells: pd.Series) -> pd.Series:
-    return cells.mask(cells.isin([level for level in cells.dropna().unique() if level.lower() in MISSING_CODES]))
+    codes = [level for level in cells.unique().tolist() if isinstance(level, str) and level.lower() in MISSING_CODES]
+    return cells.mask(cells.isin(codes)) if codes else cells
 
 
 def typed_column(table: Table, name: str, lenient: bool = False) -> pd.Series:

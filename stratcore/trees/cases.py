@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from stratcore.compute import TINY, Bools, Floats, Ints
+from stratcore.compute import TINY, Bools, Floats, Ints, single_threaded
 from stratcore.dates import mostly_dates
 from stratcore.dissimilarities.matrix import Dissimilarity
 from stratcore.dissimilarities.responses import measured_among
@@ -61,8 +61,8 @@ class Predictors:
         for j in [j for j, kind in enumerate(frame.dtypes) if kind.kind == "O" and kind in ("str", object)]:
             if mostly_dates(column := frame.iloc[:, j]):
                 frame.isetitem(j, dated(as_text(column)))
-            elif column.dtype == "str":
-                frame.isetitem(j, less_codes(column))
+            elif column.dtype == "str" and (cleared := less_codes(column)) is not column:
+                frame.isetitem(j, cleared)
         return cls(Rows(frame.index), frame, found, places=places)
 
 
@@ -106,7 +106,8 @@ def sum_of_squares(geometry: Geometry, weights: Floats, cases: Ints) -> float:
 
 def dimensions_of(geometry: Geometry, cases: Ints) -> float:
     """How many equal, independent axes would vary by chance as the response does, judged by some of the cases."""
-    squared = geometry.squared_block(cases[:: -(-len(cases) // _SAMPLED_FOR_DIMENSIONS)])
+    with single_threaded():  # or BLAS's threads would go on spinning beside those that grow the trees
+        squared = geometry.squared_block(cases[:: -(-len(cases) // _SAMPLED_FOR_DIMENSIONS)])
     products = squared.mean(axis=0) + squared.mean(axis=1)[:, None] - squared - squared.mean()
     lengths = np.diagonal(products)
     across = (np.square(products).sum() - lengths @ lengths) / (products.size - len(lengths))

@@ -1,5 +1,6 @@
 """Predictors as codes that the split search can sort and count."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -23,6 +24,12 @@ POSITION = (1 << _POSITION_BITS) - 1
 """Masks a key down to its case's position."""
 
 
+def _categories(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Each cell's place among the names, of which two may be alike."""
+    codes, found = as_text(column).array.factorize(use_na_sentinel=False)
+    return codes, [name if isinstance(name, str) else MISSING for name in found.tolist()]
+
+
 @dataclass(frozen=True)
 class Predictor:
     name: str
@@ -39,13 +46,16 @@ class Predictor:
             return cls(name, "date", [])
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
             return cls(name, "ordered", list(map(category_name, column.cat.categories)))
-        counts = as_text(column).fillna(MISSING).value_counts()
+        codes, names = _categories(column)
+        counts = Counter[str]()
+        for level, count in zip(names, np.bincount(codes).tolist(), strict=True):
+            counts[level] += count
         if len(counts) > MOST_LEVELS:
             raise InputError(
                 f"Predictor {name!r} has {len(counts):,} categories, and the limit is {MOST_LEVELS}. "
                 "Merge the rare ones, or leave it out with --ignore."
             )
-        return cls(name, "unordered", sorted(counts.index, key=lambda level: (-counts[level], level)))
+        return cls(name, "unordered", sorted(counts, key=lambda level: (-counts[level], level)))
 
     @property
     def width(self) -> int:
@@ -63,15 +73,16 @@ class Predictor:
             return as_days(column if column.dtype.kind == "M" else dated(as_text(column)))
         if self.kind == "numeric":
             return as_numbers(column)
-        cells = as_text(column).fillna(MISSING)
-        codes = pd.Index(self.levels).get_indexer(cells)
+        at, names = _categories(column)
+        places = {level: k for k, level in enumerate(self.levels)}
+        cells, codes = pd.Index(names, object), np.array([places.get(name, -1) for name in names], np.int64)
         if (unknown := codes < 0).any() and MISSING in self.levels:
             codes[unknown] = np.where(cells[unknown].str.lower().isin(MISSING_CODES), self.levels.index(MISSING), -1)
         if (unknown := codes < 0).any():  # a file may spell the category 1 as 1.0
             numbers = pd.to_numeric(pd.Series(self.levels), errors="coerce").dropna().drop_duplicates(keep=False)
             found = pd.Index(numbers, float).get_indexer(pd.to_numeric(cells[unknown], errors="coerce"))
             codes[unknown] = np.append(numbers.index, -1)[found]
-        return np.where(codes < 0, np.nan, codes)
+        return np.where(codes < 0, np.nan, codes)[at]
 
 
 def encoded(predictors: list[Predictor], used: list[int], frame: pd.DataFrame) -> Floats:
@@ -99,8 +110,7 @@ def identifies_rows(column: pd.Series) -> bool:
     """Text that never repeats explains nothing but the cases themselves."""
     if pd.api.types.is_numeric_dtype(kind := column.dtype) or kind.kind == "M" or isinstance(kind, pd.CategoricalDtype):
         return False
-    present = column.dropna()
-    return len(present) > 2 and present.is_unique
+    return (count := column.count()) > 2 and column.nunique() == count
 
 
 @dataclass(frozen=True)

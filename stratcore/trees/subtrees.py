@@ -85,9 +85,10 @@ def _best_split(
     levels: np.ndarray = np.empty((count - ordered, n), np.int16)
     level_starts = np.zeros(count - ordered + 1, np.int64)
     for c in range(ordered):
+        in_order, own = by_rank[tried[c], first:], ranks[tried[c]]
         for k in range(n):
-            case = by_rank[tried[c], first + k]
-            keys[c, k] = ranks[tried[c], case] * (POSITION + 1) + position[case]
+            case = np.uint64(in_order[k])
+            keys[c, k] = own[case] * (POSITION + 1) + position[case]
     for c in range(count - ordered):
         p = tried[ordered + c] - len(ranks)
         width = all_starts[p + 1] - all_starts[p]
@@ -115,11 +116,11 @@ def _best_split(
 
 
 @kernel
-def _partition(cases: Ints, left: Bools, position: Ints, room: Ints) -> int:
+def _partition(cases: Ints, goes_left: Bools, room: Ints) -> int:
     """Those that go left come first, each side in its order. Returns their number."""
     on_left = on_right = 0
     for case in cases:
-        cases[on_left], room[on_right], goes = case, case, left[position[case]]
+        cases[np.uint64(on_left)], room[np.uint64(on_right)], goes = case, case, goes_left[np.uint64(case)]
         on_left, on_right = on_left + goes, on_right + (not goes)
     for k in range(on_right):
         cases[on_left + k] = room[k]
@@ -143,6 +144,7 @@ def grow_subtree(
     (all_at, all_weights, values, widths), (tried, max_depth, state), (nodes, thresholds, sides) = data, settings, out
     owners, count, sides_used = design[3], 0, 0
     position, room = np.empty(len(all_at), np.int64), np.empty(len(members), np.int64)
+    goes_left = np.empty(len(all_at), np.bool_)
     pool, drawn = np.empty(len(values), np.int64), np.zeros(len(values), np.bool_)
     for j in range(len(pool)):
         pool[j] = j
@@ -182,9 +184,13 @@ def grow_subtree(
             thresholds[count], saw_missing = write_split(own, left, weights, widths[j], node, sides[sides_used:])
             node[PREDICTOR], node[SIDES] = j, sides_used if widths[j] > 0 else -1
             sides_used += max(widths[j], 0)
-            for p in range(len(by_rank) if n > 2 else 0):  # two cases become leaves
-                _partition(by_rank[p, first:last], left, position, room)
-            middle = first + _partition(cases, left, position, room)
+            on_left = 0.0
+            for i in range(n):
+                goes_left[cases[i]], on_left = left[i], on_left + weights[i] * left[i]
+            are_leaves = max(on_left, whole - on_left) < 2 * limits[0] * (1 - 1e-9)
+            for p in range(0 if are_leaves else len(by_rank)):
+                _partition(by_rank[p, first:last], goes_left, room)
+            middle = first + _partition(cases, goes_left, room)
             for start, stop in ((middle, last), (first, middle)):
                 child, height = waiting[height], height + 1
                 child[0], child[1], child[2], child[3] = start, stop, depth + 1, count
