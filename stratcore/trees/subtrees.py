@@ -98,7 +98,7 @@ def _best_split(
     prefixes, pairs = np.empty((ordered, n)), np.zeros((count - ordered, most, most))
     total = _products(points, matrix, at, weights, keys, levels, level_starts, prefixes, pairs)
 
-    gains, breadths, cuts = np.zeros(count), np.zeros(count), np.zeros(ordered, np.int64)
+    gains, breadths, cuts = np.zeros(count), np.empty(count), np.zeros(ordered, np.int64)
     sides, tie = np.zeros((count - ordered, most), np.bool_), max(tie, 1e-10 * total)
     best_thresholds(prefixes, keys, weights, least, tie, gains, cuts, breadths)
     if most:
@@ -144,7 +144,11 @@ def grow_subtree(
     (all_at, all_weights, values, widths), (tried, max_depth, state), (nodes, thresholds, sides) = data, settings, out
     owners, count, sides_used = design[3], 0, 0
     position, room = np.empty(len(all_at), np.int64), np.empty(len(members), np.int64)
-    goes_left = np.empty(len(all_at), np.bool_)
+    goes_left, marks, numbers = (
+        np.empty(len(all_at), np.bool_),
+        np.empty(len(members), np.bool_),
+        np.empty((2, len(members))),
+    )
     pool, drawn = np.empty(len(values), np.int64), np.zeros(len(values), np.bool_)
     for j in range(len(pool)):
         pool[j] = j
@@ -154,7 +158,7 @@ def grow_subtree(
         height -= 1
         first, last, depth, parent = waiting[height, 0], waiting[height, 1], waiting[height, 2], waiting[height, 3]
         cases, n, whole = members[first:last], last - first, 0.0
-        at, weights, left = np.empty(n, np.int64), np.empty(n), np.empty(n, np.bool_)
+        at, weights, left = room[:n], numbers[0, :n], marks[:n]  # no node allocates its own
         for i in range(n):
             at[i], weights[i], position[cases[i]] = all_at[cases[i]], all_weights[cases[i]], i
             whole += weights[i]
@@ -178,7 +182,7 @@ def grow_subtree(
         node, saw_missing = nodes[count], False
         node[PREDICTOR], node[SIDES], node[END] = -1, -1, last if best < 0 else first
         if best >= 0:
-            j, own = owners[best], np.empty(n)
+            j, own = owners[best], numbers[1, :n]
             for i in range(n):
                 own[i] = values[j, cases[i]]
             thresholds[count], saw_missing = write_split(own, left, weights, widths[j], node, sides[sides_used:])

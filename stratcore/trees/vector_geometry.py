@@ -30,16 +30,16 @@ def squared_distances(points: Floats, at: Ints, centres: Floats, group: Ints, ou
 
 @vector_kernel
 def prefix_norms(points: Floats, at: Ints, weights: Floats, centre: Floats, sorted_keys: Ints, out: Floats) -> None:
-    running, places, sizes = np.empty(len(centre)), np.empty(len(at), np.int64), np.empty(len(at))
+    running, places, sizes = np.empty(len(centre)), np.empty(len(at), np.uint64), np.empty(len(at))
     for p in range(len(sorted_keys)):
         for k in range(len(at)):
             places[k], sizes[k] = at[sorted_keys[p, k] & POSITION], weights[sorted_keys[p, k] & POSITION]
         for s in range(len(centre)):
             running[s] = 0.0
         for k in range(len(at)):
-            point, weight, norm = points[places[k]], sizes[k], 0.0
+            case, weight, norm = places[k], sizes[k], 0.0
             for s in range(len(centre)):
-                running[s] += weight * (point[s] - centre[s])
+                running[s] += weight * (points[case, s] - centre[s])
                 norm += running[s] ** 2
             out[p, k] = norm
 
