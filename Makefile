@@ -1,8 +1,9 @@
-PYTHON ?= python3
+VERSION := $(file < .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test test-quick test-all test-lowest lint benchmarks study pictures constraints
+.PHONY: demo install test test-quick test-all lint benchmarks study pictures constraints
 
 demo: install
 	$(BIN)/stratcore run data/jobs.toml
@@ -17,14 +18,6 @@ test test-all: .venv/installed-dev
 QUICK := cases design designs dissimilarities life_courses linstrat misleading permanova reading selecting strata_methods trees
 test-quick: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 -q -m "not slow" $(QUICK:%=tests/test_%.py)
-
-# Every declared dependency at its lower bound.
-test-lowest:
-	$(PYTHON) -m venv --clear .venv-lowest
-	.venv-lowest/bin/pip install --quiet uv
-	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dask,microbiome,s3]'
-	.venv-lowest/bin/pip install --quiet --editable '.[dev]'
-	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -q
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -41,16 +34,16 @@ pictures: .venv/installed-dev
 	$(BIN)/python docs/pictures/draw.py
 
 constraints: .venv/installed-dev
-	$(BIN)/pip freeze --exclude-editable > constraints.txt
+	$(BIN)/pip freeze --exclude-editable --exclude uv > constraints.txt
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+$(BIN)/python$(VERSION):
+	$(PYTHON) -m venv --clear .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python$(VERSION)
 	$(PIP) --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python$(VERSION)
 	$(PIP) --editable '.[dev]'
 	touch $@ .venv/installed
 

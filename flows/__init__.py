@@ -5,13 +5,11 @@ They use the Prefect server that is configured, or else an embedded one.
 
 from collections.abc import Callable
 from inspect import Parameter, Signature
-from typing import Any, ParamSpec, Protocol, cast
+from typing import Any, Protocol, cast
 
 import stratcore.tasks  # noqa: F401  (turns telemetry off before Prefect loads)
 from stratcore.flows.jobs import ForestJob, Job, Outcome, StratifyJob, TreeJob, job_for
 from stratcore.options import Location
-
-Fields = ParamSpec("Fields")
 
 
 def run(flow: str, **options: object) -> Outcome:
@@ -24,11 +22,11 @@ def run(flow: str, **options: object) -> Outcome:
     return outcome
 
 
-class _Call(Protocol[Fields]):
+class _Call[**Fields](Protocol):
     def __call__(self, first: Location = "", /, *args: Fields.args, **options: Fields.kwargs) -> Outcome: ...
 
 
-def _function_for(job: Callable[Fields, Job]) -> _Call[Fields]:
+def _function_for[**Fields](job: Callable[Fields, Job]) -> _Call[Fields]:
     """A function whose keywords are the job's fields, for editors as for `help`. The first may go unnamed."""
     model: Any = job
     first, *others = model.in_form_order()

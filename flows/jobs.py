@@ -203,7 +203,7 @@ class StratifyJob(Recurring, StabilityOptions, StrataOptions, GroupedSource):
         "Empty: latest.",
     )
 
-    def stored_previous(self) -> "Version | None":
+    def stored_previous(self) -> Version | None:
         from stratcore.store.versions import find_version
 
         return find_version(self.store, self.previous) if self.previous else None
@@ -268,7 +268,7 @@ class AssignJob(Job, MonitorOptions, NewSource):
     def idle(self) -> dict[str, str]:
         return super().idle() | ({} if self.response or self.distances else {"alpha": "applies only with a response"})
 
-    def stored_model(self) -> "Version":
+    def stored_model(self) -> Version:
         from stratcore.store.versions import find_version
 
         if not self.model:

@@ -22,7 +22,7 @@ secret_blocks: ContextVar[Callable[[str], str]] = ContextVar("secret_blocks")
 class Address(str):
     """Something on S3. It is text, as other tools want it, and has the parts of a `Path` that name things."""
 
-    def __truediv__(self, name: str) -> "Address":
+    def __truediv__(self, name: str) -> Address:
         return Address(f"{self}/{name}")
 
     @property
@@ -30,7 +30,7 @@ class Address(str):
         return self.rpartition("/")[2]
 
     @property
-    def parent(self) -> "Address":
+    def parent(self) -> Address:
         return Address(self.rpartition("/")[0])
 
 

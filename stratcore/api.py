@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -52,14 +52,13 @@ from stratcore.trees.options import ForestOptions, PermanovaOptions, Permuting, 
 from stratcore.trees.permanova import analyse_terms, columns_in
 from stratcore.trees.stages import compute_matrix, cross_validate, grow
 
-Parameters = ParamSpec("Parameters")
-Returned = TypeVar("Returned")
-Checked = TypeVar("Checked", StrataOptions, CompareOptions)
 ByCriterion = Mapping[str, float] | None
-Examples: TypeAlias = pd.Series | Mapping[str, Sequence[str]] | None
+type Examples = pd.Series | Mapping[str, Sequence[str]] | None
 
 
-def _naming_near_misses(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+def _naming_near_misses[**Parameters, Returned](
+    function: Callable[Parameters, Returned],
+) -> Callable[Parameters, Returned]:
     known = inspect.signature(function).parameters
 
     @wraps(function)
@@ -71,7 +70,9 @@ def _naming_near_misses(function: Callable[Parameters, Returned]) -> Callable[Pa
     return checked
 
 
-def _checked(model: type[Checked], arguments: dict[str, Any]) -> tuple[Selection, Checked]:
+def _checked[Checked: (StrataOptions, CompareOptions)](
+    model: type[Checked], arguments: dict[str, Any]
+) -> tuple[Selection, Checked]:
     """The table and the options of a stratification or a comparison. `n_strata` is another name for `strata`."""
     frame, examples, counts = (
         arguments["frame"],

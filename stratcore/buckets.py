@@ -25,7 +25,7 @@ class BucketError(OSError):
 
 
 @cache
-def _connection(bucket: str, variables: tuple[tuple[str, str], ...]) -> "S3Store":
+def _connection(bucket: str, variables: tuple[tuple[str, str], ...]) -> S3Store:
     try:
         from obstore.store import S3Store
     except ImportError:
@@ -40,14 +40,14 @@ def _connection(bucket: str, variables: tuple[tuple[str, str], ...]) -> "S3Store
 
 
 @contextmanager
-def reaching(bucket: str) -> Iterator["S3Store"]:
+def reaching(bucket: str) -> Iterator[S3Store]:
     """An absent key raises FileNotFoundError, and a failed condition FileExistsError."""
     objects = _connection(bucket, tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_"))))
     from obstore import exceptions
 
     try:
         yield objects
-    except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
+    except exceptions.AlreadyExistsError, exceptions.PreconditionError:
         raise FileExistsError(f"s3://{bucket} was changed by another writer") from None
     except (exceptions.BaseError, FileNotFoundError) as error:
         # The whole text can hold the request's signature, so only its code is shown.

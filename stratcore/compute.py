@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MapWork = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """Like the built-in `map`, which runs batches in turn, each on all threads. An executor's or a cluster's also fits."""
@@ -68,7 +66,9 @@ def single_threaded() -> Iterator[None]:
         _thread.alone = before
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], worth_it: bool = True) -> list[Result]:
+def in_threads[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], worth_it: bool = True
+) -> list[Result]:
     """Map in order. The caller only waits, so it can be interrupted between items."""
     items = list(items)
     if not worth_it or len(items) < 2 or thread_count() == 1:
@@ -83,7 +83,7 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def in_batches(
+def in_batches[Item, Result](
     map_work: MapWork, work: Callable[[Item], Result], items: list[Item], shares: list[float], threaded: bool = False
 ) -> Iterator[Result]:
     """Map in order. `shares` say how much of a batch each item fills, by its size, so batches are alike anywhere."""

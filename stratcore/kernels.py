@@ -4,9 +4,7 @@ import hashlib
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any, cast
 
 
 class _Kernel:
@@ -44,11 +42,11 @@ class _Kernel:
             return numba.njit(**flags)(self.function)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Kernels release the GIL, so plain threads run them side by side."""
     return cast(Function, _Kernel(function))
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that may reorder sums to use SIMD. It must never see NaN."""
     return cast(Function, _Kernel(function, "reassoc", "contract", "nnan", "nsz"))

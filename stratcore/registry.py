@@ -4,14 +4,12 @@ import pkgutil
 from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from stratcore.errors import InputError, suggestion
 
-Entry = TypeVar("Entry")
 
-
-class Registry(Generic[Entry]):
+class Registry[Entry]:
     """In `Annotated[str, registry]`, it also makes its names the choices of an option."""
 
     def __init__(self, what: str, package: str) -> None:

@@ -21,7 +21,7 @@ class Rows:
     origins: pd.DataFrame | None = None
     """The `file` and `row` of each, where the table was read from files."""
 
-    def take(self, positions: np.ndarray) -> "Rows":
+    def take(self, positions: np.ndarray) -> Rows:
         return Rows(self.ids[positions], None if self.origins is None else self.origins.iloc[positions])
 
     def source(self) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from prefect import get_run_logger, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
@@ -18,8 +18,6 @@ from stratcore.cluster import on_dask
 from stratcore.compute import FEWEST_BATCHES, MapWork
 from stratcore.errors import FIXABLE, TransientError
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 _PROGRESS_STEPS = 20  # each is a request to the server
 
 
@@ -44,7 +42,7 @@ _refusing: deque[str] = deque(maxlen=100)
 logging.getLogger("prefect.task_runs").addFilter(lambda record: getattr(record, "task_run_id", "") not in _refusing)
 
 
-def step(
+def step[**Parameters, Result](
     name: str, stage: Callable[Parameters, Result], log: Callable[[Result], str], **settings: Any
 ) -> Callable[Parameters, Result]:
     """A task that follows the one called before it, so that the UI draws the flow as a chain."""

@@ -23,7 +23,7 @@ _MOST_SHOWN = 10  # faults in one message
 
 def _columns(rule: Rule) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each column to check, under the user's name: its values, and where each stands among the rule's columns."""
-    at = np.zeros(len(rule.values), np.int32)
+    at: np.ndarray = np.zeros(len(rule.values), np.int32)
     if isinstance(rule.values, pd.Index):  # numbered, since Great Expectations is slow on text
         yield rule.columns[0], np.where(rule.values.isna(), np.nan, rule.values.factorize()[0]), at
     elif len(rule.columns) <= _MOST_CHECKED_SINGLY:

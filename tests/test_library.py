@@ -49,6 +49,8 @@ def test_each_public_name_is_documented_and_typed(name):
     for parameter in inspect.signature(public).parameters.values() if inspect.isfunction(public) else []:
         assert parameter.kind != parameter.VAR_KEYWORD and "Any" not in str(parameter.annotation).split(".")
         assert parameter.annotation is not parameter.empty
+    for key, method in inspect.getmembers(public, inspect.isfunction):
+        assert key.startswith("_") or inspect.signature(method).return_annotation is not inspect.Signature.empty
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Timing(Options):
     def _is_zone(cls, name: str) -> str:
         try:
             return ZoneInfo(name).key
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError(f"{name!r} is not a time zone. Write one like 'Europe/Berlin'.") from None
 
     @model_validator(mode="after")

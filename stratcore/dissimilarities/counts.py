@@ -1,7 +1,6 @@
 """Tables of abundances that are mostly zeros, which stay sparse once they are large."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,10 +26,10 @@ class Counts:
     def shape(self) -> tuple[int, int]:
         return len(self.index), len(self.columns)
 
-    def take(self, rows: np.ndarray) -> "Counts":
+    def take(self, rows: np.ndarray) -> Counts:
         return Counts(self.matrix[rows], self.index[rows], self.columns)
 
-    def keeping(self, columns: np.ndarray) -> "Counts":
+    def keeping(self, columns: np.ndarray) -> Counts:
         return Counts(self.matrix[:, np.flatnonzero(columns)], self.index, self.columns[columns])
 
     def dense(self) -> pd.DataFrame:
@@ -43,13 +42,13 @@ class Counts:
             )
         return pd.DataFrame(self.matrix.toarray(), self.index, self.columns, copy=False)
 
-    def simplest(self) -> "Abundances":
+    def simplest(self) -> Abundances:
         """A plain frame, unless that would be large and mostly zeros."""
         cells = len(self) * len(self.columns)
         return self if cells > MOST_DENSE_CELLS and self.matrix.nnz < _MOST_FILLED * cells else self.dense()
 
 
-Abundances: TypeAlias = pd.DataFrame | Counts
+type Abundances = pd.DataFrame | Counts
 
 
 def as_counts(table: Abundances) -> Counts:

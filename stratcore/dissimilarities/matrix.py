@@ -40,7 +40,7 @@ class Response:
     """Why each sample that was filtered out was. None until the frame has been prepared."""
     notes: tuple[str, ...] = ()
 
-    def of(self, rows: np.ndarray) -> "Response":
+    def of(self, rows: np.ndarray) -> Response:
         return replace(self, frame=self.frame.take(rows), weights=None if self.weights is None else self.weights[rows])
 
 
@@ -148,7 +148,7 @@ class Dissimilarity:
         return pd.DataFrame(self.values, self.ids, self.ids, copy=False)
 
     @classmethod
-    def from_matrix(cls, matrix: pd.DataFrame | np.ndarray, ids: Sequence[object] | None = None) -> "Dissimilarity":
+    def from_matrix(cls, matrix: pd.DataFrame | np.ndarray, ids: Sequence[object] | None = None) -> Dissimilarity:
         """Check a square matrix. A frame's columns are matched to its rows by label; `ids` label an array."""
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not len(matrix):
             raise InputError(f"A dissimilarity matrix must be square, and this one has shape {matrix.shape}.")

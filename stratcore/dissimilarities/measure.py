@@ -21,19 +21,19 @@ Tile = Callable[[slice, slice], "Floats"]
 class Checked:
     """A response as a measure gets it."""
 
-    ids: "pd.Index"
+    ids: pd.Index
     values: Any
     """A row for each case: numbers; positions in `states`, with -1 for none; or mixed columns on a unit scale."""
-    options: "MeasureOptions"
+    options: MeasureOptions
     states: Sequence[str] = ()
-    costs: "Floats | None" = None
+    costs: Floats | None = None
     """The user's costs of substitution among the states."""
-    case_weights: "Floats | None" = None
-    tree: "tuple[np.ndarray, np.ndarray, Floats] | None" = None
+    case_weights: Floats | None = None
+    tree: tuple[np.ndarray, np.ndarray, Floats] | None = None
     """Of a phylogeny: each column's node, and each node's parent and length. A parent comes before its children."""
 
     @property
-    def weights(self) -> "Floats":
+    def weights(self) -> Floats:
         """How much each case counts, where the measure is estimated from all of them."""
         import numpy as np
 
@@ -48,7 +48,7 @@ class Measure:
     reads: Literal["abundances", "numbers", "series", "states", "mixed"]
     tiler: Callable[[Checked], Tile] | None = None
     """Without one, the measure is Euclidean on its `points`, and a tree needs no matrix."""
-    points: "Callable[[Floats, MeasureOptions], Floats] | None" = None
+    points: Callable[[Floats, MeasureOptions], Floats] | None = None
     """The numbers as the measure sees them."""
     options: tuple[str, ...] = ("transform",)
     allows_missing: bool = False

@@ -134,11 +134,11 @@ class Search(Table):
 @dataclass
 class Picture:
     name: str
-    draw: Callable[[], "Figure"]
+    draw: Callable[[], Figure]
     caption: str
 
     @cached_property
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         return self.draw()
 
 
@@ -147,7 +147,7 @@ class Fold:
     """Blocks under a title, which opens and closes them."""
 
     title: str
-    blocks: list["Block"]
+    blocks: list[Block]
     is_open: bool = False
 
 

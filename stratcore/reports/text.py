@@ -25,7 +25,7 @@ def _plain_table(table: Table) -> str:
     rows = [list(map(str, table.frame.columns)), *([" ".join(cell.split()) for cell in row] for row in table.rows)]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     pads = [str.rjust if right else str.ljust for right in table.numeric]
-    lines = ["  ".join(map(operator.call, pads, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(operator.call, pads, row, widths, strict=True)).rstrip() for row in rows]
     return "\n".join([*lines, *filter(None, [table.omitted])])
 
 

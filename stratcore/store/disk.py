@@ -28,7 +28,7 @@ def _sync(path: Path) -> None:
 class Disk:
     path: Path
 
-    def at(self, folder: str) -> "Disk":
+    def at(self, folder: str) -> Disk:
         return Disk(self.path / folder)
 
     def list(self) -> list[str]:

@@ -97,7 +97,7 @@ class Lease:
             self._write(self._holder)
 
     @contextmanager
-    def held(self, patience: float) -> Iterator["Lease"]:
+    def held(self, patience: float) -> Iterator[Lease]:
         self._acquire(patience)
         self._check_server()
         done = threading.Event()

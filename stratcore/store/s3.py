@@ -35,7 +35,7 @@ class Bucket:
     def _key(self, name: str) -> str:
         return f"{self.prefix}/{name}".lstrip("/")
 
-    def at(self, folder: str) -> "Bucket":
+    def at(self, folder: str) -> Bucket:
         return Bucket(self.path / folder)
 
     def list(self) -> list[str]:

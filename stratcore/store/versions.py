@@ -44,7 +44,7 @@ def checksum(files: Storage, name: str) -> str:
         return _sha256(file)
 
 
-def as_frame(table: "pa.Table") -> "pd.DataFrame":
+def as_frame(table: pa.Table) -> pd.DataFrame:
     import pandas as pd
     import pyarrow as pa
 
@@ -84,7 +84,7 @@ class Version:
         recorded = self.manifest.get("files", {}).get(name)
         try:
             file = self.files.open(name)
-        except (FileNotFoundError, IsADirectoryError):
+        except FileNotFoundError, IsADirectoryError:
             if recorded:
                 raise DamagedError(f"{self.path / name} is missing. {_REMEDY}") from None
             raise InputError(f"{self.path} has no {name}. {suggestion(name, self.file_names)}") from None
@@ -128,11 +128,11 @@ def _version_in(files: Storage, is_known: bool = False) -> Version:
             manifest = json.load(file)
         if (found := int(manifest["format"])) <= FORMAT and not manifest.keys() >= _NEEDED:
             raise KeyError
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if is_known or (is_version(files.path.name) and files.list()):
             raise DamagedError(f"{files.path / MANIFEST} is missing. {_REMEDY}") from None
         raise InputError(f"{files.path} is not a stored version. Name one like STORE/NAME/latest or v0001.") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise DamagedError(f"{files.path / MANIFEST} is damaged. {_REMEDY}") from None
     if found > FORMAT:
         raise InputError(f"{files.path} has store format {found}, and this stratcore reads up to {FORMAT}. Upgrade it.")
@@ -177,12 +177,12 @@ class History:
         self.path = self.files.path
 
     @classmethod
-    def all_in(cls, store: Location) -> list["History"]:
+    def all_in(cls, store: Location) -> list[History]:
         histories = [cls(store, name) for name in storage_at(store).list() if NAME.fullmatch(name)]
         return [history for history in histories if history.numbers()]
 
     @classmethod
-    def existing(cls, store: Location, name: str) -> "History":
+    def existing(cls, store: Location, name: str) -> History:
         if not (history := cls(store, name)).numbers():
             names = [other.name for other in cls.all_in(store)]
             raise InputError(

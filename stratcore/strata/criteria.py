@@ -40,7 +40,7 @@ class Criteria:
     standing: Standing = field(default_factory=Standing)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, by: str | None = None, examples: str | pd.Series | None = None) -> "Criteria":
+    def of(cls, frame: pd.DataFrame, by: str | None = None, examples: str | pd.Series | None = None) -> Criteria:
         """`by` names a column. So does `examples`, unless it is the grades themselves, in the frame's order."""
         names, texts = [str(name) for name in frame.columns], {"by": None, "examples": examples}
         if len(set(names)) < len(names):
@@ -59,7 +59,7 @@ class Criteria:
     def __len__(self) -> int:
         return self.values.shape[1]
 
-    def take(self, positions: Ints) -> "Criteria":
+    def take(self, positions: Ints) -> Criteria:
         """Without the examples, the sizes and what stands."""
         groups, descriptions, excluded = (
             None if own is None else own.iloc[positions].reset_index(drop=True)
@@ -69,7 +69,7 @@ class Criteria:
             self.rows.take(positions), self.names, self.values[:, positions], groups, descriptions, None, excluded
         )
 
-    def excluding(self, reasons: pd.Series | None) -> "Criteria":
+    def excluding(self, reasons: pd.Series | None) -> Criteria:
         if reasons is None or reasons.isna().all():
             return self
         return replace(self, values=np.where(reasons.isna(), self.values, np.nan), excluded=reasons)

@@ -23,13 +23,13 @@ class Method:
     name: str
     about: str
     """Completes "Each object was scored by ...", in the report, the help and the form."""
-    weigh: "Callable[[StrataModel, StrataOptions, Sample], Floats] | None" = None
+    weigh: Callable[[StrataModel, StrataOptions, Sample], Floats] | None = None
     """The weights for a model that has its scaling."""
-    score: "Callable[[Floats, Floats, Any], Floats] | None" = None
+    score: Callable[[Floats, Floats, Any], Floats] | None = None
     """In place of a weighted sum: the scores of normalized objects, given those of the fit, and any weights."""
-    cut: "Callable[[StrataModel, Floats], Floats] | None" = None
+    cut: Callable[[StrataModel, Floats], Floats] | None = None
     """Falling boundaries for the fit's scores, where exact k-means does not make them."""
-    fit_jointly: "Callable[[list[Sample], list[str], StrataOptions], list[StrataModel]] | None" = None
+    fit_jointly: Callable[[list[Sample], list[str], StrataOptions], list[StrataModel]] | None = None
     """In place of those three: every group's weights and boundaries at once."""
     options: tuple[str, ...] = ("normalize",)
     """Those that it takes, of the options that not every method does."""

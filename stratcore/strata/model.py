@@ -111,7 +111,7 @@ class StrataModel:
         return data | {"scaling": {"transform": self.scaling.transform, **arrays}}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any], reference: Floats) -> "StrataModel":
+    def from_data(cls, data: dict[str, Any], reference: Floats) -> StrataModel:
         """`reference` is the fitted objects' values, which a version stores as a table."""
         arrays = {name: np.array(data["scaling"][name]) for name in _SCALING_ARRAYS if name in data["scaling"]}
         built: dict[str, Any] = {

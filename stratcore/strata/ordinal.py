@@ -88,6 +88,6 @@ def learned_weights(problem: Problem, grades: Ints) -> Floats:
     found, cost = _mode(posterior, start, rows, np.where(np.arange(len(rows)) < len(bounds), -1e-12, _LEAST))
 
     # Slopes near 0 cost the prior nothing, whatever their ratios, so the weights must also earn their distance.
-    gain = max(0.0, found @ posterior.precision @ found / 2 - cost - sizes @ np.log(sizes / len(level)))
+    gain = max(0.0, float(found @ posterior.precision @ found / 2 - cost - sizes @ np.log(sizes / len(level))))
     learned = problem.feasible(found[None, :count] / max(found[:count].sum(), TINY))[0]
     return equal + (learned - equal) * gain**2 / (gain**2 + count**2)

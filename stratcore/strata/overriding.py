@@ -22,7 +22,7 @@ class Overridden:
     """The `stratum` and `reason` of each row that a decision moved, under its position. Excluded, it has no stratum."""
     overrides: pd.DataFrame
 
-    def among(self, positions: Ints) -> "Overridden":
+    def among(self, positions: Ints) -> Overridden:
         """For the table of only those rows."""
         rows = self.rows[self.rows.index.isin(positions)]
         return Overridden(rows.set_axis(positions.searchsorted(rows.index)), self.overrides)

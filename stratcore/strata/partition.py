@@ -128,7 +128,7 @@ def best_boundaries(scores: Floats, n_strata: int) -> Floats:
     return boundaries[np.isfinite(boundaries)] + mean
 
 
-def boundaries_below(scores: Floats, amounts: Floats, sizes: Floats | None = None) -> Floats | None:
+def boundaries_below(scores: Floats, amounts: Floats | Ints, sizes: Floats | None = None) -> Floats | None:
     """Midway between scores, with as near to each of `amounts` above it as ties allow. None if all scores tie.
 
     The amounts count objects, or else their `sizes`.

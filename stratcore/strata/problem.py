@@ -49,7 +49,7 @@ class Problem:
         minimize_on_simplex(np.eye(count), self.lower, self.upper, weights, room, np.empty(count, np.int64))
         return weights
 
-    def thinned(self, most: int) -> "Problem":
+    def thinned(self, most: int) -> Problem:
         """An even sample of the objects, to sift starts on."""
         if self.size <= most:
             return self

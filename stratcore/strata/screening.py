@@ -120,7 +120,7 @@ class Learning:
         self.problem, self.notes = self.screening.problem(normalized, n_strata), self.screening.notes
 
     @classmethod
-    def for_model(cls, model: StrataModel, options: StrataOptions) -> "Learning":
+    def for_model(cls, model: StrataModel, options: StrataOptions) -> Learning:
         learning = cls(model.normalized(), model.criteria, options, model.n_strata)
         model.notes += learning.notes
         return learning

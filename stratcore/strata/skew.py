@@ -19,7 +19,7 @@ def _excess(values: Floats) -> float:
     if not (variance := squares.sum() / count):
         return 0.0
     skewness, kurtosis = squares @ centred / count / variance**1.5, squares @ squares / count / variance**2 - 3
-    return max(abs(skewness) / _MOST_SKEWNESS, kurtosis / _MOST_KURTOSIS)
+    return max(abs(float(skewness)) / _MOST_SKEWNESS, float(kurtosis) / _MOST_KURTOSIS)
 
 
 def _median(values: Floats) -> float:

@@ -41,7 +41,7 @@ class Comparison:
     """One of `_ORDERS`, or in, contains or missing."""
     values: tuple[str, ...] = ()
 
-    def comparisons(self) -> Iterator["Comparison"]:
+    def comparisons(self) -> Iterator[Comparison]:
         yield self
 
     def _numbers(self) -> list[float] | None:
@@ -98,7 +98,7 @@ class Comparison:
 class Compound:
     word: str
     """and, or, or not."""
-    parts: tuple["Condition", ...]
+    parts: tuple[Condition, ...]
 
     def comparisons(self) -> Iterator[Comparison]:
         return (each for part in self.parts for each in part.comparisons())

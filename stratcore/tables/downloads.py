@@ -26,16 +26,16 @@ _is_ours = ContextVar("is_ours", default=False)
 logging.getLogger("httpx").addFilter(lambda _: not _is_ours.get())  # it logs each request's whole address
 
 
-def _asked_wait(response: "httpx.Response") -> float | None:
+def _asked_wait(response: httpx.Response) -> float | None:
     """Retry-After is seconds or a date."""
     asked = response.headers.get("Retry-After", "").strip()
     try:
         return int(asked) if asked.isdecimal() else (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds()
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 
-async def _receive(response: "httpx.Response", name: str, body: IO[bytes]) -> None:
+async def _receive(response: httpx.Response, name: str, body: IO[bytes]) -> None:
     if response.status_code == 206:
         raise TransientError(f"{name} sent only a part of the file, which was not asked for.")
     if (coding := response.headers.get("Content-Encoding", "").lower()) in ("br", "deflate", "zstd"):
@@ -46,7 +46,7 @@ async def _receive(response: "httpx.Response", name: str, body: IO[bytes]) -> No
         check_size(name, body.tell())
 
 
-async def _get(url: str, name: str, body: IO[bytes], seconds: float) -> "httpx.Headers":
+async def _get(url: str, name: str, body: IO[bytes], seconds: float) -> httpx.Headers:
     import anyio
     import httpx
 
@@ -75,7 +75,7 @@ async def _get(url: str, name: str, body: IO[bytes], seconds: float) -> "httpx.H
     raise InputError(f"{problem}, and asks for a wait of {wait:,.0f} s. Run again after that.")
 
 
-def _from_web(url: str, name: str, body: IO[bytes], seconds: float) -> "httpx.Headers":
+def _from_web(url: str, name: str, body: IO[bytes], seconds: float) -> httpx.Headers:
     """In an event loop of its own, since only cancelling can hold a server that trickles to a whole deadline."""
     import httpx
     from anyio.from_thread import start_blocking_portal
@@ -84,7 +84,7 @@ def _from_web(url: str, name: str, body: IO[bytes], seconds: float) -> "httpx.He
     try:
         with start_blocking_portal() as portal:
             return portal.call(_get, url, name, body, seconds)
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
+    except httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError:
         raise InputError(
             f"{name} is not a valid address. In a password, write / as %2F, ? as %3F and # as %23."
         ) from None

@@ -59,7 +59,7 @@ def grid_of(rows: list[list[str]], reading: dict[str, Any], name: str) -> Grid:
     widths = np.array([len(row) for row in rows], np.int64)
     if not widths.any():
         raise InputError(f"{name} is empty. Export or download it again.")
-    if widths.max() > MOST_COLUMNS or is_hollow(widths.max() * len(rows), widths.sum()):
+    if widths.max() > MOST_COLUMNS or is_hollow(int(widths.max()) * len(rows), int(widths.sum())):
         raise InputError(f"{name}, row {widths.argmax() + 1}: {widths.max():,} fields are too many for this table.")
     columns = [pa.chunked_array([pa.array(cells, pa.string())]) for cells in zip_longest(*rows)]
     return Grid([pc.if_else(pc.equal(column, ""), None, column) for column in columns], reading, widths)

@@ -45,7 +45,7 @@ def _lines(text: str, name: str) -> dict[int, Record]:
         try:
             if line.strip():
                 records[number] = _flat(_DECODER.decode(line))
-        except (ValueError, AttributeError, RecursionError):
+        except ValueError, AttributeError, RecursionError:
             raise InputError(
                 f"{name}, line {number}: {line[:40]!r} is not a whole JSON object. Write one object a line."
             ) from None
@@ -60,7 +60,8 @@ def _document(text: str, source: Source) -> dict[int, Record] | None:
             return None
         found = dict(_lists_of_records(document))
         if len(found) == 1:
-            return dict(enumerate(map(_flat, *found.values()), start=1))
+            (records,) = found.values()
+            return dict(enumerate(map(_flat, records), start=1))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source.name} is not whole JSON ({error}). Download it again.") from None
     lists = f"several lists of records, {listed(found)}" if found else "no list of records"

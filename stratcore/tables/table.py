@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stratcore.compute import Floats, Ints, Result, in_threads
+from stratcore.compute import Floats, Ints, in_threads
 from stratcore.dissimilarities.counts import Counts
 from stratcore.errors import CellError, Choice, InputError, asking, matching, name_key
 from stratcore.tables.known_exports import Export
@@ -182,7 +182,7 @@ class Table:
     def many_numbers(self, names: list[str]) -> list[Floats]:
         return self.for_each(self.numbers, names)
 
-    def for_each(self, read: Callable[[str], Result], names: list[str]) -> list[Result]:
+    def for_each[Result](self, read: Callable[[str], Result], names: list[str]) -> list[Result]:
         self.convention  # noqa: B018  (settled once, before the threads ask)
         return in_threads(read, names, len(self) > _THREADED_ROWS)
 
@@ -200,7 +200,7 @@ class Table:
                 column = pc.cast(column, pa.int64())
         try:
             return column if _is_text(column) else pc.cast(column, pa.string())
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        except pa.ArrowNotImplementedError, pa.ArrowInvalid:
             raise InputError(
                 f"{self.source}, column {name!r} holds {column.type}, not plain values. Leave it out."
             ) from None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,9 @@ from stratcore.trees.permutations import Permuter, Shuffler, mostly_between
 from stratcore.trees.predictors import Columns, Design, dated, identifies_rows
 from stratcore.trees.vector_geometry import VectorGeometry
 
-PerCase: TypeAlias = pd.Series | str | None
+type PerCase = pd.Series | str | None
 """Values by ID, or the name of the predictors' column that holds them."""
-Coordinates: TypeAlias = pd.DataFrame | Sequence[str]
+type Coordinates = pd.DataFrame | Sequence[str]
 """A frame by ID, or the names of the predictors' columns."""
 _SAMPLED_FOR_DIMENSIONS = 200
 FEW_BLOCKS = 8  # fewer, split evenly, cannot reach p = 0.05
@@ -51,7 +51,7 @@ class Predictors:
         return [column for _, column in self.frame.items()]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, coordinates: Coordinates = (), **roles: PerCase) -> "Predictors":
+    def of(cls, frame: pd.DataFrame, coordinates: Coordinates = (), **roles: PerCase) -> Predictors:
         found = {role: _per_case(given, role, frame) for role, given in roles.items() if given is not None}
         axes = [column for _, column in coordinates.items()] if isinstance(coordinates, pd.DataFrame) else coordinates
         axes = [axes] if isinstance(axes, str) else axes
@@ -194,7 +194,7 @@ class Cases:
         if not total > 0:
             raise InputError("All the dissimilarities are 0, so there is nothing to explain.")
 
-    def among(self, rows: Ints) -> "Cases":
+    def among(self, rows: Ints) -> Cases:
         """Only these, with a measure that the others do not shape."""
         response = self.dissimilarity.response
         assert response
@@ -217,7 +217,7 @@ class Cases:
 
     def few_blocks(self) -> str:
         """What too few blocks rule out, if there are so few."""
-        if self.blocks is None or (count := self.blocks.max() + 1) >= FEW_BLOCKS:
+        if self.blocks is None or (count := int(self.blocks.max()) + 1) >= FEW_BLOCKS:
             return ""
         names = dict.fromkeys(self.design.predictors[j].name for j in self.design.owners[self.between_blocks])
         return bool(names) * (

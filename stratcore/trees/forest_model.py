@@ -11,14 +11,14 @@ from scipy import sparse
 from stratcore.compute import Bools, Floats, Ints, in_threads
 from stratcore.trees.geometry import Mixes
 from stratcore.trees.predictors import Predictor, encoded
-from stratcore.trees.routes import END, OTHERS_LEFT, PREDICTOR, RIGHT, SIDES, follow
+from stratcore.trees.routes import END, OTHERS_LEFT, PREDICTOR, RIGHT, SIDES, Sides, follow
 
 
 @dataclass(frozen=True)
 class ForestTree:
     nodes: Ints
     thresholds: Floats
-    sides: Ints
+    sides: Sides
     leaves: Mixes
     """A mix for each node, which is empty unless it is a leaf."""
 
@@ -100,7 +100,7 @@ class ForestModel:
         return table, members.assign(case=leaves.indices + 1, share=leaves.data)
 
     @classmethod
-    def from_frames(cls, data: dict[str, Any], table: pd.DataFrame, members: pd.DataFrame) -> "ForestModel":
+    def from_frames(cls, data: dict[str, Any], table: pd.DataFrame, members: pd.DataFrame) -> ForestModel:
         predictors, trees = [Predictor(**predictor) for predictor in data["predictors"]], []
         names = pd.Index([predictor.name for predictor in predictors])
         for (_, own), (_, inside) in zip(table.groupby("tree"), members.groupby("tree"), strict=True):

@@ -32,7 +32,7 @@ class Geometry(Protocol):
     def shuffled_products(self, sums: Floats, cases: Ints, columns: Columns) -> tuple[Floats, Floats]:
         """The same for permuted `columns`, which are not those that `sums` were made for."""
 
-    def path_errors(self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: "NodeArrays") -> Floats:
+    def path_errors(self, train: Ints, train_leaf: Ints, test: Ints, test_leaf: Ints, nodes: NodeArrays) -> Floats:
         """Each test case's squared distance to the centre of the node that it passes at each depth."""
 
     def squared_block(self, cases: Ints) -> Floats:
@@ -41,7 +41,7 @@ class Geometry(Protocol):
     def squared_norms(self, cases: Ints, contrasts: Floats) -> Floats:
         """The squared length of each row's combination of the cases. A row sums to 0."""
 
-    def from_mixes(self, asked: Ints, which: Ints, mixes: "Mixes") -> Floats:
+    def from_mixes(self, asked: Ints, which: Ints, mixes: Mixes) -> Floats:
         """The squared distance from each case that is `asked` to the centre of the mix that `which` names."""
 
 

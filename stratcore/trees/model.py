@@ -83,7 +83,7 @@ class TreeModel:
         mixes = Mixes(np.append(0, np.cumsum(sizes)), order, (weights / np.bincount(nodes, weights)[nodes])[order])
         return lambda frame: (mixes, self.route(self.encode(frame)))
 
-    def keeping(self, split: Bools) -> "TreeModel":
+    def keeping(self, split: Bools) -> TreeModel:
         """The subtree in which only the nodes `split` are split."""
         kept = np.flatnonzero(np.append(True, split[self.parent[1:]]))
         arrays = {name: getattr(self, name)[kept] for name in _ARRAYS}
@@ -139,7 +139,7 @@ class TreeModel:
         }
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "TreeModel":
+    def from_data(cls, data: dict[str, Any]) -> TreeModel:
         predictors = [Predictor(**predictor) for predictor in data["predictors"]]
         splits = [split and Split(**split) for split in data["splits"]]
         arrays: dict[str, np.ndarray] = {name: np.array(data[name], kind) for name, kind in _ARRAYS.items()}

@@ -38,7 +38,7 @@ class Predictor:
     """An unordered predictor's are commonest first, and a missing value is one of them."""
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Predictor":
+    def of(cls, column: pd.Series) -> Predictor:
         name = str(column.name)
         if pd.api.types.is_numeric_dtype(column.dtype) and column.dtype.kind != "b":
             return cls(name, "numeric", [])
@@ -124,11 +124,11 @@ class Columns:
     level_starts: Ints
     """Where each unordered candidate's levels start in a list of them all, and the list's end."""
 
-    def of(self, cases: Ints) -> "Columns":
+    def of(self, cases: Ints) -> Columns:
         return Columns(self.ranks.take(cases, axis=1), self.levels.take(cases, axis=1), self.level_starts)
 
     @classmethod
-    def none(cls, n: int) -> "Columns":
+    def none(cls, n: int) -> Columns:
         return cls(np.empty((0, n), np.int64), np.empty((0, n), np.int16), np.zeros(1, np.int64))
 
     @cached_property
@@ -175,7 +175,7 @@ class Design:
         # Sorted by name, so that ties between predictors do not depend on the order of the columns.
         given = sorted(columns, key=lambda column: str(column.name))
         self.predictors = [Predictor.of(column) for column in given]
-        self.values = np.array(list(map(Predictor.encode, self.predictors, given)))
+        self.values = np.array(list(map(Predictor.encode, self.predictors, given, strict=True)))
 
         self.widths = np.array([predictor.width for predictor in self.predictors], np.int64)
         ordered, unordered = np.flatnonzero(self.widths <= 0), np.flatnonzero(self.widths > 0).tolist()

@@ -49,5 +49,5 @@ def state_times(cases: Cases, leaf_number: Ints) -> pd.DataFrame:
     if not response or response.kind != "states":
         return pd.DataFrame()
     states, spent, _ = described(response)
-    means = group_means(spent, cases.at, cases.weights, leaf_number - 1, leaf_number.max())[0]
+    means = group_means(spent, cases.at, cases.weights, leaf_number - 1, int(leaf_number.max()))[0]
     return pd.DataFrame(means, pd.RangeIndex(1, len(means) + 1, name="leaf"), pd.Index(states, name="state"))

@@ -4,6 +4,7 @@ Nodes are in depth-first order, so a node's left child is the next one.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stratcore.compute import Bools, Floats, Ints
 from stratcore.kernels import kernel
@@ -16,7 +17,8 @@ UNSEEN = 2
 DATE = -1
 """The width of a date. That of a number is 0, and that of an unordered predictor its number of levels."""
 _DIGITS, _EXACT_POWERS = 12, 22
-Routes = tuple[Ints, Floats, Ints]
+Sides = NDArray[np.int8]
+Routes = tuple[Ints, Floats, Sides]
 """The nodes, their thresholds, and the sides of levels."""
 
 
@@ -37,7 +39,7 @@ def _threshold(low: float, high: float, is_date: bool) -> float:
 
 @kernel
 def write_split(
-    values: Floats, left: Bools, weights: Floats, width: int, node: Ints, sides: Ints
+    values: Floats, left: Bools, weights: Floats, width: int, node: Ints, sides: Sides
 ) -> tuple[float, bool]:
     """Fill in the rule that sends these cases `left`. Returns its threshold, and whether a value was missing."""
     low, high, missing, on_left, whole = -np.inf, np.inf, -1, 0.0, 0.0

@@ -23,7 +23,7 @@ class Split:
     saw_missing: bool = False
 
     @classmethod
-    def at(cls, routes: Routes, node: int, predictors: list[Predictor], saw_missing: bool) -> "Split":
+    def at(cls, routes: Routes, node: int, predictors: list[Predictor], saw_missing: bool) -> Split:
         nodes, thresholds, sides = routes
         j, start, others_left = nodes[node, [PREDICTOR, SIDES, OTHERS_LEFT]].tolist()
         if start < 0:
@@ -61,7 +61,7 @@ class Range:
     takes_missing: bool = False
     is_only_missing: bool = False
 
-    def after(self, split: Split, left: bool) -> "Range":
+    def after(self, split: Split, left: bool) -> Range:
         """Each split is within the last, so its bound replaces that one's."""
         if split.left_levels:
             return Range(levels=split.left_levels if left else split.right_levels)

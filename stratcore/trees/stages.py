@@ -80,7 +80,8 @@ def _held_out(grown: Grown, assignment: Ints, map_work: MapWork) -> tuple[Floats
     """Each size's error and its standard error, and its error on each case of a sample."""
     grower, model, folds = grown.grower, grown.unpruned, pruning.folds_in(assignment)
     count = len(grower.cases.ids)
-    cells: float = count**2 if grower.cases.dissimilarity.needs_matrix else _CELLS_PER_POINT * count * model.depth.max()
+    depth = int(model.depth.max())
+    cells: float = count**2 if grower.cases.dissimilarity.needs_matrix else _CELLS_PER_POINT * count * depth
     if grower.options.prune == "permutation":
         cells *= _SEARCHES_PER_PERMUTATION * grower.options.permutations
     share = (cells + _CELLS_PER_NODE * len(model.parent)) / _CELLS_IN_A_BATCH

@@ -32,7 +32,7 @@ def _gain_at_random(geometry: MatrixGeometry, weights: Floats) -> float:
 def _depths_differ(totals: Floats, left: Bools) -> bool:
     """Whether the totals are as great as those of reads, and plainly differ between the sides."""
     values = np.log(totals.clip(TINY))
-    variance = sum(values[side].var() / max(side.sum() - 1, 1) for side in (left, ~left))
+    variance = sum(values[side].var() / max(int(side.sum()) - 1, 1) for side in (left, ~left))
     gap = values[left].mean() - values[~left].mean()
     return bool(np.median(totals) >= _READS and gap**2 > _PLAINLY**2 * variance)
 

@@ -109,7 +109,8 @@ class VectorGeometry:
         return out
 
     def from_group_centres(self, group: Ints) -> Floats:
-        centres, out = group_means(self.points, self.at, self.weights, group, group.max() + 1)[0], np.empty(len(group))
+        centres = group_means(self.points, self.at, self.weights, group, int(group.max()) + 1)[0]
+        out = np.empty(len(group))
         squared_distances(self.points, self.at, centres, group, out)
         return out
 

@@ -39,13 +39,13 @@ def _along_branches(
     return used
 
 
-def _branches(response: Checked, weighted: bool) -> "sparse.csr_array":
+def _branches(response: Checked, weighted: bool) -> sparse.csr_array:
     from scipy import sparse
 
     assert response.tree is not None
     (tips, parent, lengths), x = response.tree, sparse.csr_array(response.values)
 
-    def part(rows: slice) -> "sparse.csr_array":
+    def part(rows: slice) -> sparse.csr_array:
         own, room = x[rows], (rows.stop - rows.start) * len(parent)
         ends, branches, values = out = np.zeros(own.shape[0] + 1, np.int32), np.empty(room, np.int32), np.empty(room)
         used = _along_branches(own.indptr.astype(np.int64), tips[own.indices], own.data, parent, lengths, weighted, out)

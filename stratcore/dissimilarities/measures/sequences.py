@@ -189,7 +189,7 @@ def _norm_of(response: Checked) -> str:
     return response.options.measure.norms[0] if response.options.norm == "auto" else response.options.norm
 
 
-def normalized(tile: Tile, response: Checked, lengths: Floats, most: Callable[[Floats, Floats], Any]) -> Tile:
+def normalized(tile: Tile, response: Checked, lengths: np.ndarray, most: Callable[[Floats, Floats], Any]) -> Tile:
     """`most` gives the greatest distance that sequences of two lengths can have."""
     if (way := _norm_of(response)) == "none":
         return tile

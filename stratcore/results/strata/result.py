@@ -42,7 +42,7 @@ class Stratification(Result):
         self._fitted, self._criteria, self._weighed = fitted, fitted.criteria, False
         self._selection = selection or Selection(fitted.criteria)
 
-    def _with_evidence(self) -> "Stratification":
+    def _with_evidence(self) -> Stratification:
         """Evidence that the fit did not need is gathered when it is first asked for."""
         if not self._weighed:
             self._fitted, self._weighed = stages.weigh_evidence(self._fitted), True
@@ -148,7 +148,7 @@ class Stratification(Result):
         return table.sort_values("dispute", ascending=False, kind="stable").set_index("id")
 
     @cached_property
-    def groups(self) -> dict[str, "Stratification"]:
+    def groups(self) -> dict[str, Stratification]:
         """With `by`, each group's own result."""
         results = {}
         if self._fitted.options.examples:  # a group's held-out examples depend on the other groups
