@@ -17,6 +17,7 @@ SECTIONS = [
     ((), "bench_interfaces", ["interfaces"]),
 ]
 HOMES = {name: module for _, module, names in SECTIONS for name in names}
+USUAL = set(HOMES) - {"tree_past_memory"}  # which takes all the machine's memory, so runs only when named
 
 
 def run_here(name):
@@ -42,4 +43,4 @@ def run_all(asked):
 
 
 if __name__ == "__main__":
-    sys.exit(run_here(sys.argv[2]) if sys.argv[1:2] == ["--here"] else run_all(sys.argv[1:] or HOMES))
+    sys.exit(run_here(sys.argv[2]) if sys.argv[1:2] == ["--here"] else run_all(sys.argv[1:] or USUAL))
