@@ -36,11 +36,12 @@ def as_numbers(table: pd.DataFrame | pd.Series) -> Floats:
     """Missing cells are NaN."""
     if isinstance(table, pd.Series) and table.dtype == np.float64:
         return table.to_numpy()
-    kinds = [(table.name, table.dtype)] if isinstance(table, pd.Series) else list(table.dtypes.items())
-    for name, kind in kinds:
-        if kind != np.float64 and not pd.api.types.is_numeric_dtype(kind):
+    kinds = [table.dtype] if isinstance(table, pd.Series) else list(table.dtypes)
+    for kind in (distinct := dict.fromkeys(kinds)):
+        if not pd.api.types.is_numeric_dtype(kind):
+            name = table.name if isinstance(table, pd.Series) else list(table.columns)[kinds.index(kind)]
             raise InputError(f"Column {name!r} is not numeric. Convert it to numbers, or leave it out.")
-    if all(isinstance(kind, np.dtype) for _, kind in kinds):
+    if all(isinstance(kind, np.dtype) for kind in distinct):
         return table.to_numpy(float)  # with no na_value, floats need no copy
     return table.to_numpy(float, na_value=np.nan)
 

@@ -58,12 +58,20 @@ class Predictors:
         places = [_per_case(axis, "coordinates", frame) for axis in axes]
         named = [name for name in [*roles.values(), *axes] if isinstance(name, str)]
         frame = frame.drop(columns=named) if named else frame.copy(deep=False)
-        for j in [j for j, kind in enumerate(frame.dtypes) if kind.kind == "O" and kind in ("str", object)]:
-            if mostly_dates(column := frame.iloc[:, j]):
-                frame.isetitem(j, dated(as_text(column)))
-            elif column.dtype == "str" and (cleared := less_codes(column)) is not column:
-                frame.isetitem(j, cleared)
-        return cls(Rows(frame.index), frame, found, places=places)
+        given = cls(Rows(frame.index), frame, found, places=places)
+        changed = {j: own for j, column in enumerate(given.columns) if (own := _understood(column)) is not column}
+        for j, column in changed.items():
+            frame.isetitem(j, column)
+        return replace(given) if changed else given  # a copy forgets the cached columns
+
+
+def _understood(column: pd.Series) -> pd.Series:
+    """Text as dates, or without its codes for a missing value."""
+    if column.dtype.kind != "O" or column.dtype not in ("str", object):
+        return column
+    if mostly_dates(column):
+        return dated(as_text(column))
+    return less_codes(column) if column.dtype == "str" else column
 
 
 def _per_case(given: pd.Series | str, role: str, frame: pd.DataFrame) -> pd.Series:
@@ -133,7 +141,8 @@ class Cases:
 
     @cached_property
     def ids(self) -> pd.Index:
-        return self.dissimilarity.ids[self.at]
+        ids = self.dissimilarity.ids
+        return ids.copy() if np.array_equal(self.at, np.arange(len(ids))) else ids[self.at]
 
     @cached_property
     def id_rank(self) -> Ints:
