@@ -53,6 +53,7 @@ $(BIN)/python$(VERSION):
 .peers/s3:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
 
+# Sequenzo's builds for later Pythons crash on processors without AVX-512.
 .peers/python:
-	$(PYTHON) -m venv $@
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge python=3.12 pip
 	$@/bin/pip install --quiet scikit-bio numba sequenzo dtaidistance
