@@ -14,6 +14,7 @@ import stratcore
 from stratcore import flows
 from stratcore.results.reporting import report_on
 from stratcore.store.versions import History
+from stratcore.strata.skew import drawn_in
 
 seeds = st.integers(0, 10**6)
 QUICK = {"bootstrap": 0, "sensitivity": False}
@@ -217,3 +218,12 @@ def test_a_variant_that_cannot_run_keeps_its_row(shared, run):
     row = version.table("sensitivity").set_index("what").loc["log"]
     assert pd.isna(row["moved"]) and row["reason"].startswith("row 5 (ID 'Journal 3') holds -5 for 'cites'")
     assert "holds -5" in (version.path / "report.html").read_text()
+
+
+@pytest.mark.twin
+@given(st.lists(st.floats(-1e100, 1e100), min_size=1), st.floats(-1e6, 1e6), st.floats(1e-100, 1e100))
+def test_the_transform_is_arcsinh_at_any_size(values, centre, width):
+    values = np.sort(values)
+    found = drawn_in(values, centre, width)
+    assert found == pytest.approx(np.arcsinh((values - centre) / width), rel=1e-14, abs=1e-15)
+    assert (np.diff(found) >= 0).all()

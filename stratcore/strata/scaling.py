@@ -10,7 +10,7 @@ from stratcore.compute import Floats, Ints
 from stratcore.errors import InputError
 from stratcore.strata.method import METHODS
 from stratcore.strata.options import StrataOptions
-from stratcore.strata.skew import centre_and_width
+from stratcore.strata.skew import centre_and_width, drawn_in
 
 Transform = Literal["none", "deskew", "log", "rank", "count"]
 _LARGEST_LOG = 700  # its exponential is still a float
@@ -42,7 +42,7 @@ class Scaling:
 
     def transformed(self, j: int, values: Floats) -> Floats:
         if self.transform == "deskew" and self.widths[j]:
-            return self.sign[j] * np.arcsinh((values - self.centres[j]) / self.widths[j])
+            return self.sign[j] * drawn_in(values, self.centres[j], self.widths[j])
         if self.transform in ("none", "deskew", "log"):
             return self.sign[j] * (np.log1p(values) if self.transform == "log" else values)
         rungs, ranks = self._ladders[j]

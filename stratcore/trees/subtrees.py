@@ -49,7 +49,8 @@ def _products(
             for p in range(len(keys)):
                 places[p, keys[p, k] & POSITION] = k
         sums = np.zeros((1 + len(keys) + level_starts[-1] - len(levels), n))
-        accumulate(matrix, at, weights, places, levels, level_starts, rows, 0, n, sums)
+        first = n - len(rows)  # 0, but for a literal numba would compile a second copy
+        accumulate(matrix, at, weights, places, levels, level_starts, rows, first, n, sums)
         products_from_sums(sums, weights, keys, levels, level_starts, prefixes, pairs)
         for i in range(n):
             total += weights[i] * sums[0, i] / (2 * whole)
