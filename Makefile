@@ -12,7 +12,7 @@ install: .venv/installed
 
 test: SELECTED := -m "not slow"
 test test-all: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -q $(SELECTED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -q $(SELECTED)
 	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --numprocesses 2 -m twin -q
 
 QUICK := cases design designs dissimilarities life_courses linstrat misleading permanova reading selecting strata_methods trees
