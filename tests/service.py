@@ -58,9 +58,9 @@ class Service:
         return self.client.read_flow_run(run).state
 
     def runs_of(self, name):
-        return self.client.read_flow_runs(
-            flow_run_filter=FlowRunFilter(deployment_id={"any_": [self.deployment(name).id]})
-        )
+        """A run that is deleted while it is read comes without a state."""
+        own = FlowRunFilter(deployment_id={"any_": [self.deployment(name).id]})
+        return [run for run in self.client.read_flow_runs(flow_run_filter=own) if run.state]
 
     @contextmanager
     def schedule_on(self):

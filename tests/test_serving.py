@@ -2,10 +2,12 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -106,6 +108,29 @@ def test_a_schedule_publishes_each_change_once(service):
             == {1, 2}
         )
     )
+
+
+@pytest.mark.parametrize(
+    "pause", ["deployment set paused = 1 where id = ?", "deployment_schedule set active = 0 where deployment_id = ?"]
+)
+def test_runs_that_the_scheduler_adds_during_a_pause_never_start(service, pause):
+    def waiting():
+        return {run.id for run in service.runs_of("stratify/often") if run.state.is_scheduled()}
+
+    def later():
+        soon = datetime.now(UTC) + timedelta(seconds=2)
+        return {run.id for run in service.runs_of("stratify/often") if run.expected_start_time > soon}
+
+    often = service.deployment("stratify/often")
+    with service.schedule_on():
+        left = eventually(later)
+        # What that race leaves behind: a paused schedule that still has its runs.
+        with closing(sqlite3.connect(service.folder / "home/prefect.db", timeout=60)) as database, database:
+            database.execute(f"update {pause}", [str(often.id)])
+        eventually(lambda: not waiting(), 30)
+        kept = left & {run.id for run in service.runs_of("stratify/often")}
+    service.client.update_deployment_schedule(often.id, often.schedules[0].id, active=True)
+    assert not kept
 
 
 def test_a_served_jobs_secrets_reach_its_server_and_nothing_else(service):

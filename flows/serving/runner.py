@@ -33,6 +33,7 @@ from stratcore.flows.serving.embedded import home
 from stratcore.flows.serving.internals import run_here, send_records
 from stratcore.flows.serving.ownership import end_run, end_tasks, owner_mark
 from stratcore.flows.serving.paging import PAGE, every
+from stratcore.flows.serving.pausing import clear_paused
 from stratcore.processes import exit_after
 
 POLL_SECONDS = 0.3  # a click on Run then feels immediate
@@ -138,6 +139,8 @@ class Runner:
         if len(self.active) >= self.limit:
             return
         due = self._due()
+        if cleared := clear_paused(self.client, due):
+            due = [run for run in due if run.id not in cleared]
         newest = {(run.deployment_id, str(run.parameters)): run.id for run in due if run.auto_scheduled}
         for run in due:
             if run.auto_scheduled and newest[run.deployment_id, str(run.parameters)] != run.id:
