@@ -153,11 +153,12 @@ def use_the_last_release(service, browser):
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory, browser):
+def service(tmp_path_factory, browser, request):
     service = Service(folder := tmp_path_factory.mktemp("browsed"))
     for name, text in {"jobs.toml": JOBS, "cities.csv": CITIES, "timed.csv": CITIES}.items():
         (folder / name).write_text(text)
-    service.was_upgraded = use_the_last_release(service, browser)
+    is_asked = any("across_the_upgrade" in test.name for test in request.session.items)
+    service.was_upgraded = is_asked and use_the_last_release(service, browser)
     service.start()
     yield service
     service.stop()
@@ -173,6 +174,7 @@ def history(service, name):
     return History(service.folder / "store", name)
 
 
+@pytest.mark.slow
 def test_schedules_keep_every_option_across_the_upgrade_an_edit_and_a_restart(service, person):
     if not service.was_upgraded:
         pytest.skip(f"the commit {RELEASE} is absent")

@@ -29,6 +29,7 @@ def cluster():
         yield client
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_tables_even_if_a_worker_is_killed(run, cluster, tmp_path):
     address = cluster.scheduler.address
     stratcore.generate_strata(600, 3)[0].assign(area=list("abc") * 200).to_csv(tmp_path / "t.csv")

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import ROOT, command
@@ -97,6 +98,15 @@ def env(site, tmp_path, prefect_server):
     return {"PYTHONPATH": f"{tmp_path}:{site}", **prefect_server.client_settings}
 
 
+def test_every_file_of_the_source_is_installed(site):
+    def files(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*.*") if "__pycache__" not in path.parts}
+
+    own = {name: {Path(name, file) for file in files(ROOT / name)} for name in ("flows", "tasks")}
+    assert files(site / "stratcore") == files(ROOT / "stratcore") | own["flows"] | own["tasks"]
+
+
+@pytest.mark.slow
 def test_both_flows_run_beside_the_users_own_modules(site, env, tmp_path):
     (tmp_path / "flows").mkdir()
     for name in ("tasks.py", "flows/__init__.py"):

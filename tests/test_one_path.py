@@ -26,7 +26,12 @@ def assert_same_tables(result, version):
         assert ours == theirs, schema.name
 
 
-@pytest.mark.parametrize(("method", "grouped"), list(product(METHODS.by_name, [False, True])))
+def in_rotation(cases):
+    """All take one path through the flow, so `make test` runs every third and leaves the rest to `make test-all`."""
+    return [pytest.param(*case, marks=[pytest.mark.slow] * bool(k % 3)) for k, case in enumerate(cases)]
+
+
+@pytest.mark.parametrize(("method", "grouped"), in_rotation(product(METHODS.by_name, [False, True])))
 def test_strata(run, tmp_path, method, grouped):
     random = np.random.default_rng([grouped, *method.encode()])
     values = np.exp(random.normal(size=(45, 1)) + random.normal(0, 0.5, (45, 3))).round(3)
@@ -74,7 +79,7 @@ CASES = list(product([False, True], repeat=3))
 
 @pytest.mark.parametrize(
     ("metric", "weighted", "blocked", "unmatched"),
-    [(metric, *CASES[k % 4 * 2 + 1]) for k, metric in enumerate(MEASURES.by_name)]
+    in_rotation((metric, *CASES[k % 4 * 2 + 1]) for k, metric in enumerate(MEASURES.by_name))
     + [(metric, *case) for metric, case in zip(["chisquare", "om", "supplied", "gower"], CASES[::2], strict=True)]
     + [("supplied", True, True, True)],
 )
