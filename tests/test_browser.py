@@ -295,6 +295,7 @@ def test_a_held_version_is_seen_reviewed_promoted_and_rolled_back(service, perso
     assert len([each for each in service.client.read_artifacts() if each.key == "cities"]) == 2
 
 
+@pytest.mark.slow
 def test_a_trial_and_a_duplicate_leave_the_jobs_latest_alone(service, person):
     before = history(service, "cities").numbers()
     assert person.run("stratify/(new run)", file="cities.csv", name="\n", seed=1).name == "cities-trial v0001"
@@ -324,6 +325,7 @@ def test_every_flows_form_runs(service, person):
     assert shrubs.cat.categories.tolist() == ["None", "Few", "Many"]
 
 
+@pytest.mark.slow
 def test_a_paused_run_resumes(service, person):
     def from_the_menu(action):
         person.page.reload()

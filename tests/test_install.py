@@ -134,6 +134,7 @@ def test_one_file_adds_a_method_or_a_measure_everywhere(site, env, tmp_path):
     assert "grown on the largest gaps" in (tmp_path / "store/baselines/latest/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_mypy_finds_the_mistakes_in_a_users_script(site, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     # Only what the script's types come from is read, which is most of mypy's time saved.
