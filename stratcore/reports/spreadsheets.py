@@ -69,7 +69,7 @@ def _number_format(title: str, values: np.ndarray) -> str:
 
 def _write_sheet(book: Any, tab: Any, sheet: Sheet) -> None:
     frame = sheet.frame.reset_index(drop=True)
-    header = book.add_format({"bold": True, "bottom": 1, "bg_color": "#EDEDED", "text_wrap": True, "num_format": "@"})
+    header = {"bold": True, "bottom": 1, "bg_color": "#EDEDED", "text_wrap": True, "num_format": "@"}
     for at, (title, cells) in enumerate(frame.items()):
         cells = cells.dropna().infer_objects()
         if cells.dtype.kind == "b":
@@ -83,7 +83,8 @@ def _write_sheet(book: Any, tab: Any, sheet: Sheet) -> None:
         if sheet.is_prose:
             width, style = _PROSE_WIDTH if at else 10, {"text_wrap": True, "valign": "top"}  # type: ignore[dict-item]
         tab.set_column(at, at, max(width, min(len(str(title)), 22) + 4), book.add_format(style))
-        tab.write_string(0, at, str(title), header)
+        side = {"align": "right", "indent": 2} if cells.dtype.kind == "f" else {}  # clear of the filter's button
+        tab.write_string(0, at, str(title), book.add_format(header | side))
         for row, value in zip((cells.index + 1).tolist(), cells.tolist(), strict=True):
             write(row, at, value)
     tab.freeze_panes(1, 0)
