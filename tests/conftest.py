@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -99,7 +100,8 @@ def run(prefect_server, tmp_path):
 
 
 def command(*arguments, cwd, env=None):
-    return subprocess.run(
+    """Without the lines of progress, which a command logs only where the machine is slow."""
+    done = subprocess.run(
         [STRATCORE, *map(str, arguments)],
         cwd=cwd,
         env=os.environ | (env or {}),
@@ -107,6 +109,8 @@ def command(*arguments, cwd, env=None):
         text=True,
         timeout=300,
     )
+    done.stderr = re.sub(r"(?m)^\d+ s  .*\n", "", done.stderr)
+    return done
 
 
 @pytest.fixture(scope="session")
