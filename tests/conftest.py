@@ -1,6 +1,5 @@
 import gc
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -100,8 +99,7 @@ def run(prefect_server, tmp_path):
 
 
 def command(*arguments, cwd, env=None):
-    """Without the lines of progress, which a command logs only where the machine is slow."""
-    done = subprocess.run(
+    return subprocess.run(
         [STRATCORE, *map(str, arguments)],
         cwd=cwd,
         env=os.environ | (env or {}),
@@ -109,8 +107,6 @@ def command(*arguments, cwd, env=None):
         text=True,
         timeout=300,
     )
-    done.stderr = re.sub(r"(?m)^\d+ s  .*\n", "", done.stderr)
-    return done
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+import re
 import shutil
 import sqlite3
 
@@ -35,7 +36,7 @@ def test_the_command_keeps_its_history_and_stays_on_the_machine(tmp_path):
     env = {"STRATCORE_HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path)}
     done = command("stratify", CITIES, "--normalize", "none", "--method", "linstrat", cwd=tmp_path, env=env)
     assert (
-        (done.returncode, done.stderr) == (0, "")
+        (done.returncode, re.sub(r"(?m)^\d+ s  .*\n", "", done.stderr)) == (0, "")  # a slow run logs its steps
         and "3 strata of 5, 2 and 3" in done.stdout
         and "store/cities/v0001" in done.stdout
     )
