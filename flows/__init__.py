@@ -16,7 +16,8 @@ def run(flow: str, **options: object) -> Outcome:
     """Run the flow of this name, with the options that a job file would give it."""
     from stratcore.flows.serving.connection import run_jobs
 
-    (outcome,) = run_jobs([job_for(flow, options)])
+    job = job_for(flow, options)
+    (outcome,) = run_jobs([job], meanwhile=job.prefect_flow)
     if isinstance(outcome, Exception):
         raise outcome
     return outcome

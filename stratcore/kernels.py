@@ -50,3 +50,8 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that may reorder sums to use SIMD. It must never see NaN."""
     return cast(Function, _Kernel(function, "reassoc", "contract", "nnan", "nsz"))
+
+
+@kernel
+def start_compiler() -> None:
+    """The first call of any kernel loads numba, which takes half a second."""

@@ -174,3 +174,16 @@ def test_whole_numbers_stay_categories_when_a_gap_makes_them_floats(run, tmp_pat
     run("tree", response=tmp_path / "t.csv", columns="y", metric="euclidean", ordered={"grade": "3,1,2"}, leaves=2)
     placed = run("assign", file=tmp_path / "new.csv", model="t")
     assert placed.table("assignments")["leaf"].tolist() == [2, 1, 1] and placed.table("notes").empty
+
+
+def test_libraries_that_the_command_puts_off_load_when_they_are_used():
+    code = """
+import sys
+from stratcore.flows.loading import load_flows
+load_flows([])
+print([name for name in ("altair", "scipy.stats", "sqlalchemy") if name in sys.modules])
+from great_expectations.expectations.core.expect_column_kl_divergence_to_be_less_than import stats
+import sqlalchemy
+print(stats.norm.cdf(0))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n0.5\n"

@@ -13,6 +13,7 @@ from prefect.server.api.server import create_app
 from prefect.server.database import PrefectDBInterface
 from prefect.server.database.configurations import AioSqliteConfiguration
 from prefect.server.database.dependencies import set_database_config
+from prefect.server.services import task_run_recorder
 from sqlalchemy import text
 
 from stratcore.flows.serving import internals
@@ -23,7 +24,8 @@ from stratcore.flows.serving import internals
     [
         (run_flow, ["flow", "flow_run", "return_type"]),
         (refresh_global_settings_context, []),
-        (create_app, ["ephemeral", "final"]),
+        (create_app, ["ephemeral"]),
+        (task_run_recorder.consumer, ["write_batch_size", "flush_every"]),
         (set_database_config, ["database_config"]),
         (PrefectDBInterface.create_db, ["self"]),
         (EventsWorker.drain_all, ["timeout"]),

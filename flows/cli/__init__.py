@@ -13,6 +13,7 @@ from stratcore.errors import FIXABLE, AmbiguousError, InputError, explained, sug
 from stratcore.flows.cli.arguments import parser
 from stratcore.flows.cli.terminal import clear_progress, progress, say
 from stratcore.flows.jobs import JOBS, Job, Outcome, job_for
+from stratcore.flows.loading import load_flows
 from stratcore.flows.serving.handover import end_now, hand_over
 
 
@@ -32,16 +33,6 @@ def _read_ahead(job: Job) -> str:
         raise InputError(with_commands(error, job)) from None
 
 
-def _load_flow(job: Job) -> None:
-    """Its imports make a million lasting objects, which no collection need ever look through."""
-    if "prefect" not in sys.modules:
-        gc.collect()
-        gc.disable()
-        job.prefect_flow()
-        gc.freeze()
-        gc.enable()
-
-
 def _run_all(jobs: list[Job], read_ahead: bool = False) -> list[Outcome | InputError]:
     from stratcore.flows.serving.connection import run_jobs
 
@@ -57,7 +48,7 @@ def _run_all(jobs: list[Job], read_ahead: bool = False) -> list[Outcome | InputE
     def meanwhile() -> None:
         if read_ahead:
             tell(_read_ahead(jobs[0]))
-        _load_flow(jobs[0])
+        load_flows(jobs)
 
     with progress() as show:
         for number, outcome in enumerate(run_jobs(jobs, show, _give_up, meanwhile, tell)):

@@ -27,7 +27,7 @@ def connected(
 ) -> Iterator[embedded.Server | None]:
     """Point Prefect at a server. Yields the embedded one, or None if the user has their own.
 
-    With `stores`, the embedded one has its UI, and the pages that show them.
+    With `stores`, the embedded one has its UI, and the pages that show them. `meanwhile` runs as it starts.
     """
     embedded.make_proxies_harmless()
     with_ui = bool(stores)
@@ -41,7 +41,6 @@ def connected(
         from prefect.context import FlowRunContext
 
         from stratcore.flows.serving import ownership
-        from stratcore.tasks import stages, validate  # noqa: F401  (loaded while the server starts)
 
         if configured := settings.get_current_settings().api.url:
             early.close()
@@ -104,7 +103,7 @@ def _watching(server: embedded.Server | None, give_up: Callable[[str], None] | N
 
 def _run(job: Job) -> Outcome | InputError:
     source_jobs.set([job])
-    state = job.prefect_flow().with_options(flow_run_name=job.published_as)(**parameters_of(job), return_state=True)
+    state = job.prefect_flow()(**parameters_of(job), return_state=True)
     try:
         return cast(Outcome, state.result())
     except InputError as error:

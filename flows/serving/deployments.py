@@ -43,10 +43,10 @@ def _description(job: Job) -> str:
 
 def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, work_pool: str | None) -> UUID:
     """A job's `name` stays empty, so that a duplicate of its deployment cannot publish in its place."""
-    flow, parameters = entry.job.prefect_flow(), parameters_of(entry.job) | {"name": ""}
+    flow, parameters = entry.job.flow, parameters_of(entry.job) | {"name": ""}
     digests = {key: digest(value) for key, value in parameters.items()}
     try:
-        existing = client.read_deployment_by_name(f"{flow.name}/{name}")
+        existing = client.read_deployment_by_name(f"{flow}/{name}")
     except ObjectNotFound:
         existing = None
     before = registered(existing.id) if existing else {}
@@ -69,7 +69,9 @@ def _register(client: SyncPrefectClient, name: str, entry: Entry, origin: str, w
     if work_pool and (front := links.front_page()):
         variables = existing.job_variables or {} if existing else {}
         settings["job_variables"] = variables | {"env": variables.get("env", {}) | {links.SETTING: front}}
-    identifier = existing.id if existing else client.create_deployment(client.create_flow(flow), name, **settings)
+    identifier = (
+        existing.id if existing else client.create_deployment(client.create_flow_from_name(flow), name, **settings)
+    )
     if existing:
         client.update_deployment(identifier, DeploymentUpdate(**settings))
     if before.get("retired"):

@@ -5,6 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+RECORDING_SECONDS = 0.25
+"""For which the embedded server may hold a task's events before it writes them."""
+
 
 def create_database() -> None:
     from prefect.server.database import provide_database_interface
@@ -29,6 +32,15 @@ def queueing_database(url: str) -> Any:
     return Queueing(connection_url=url)
 
 
+def _record_tasks_in_batches() -> None:
+    """Prefect writes each event by itself, which is half the server's work. Its own setting waits whole seconds."""
+    from prefect.server.services import task_run_recorder
+
+    recorder: Any = task_run_recorder
+    consumer = recorder.consumer
+    recorder.consumer = lambda **own: consumer(**own | {"write_batch_size": 200, "flush_every": RECORDING_SECONDS})
+
+
 def server_application(database_url: str, with_ui: bool) -> Any:
     from prefect.server.api.server import create_app
     from prefect.server.database.dependencies import set_database_config
@@ -37,8 +49,9 @@ def server_application(database_url: str, with_ui: bool) -> Any:
 
     for service in get_perpetual_services():  # a command's own server clears old runs too
         service.run_in_ephemeral |= service.function is schedule_vacuum_tasks
+    _record_tasks_in_batches()
     set_database_config(queueing_database(database_url))
-    return create_app(ephemeral=not with_ui, final=True)
+    return create_app(ephemeral=not with_ui)
 
 
 def read_settings_again() -> None:

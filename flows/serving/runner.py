@@ -30,7 +30,7 @@ from stratcore.flows.jobs import JOBS, MAIN_INPUTS, Job
 from stratcore.flows.parameters import source_jobs
 from stratcore.flows.serving.deployments import duplicates
 from stratcore.flows.serving.embedded import home
-from stratcore.flows.serving.internals import run_here, send_records
+from stratcore.flows.serving.internals import RECORDING_SECONDS, run_here, send_records
 from stratcore.flows.serving.ownership import end_run, end_tasks, owner_mark
 from stratcore.flows.serving.paging import PAGE, every
 from stratcore.flows.serving.pausing import clear_paused
@@ -111,6 +111,7 @@ class Runner:
                 # A draft is safe to abandon at any moment, so there is nothing to wait for.
                 active.process.kill()
                 active.process.join()
+                time.sleep(2 * RECORDING_SECONDS)  # or its last task would be missed, and seem to run for ever
                 if state and (state.is_paused() or state.is_scheduled()):  # resuming starts it again
                     end_tasks(self.client, run_id, Cancelled())
                 elif state:
@@ -139,8 +140,8 @@ class Runner:
         if len(self.active) >= self.limit:
             return
         due = self._due()
-        if cleared := clear_paused(self.client, due):
-            due = [run for run in due if run.id not in cleared]
+        cleared = clear_paused(self.client, due)
+        due = [run for run in due if run.id not in cleared]
         newest = {(run.deployment_id, str(run.parameters)): run.id for run in due if run.auto_scheduled}
         for run in due:
             if run.auto_scheduled and newest[run.deployment_id, str(run.parameters)] != run.id:

@@ -1,14 +1,12 @@
 """Loaded once by the process that runs are forked from, so that each starts with imports and kernels ready."""
 
 import gc
-import threading
-
-from tqdm import tqdm
 
 import stratcore
 import stratcore.flows.serving.runner
 from stratcore.compute import single_threaded
 from stratcore.flows.jobs import JOBS
+from stratcore.flows.loading import load_flows
 from stratcore.flows.serving.handover import loaded_code
 from stratcore.reports.figures import as_svg
 from stratcore.store.provenance import package_versions
@@ -16,10 +14,7 @@ from stratcore.store.provenance import package_versions
 # These are remembered, so a later edit or upgrade cannot pass for what is loaded here.
 loaded_code()
 package_versions()
-# Great Expectations uses tqdm, whose own lock is a semaphore that a killed run would leave behind.
-tqdm.set_lock(threading.RLock())
-for job in JOBS.values():
-    job.prefect_flow()
+load_flows(JOBS.values())
 # A fork copies only the calling thread, so none may be started here.
 with single_threaded():
     criteria, _ = stratcore.generate_strata(40, 2)

@@ -25,7 +25,7 @@ def _is_wordy(table: Table) -> bool:
 
 
 @cache
-def _template() -> jinja2.Template:
+def page_template() -> jinja2.Template:
     loader = jinja2.PackageLoader("stratcore.reports", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.tests.update(filled=_has_content, wordy=_is_wordy)
@@ -48,7 +48,7 @@ def as_page(report: Report, details: list[Section], created: str) -> tuple[str, 
             searches[id(block)] = packed(block, int(_FIRST_SHARE * room))
             room -= len(searches[id(block)].data)
     values = {"sections": sections, "drawings": drawings, "searches": searches}
-    return _template().render(values, report=report, created=created), drawings
+    return page_template().render(values, report=report, created=created), drawings
 
 
 def write_page(folder: Path, report: Report, details: list[Section], created: str) -> None:

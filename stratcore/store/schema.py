@@ -18,11 +18,14 @@ class Schema:
 
     def read(self, version: Version, columns: list[str] | None = None) -> pd.DataFrame:
         """The table as it is declared now, or some of its columns. What an older format lacks is empty."""
-        empty = as_frame(self.arrow.empty_table().select(columns or self.arrow.names))
-        if f"{self.name}.parquet" not in version.file_names:
+        names = columns or self.arrow.names
+        stored = version.table(self.name, columns) if f"{self.name}.parquet" in version.file_names else None
+        if stored is not None and list(stored) == names:
+            return stored
+        empty = as_frame(self.arrow.empty_table().select(names))
+        if stored is None:
             return empty
-        stored = version.table(self.name, columns)
-        return stored.join(empty.drop(columns=stored.columns, errors="ignore").reindex(stored.index))[empty.columns]
+        return stored.join(empty.drop(columns=stored.columns, errors="ignore").reindex(stored.index))[names]
 
     def conform(self, frame: pd.DataFrame, version: int) -> pa.Table:
         if odd := set(frame.columns) ^ set(self.names):
