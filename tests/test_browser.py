@@ -1,16 +1,13 @@
 """A user's whole job, by real clicks in Chromium. The API is only read, to wait and to check."""
 
-import io
 import re
 import shutil
-import subprocess
-import tarfile
-from contextlib import contextmanager
 
 import httpx
 import pandas as pd
 import pytest
 from conftest import ROOT, command
+from person import at_the_screen
 from playwright.sync_api import expect
 from prefect.client.schemas.filters import LogFilter
 from service import Service, eventually
@@ -18,9 +15,7 @@ from web import reply, web_server
 
 from stratcore.store.versions import History
 
-RELEASE = "0a9d2a0"
 CITIES = (ROOT / "data/cities.csv").read_text()
-OPTIONS = {"method": "linstrat", "normalize": "none", "strata": 4, "max_weight": {"food": 0.5}, "sensitivity": False}
 JOBS = """
 [[job]]
 name = "cities"
@@ -33,132 +28,14 @@ max_drift = 0.05
 name = "timed"
 flow = "stratify"
 file = "timed.csv"
-method = "linstrat"
-normalize = "none"
-strata = 4
-max_weight = { food = 0.5 }
-sensitivity = false
-bootstrap = 0
 """
 
 
-class Person:
-    def __init__(self, service, page):
-        self.service, self.page = service, page
-        page.set_default_timeout(30_000)
-        self.requested = []
-        page.on("request", lambda request: self.requested.append(request.url))
-        page.goto(service.url)
-        page.fill("input[type=password]", service.password)
-        page.keyboard.press("Enter")
-        page.wait_for_url("**/dashboard*")
-
-    def open(self, deployment, part=""):
-        self.page.goto(f"{self.service.url}/v2/deployments/deployment/{self.service.deployment(deployment).id}{part}")
-
-    def click(self, name, role="button", within=None):
-        (within or self.page).get_by_role(role, name=name, exact=True).first.click()
-
-    def field(self, key):
-        return self.page.get_by_label(re.compile(f"^{key}( \\(Optional\\))?$", re.I)).last
-
-    def add_row(self, key, *texts):
-        """To a list, or to a mapping's rows."""
-        label = self.page.get_by_text(f"{key} (Optional)", exact=True)
-        box = label.locator("xpath=ancestor::*[.//button[normalize-space()='Add item']][1]")
-        self.click("Add item", within=box)
-        for k, text in enumerate(texts):
-            box.locator("textarea, input").nth(k - len(texts)).fill(text)
-
-    def choose(self, key, value):
-        self.click(f"Select {key}")
-        self.click(value, "option")
-
-    def submit(self, **fields):
-        """Ends on the page of the run, and returns it."""
-        for key, value in fields.items():
-            self.field(key).fill(str(value))
-        self.click("Submit")
-        self.page.get_by_text("View run").click()
-        self.page.wait_for_url("**/flow-run/**")
-        return re.search(r"flow-run/([\w-]+)", self.page.url)[1]
-
-    def wait_for(self, run):
-        eventually(lambda: self.service.state(run).is_final())
-        return self.service.client.read_flow_run(run)
-
-    def run(self, deployment, **fields):
-        self.open(deployment, "/run")
-        return self.wait_for(self.submit(**fields))
-
-    def read_artifact(self):
-        self.page.reload()
-        self.click("Artifacts", "tab")
-        self.page.locator("a[href*='/artifact']").first.click()
-
-    def duplicate(self, deployment, name, **fields):
-        self.open(deployment, "/duplicate")
-        self.page.wait_for_load_state("networkidle")  # or the form is reset under our hands
-        self.page.get_by_label("Name", exact=True).fill(name)
-        for key, value in fields.items():
-            self.field(key).fill(str(value))
-        self.click("Save")
-        self.page.get_by_text("Deployment created").wait_for()
-
-    def save_schedule(self, **fields):
-        dialog = self.page.get_by_role("dialog")
-        dialog.get_by_role("textbox", name="Value", exact=True).fill("2")
-        dialog.get_by_role("combobox", name="Interval").click()
-        self.click("Seconds", "option")
-        for key, value in fields.items():
-            self.field(key).fill(str(value))
-        self.click("Save", within=dialog)
-        dialog.wait_for(state="detached")
-
-    def toggle_schedule(self):
-        with self.page.expect_response(lambda response: response.request.method == "PATCH"):
-            self.page.get_by_role("complementary").get_by_role("switch").first.click()
-
-
-@contextmanager
-def at_the_screen(service, browser):
-    with browser() as page:
-        person = Person(service, page)
-        yield person
-        assert all(url.startswith((service.url, "data:", "blob:")) for url in person.requested)
-
-
-def use_the_last_release(service, browser):
-    """Someone edits a job and saves a schedule in the dialog. False in a copy that lacks the history."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        return False
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(service.folder / "release", filter="data")
-    service.start(PYTHONPATH=str(service.folder / "release"), NUMBA_DISABLE_JIT="1")
-    try:
-        with at_the_screen(service, browser) as person:
-            person.open("stratify/timed", "/edit")
-            person.field("max drift").fill("0.9")
-            person.click("Save")
-            eventually(lambda: service.deployment("stratify/timed").parameters["job"]["max_drift"] == 0.9)
-            person.open("stratify/timed")
-            person.click("Schedule")
-            person.page.get_by_role("dialog").get_by_role("switch", name="Active").click()
-            person.save_schedule(file="timed.csv", seed=7)
-        assert service.deployment("stratify/timed").schedules[0].parameters["job"]["seed"] == 7
-    finally:
-        service.stop()
-    return True
-
-
 @pytest.fixture(scope="module")
-def service(tmp_path_factory, browser, request):
+def service(tmp_path_factory):
     service = Service(folder := tmp_path_factory.mktemp("browsed"))
     for name, text in {"jobs.toml": JOBS, "cities.csv": CITIES, "timed.csv": CITIES}.items():
         (folder / name).write_text(text)
-    is_asked = any("across_the_upgrade" in test.name for test in request.session.items)
-    service.was_upgraded = is_asked and use_the_last_release(service, browser)
     service.start()
     yield service
     service.stop()
@@ -172,46 +49,6 @@ def person(service, browser):
 
 def history(service, name):
     return History(service.folder / "store", name)
-
-
-@pytest.mark.slow
-def test_schedules_keep_every_option_across_the_upgrade_an_edit_and_a_restart(service, person):
-    if not service.was_upgraded:
-        pytest.skip(f"the commit {RELEASE} is absent")
-    timed = history(service, "timed")
-
-    def next_version_has(**changed):
-        """The schedule is resumed until it has published, and paused again."""
-        before, wanted = len(timed.numbers()), OPTIONS | {"max_drift": 0.9} | changed
-        person.open("stratify/timed")
-        person.toggle_schedule()
-        eventually(lambda: len(timed.numbers()) > before)
-        person.toggle_schedule()
-        eventually(lambda: all(run.state.is_final() for run in service.runs_of("stratify/timed")))
-        return {key: timed.latest().manifest["options"][key] for key in wanted} == wanted
-
-    assert next_version_has(seed=7)
-    person.click("Open menu", within=person.page.get_by_role("complementary"))
-    person.click("Edit", "menuitem")
-    person.save_schedule(min_rows=5)
-    service.stop()
-    service.start()
-    assert next_version_has(seed=7, min_rows=5)
-
-    person.click("Schedule")
-    person.add_row("max_weight")
-    page = person.page
-    page.get_by_role("button", name="Drag to reorder").locator("..").get_by_role(
-        "button", name="Open menu"
-    ).last.click()
-    person.click("Delete", "menuitem")
-    person.save_schedule()
-    eventually(lambda: len(timed.numbers()) == 3)
-    for switch in person.page.get_by_role("complementary").get_by_role("switch", checked=True).all():
-        switch.click()
-    eventually(lambda: not any(each.active for each in service.deployment("stratify/timed").schedules))
-    assert {key: timed.open(3).manifest["options"][key] for key in [*OPTIONS, "seed"]} == OPTIONS | {"seed": 0}
-    assert not [run for run in service.runs_of("stratify/timed") if run.state.is_failed()]
 
 
 def test_a_file_goes_in_and_a_report_and_a_table_come_out(service, person, tmp_path):
