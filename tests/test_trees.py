@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import naive
 import numpy as np
@@ -16,6 +17,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import stratcore
 from stratcore import Dissimilarity, InputError
 from stratcore.trees.describing import principal_coordinates
+from stratcore.trees.permutations import Permuter, Shuffler, p_value
+from stratcore.trees.predictors import Columns
 
 seeds = st.integers(0, 10**6)
 
@@ -176,6 +179,25 @@ def test_permutation_stop_keeps_its_level_and_finds_a_planted_split():
 
     assert 0.03 <= np.mean([root(seed, 0) is not None for seed in range(500)]) <= 0.07
     assert all(root(seed, 2).predictor == 7 for seed in range(10))
+
+
+def test_a_folds_shorter_test_gives_the_verdicts_of_the_whole_one():
+    def tested(share, seed, verdict_only):
+        """A permutation reaches the statistic if it brings one of the greatest values to the first case."""
+        made = []
+
+        def first_value(shuffled):
+            made.extend(shuffled.ranks[:, 0])
+            return shuffled.ranks[:, 0]
+
+        columns = replace(Columns.none(500), ranks=np.arange(500)[None])
+        shuffler = Shuffler(columns, Permuter(np.arange(500), None), np.zeros(1, bool))
+        return p_value(first_value, 500 * (1 - share), shuffler, 999, [seed], 0.05, verdict_only) <= 0.05, len(made)
+
+    draws = [(share, seed) for share in (0.002, 0.04, 0.05, 0.06, 0.5) for seed in range(10)]
+    whole, short = ([tested(*draw, verdict_only)[0] for draw in draws] for verdict_only in (False, True))
+    assert whole == short and 15 < sum(whole) < 35
+    assert tested(0, 0, False) == (True, 999) and 140 <= tested(0, 0, True)[1] <= 200
 
 
 def test_blocks_stop_repeated_measures_from_passing_as_evidence():

@@ -113,7 +113,7 @@ class Grower:
             if len(node.cases) <= self._most_compiled:
                 small[number] = node
             else:
-                parts[number], children = self._split(node, number)
+                parts[number], children = self._split(node, number, in_a_fold=train is not None)
                 waiting += reversed(children)
         largest_first = sorted(small, key=lambda number: -len(small[number].cases))
         parts |= zip(largest_first, in_threads(self._compiled, map(small.__getitem__, largest_first)), strict=True)
@@ -180,7 +180,7 @@ class Grower:
         routes, saw_missing = self._routes(candidate, cases, found.left_of(candidate, columns))
         return Split.at(routes, 0, self.design.predictors, saw_missing)
 
-    def _split(self, node: _Waiting, number: int) -> tuple[_Part, list[_Waiting]]:
+    def _split(self, node: _Waiting, number: int, in_a_fold: bool) -> tuple[_Part, list[_Waiting]]:
         geometry, cases, sums = self.geometry, node.cases, node.sums
         nodes, facts = np.full((1, END + 1), -1), np.zeros((1, FACTS))
         nodes[0, END], facts[0, [DEPTH, WEIGHT, SUM_OF_SQUARES]] = (
@@ -196,7 +196,7 @@ class Grower:
             return as_a_leaf, []
         gain = float(found.gains[best])
         if self.options.prune == "permutation":
-            as_a_leaf.p = self._test(sums, cases, columns, gain, tie, number)
+            as_a_leaf.p = self._test(sums, cases, columns, gain, tie, number, in_a_fold)
             if as_a_leaf.p > self.options.alpha:
                 return as_a_leaf, []
 
@@ -212,8 +212,10 @@ class Grower:
             children[0].sums, children[1].sums = geometry.divide(sums, cases, columns, left)
         return _Part(routes, facts, cases[:0], as_a_leaf.p), children
 
-    def _test(self, sums: Floats, cases: Ints, columns: Columns, gain: float, tie: float, number: int) -> float:
-        """Repeats the whole search on each permutation, since the split was the best of many."""
+    def _test(
+        self, sums: Floats, cases: Ints, columns: Columns, gain: float, tie: float, number: int, in_a_fold: bool
+    ) -> float:
+        """Repeats the whole search on each permutation, since the split was the best of many. No fold's p is shown."""
 
         def gains(shuffled: Columns) -> Floats:
             products = self.geometry.shuffled_products(sums, cases, shuffled)
@@ -221,4 +223,5 @@ class Grower:
 
         options = self.options
         shuffler = self.cases.shuffler(cases, columns, self.cases.between_blocks)
-        return p_value(gains, gain - tie, shuffler, options.permutations, [options.seed, number], options.alpha)
+        seed = [options.seed, number]
+        return p_value(gains, gain - tie, shuffler, options.permutations, seed, options.alpha, verdict_only=in_a_fold)

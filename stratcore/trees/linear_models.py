@@ -79,11 +79,12 @@ class Model:
         """Adding up each group's rows is then quicker than multiplying by a column for each."""
         geometry, rows, weights = self.cases.geometry, self.rows, self.cases.weights[self.rows]
         columns = Design([as_text(self.frame[term[0]])], len(rows)).columns
-        sums, groups = geometry.sums(rows, Columns.none(len(rows))), int(columns.level_starts[-1])
+        sums = geometry.sums(rows, Columns.none(len(rows)))
 
         def among_groups(shuffled: Columns) -> Floats:
             squared_sums = np.diagonal(geometry.shuffled_products(sums, rows, shuffled)[1], axis1=1, axis2=2)
-            return np.nansum(squared_sums / level_weights(shuffled.levels, weights, groups), axis=1)
+            level_weights(shuffled.levels, weights, sizes := np.zeros(squared_sums.shape))
+            return np.nansum(squared_sums / sizes, axis=1)
 
         shuffler, options = self.cases.shuffler(rows, columns, np.array([between])), self.options
         with np.errstate(invalid="ignore"):

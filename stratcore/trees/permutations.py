@@ -1,5 +1,6 @@
 """Permutation tests: shuffle the predictors among the cases and compute a statistic again."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from stratcore.trees.predictors import Columns
 _MOSTLY = 0.25  # of the overall variance
 _CELLS_AT_ONCE = 400_000  # of permuted predictors, which then stay in the processor's cache; ranks count double
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 8, 100  # permutations: fewer waste a pass over the matrix, more delay giving up
+_CONVINCING = 7  # over alpha: a test that will fail starts with that many misses under once in a thousand
 
 
 def mostly_between(column: pd.Series, blocks: Ints | None) -> bool:
@@ -82,10 +84,12 @@ def p_value(
     permutations: int,
     seed: Sequence[int],
     give_up_above: float = 1.0,
+    verdict_only: bool = False,
 ) -> float:
     """The share of permutations, the observed one included, whose best statistic reaches `observed`.
 
-    Once p must exceed `give_up_above`, the estimate so far is returned.
+    Once p must exceed `give_up_above`, the estimate so far is returned. For a `verdict_only`, so it is once p is all
+    but sure to stay below that.
     """
     columns = shuffler.columns
     cells = columns.ranks.shape[1] * (len(columns.ranks) + columns.level_starts[-1])
@@ -100,7 +104,11 @@ def p_value(
             shuffled = shuffler.shuffled(np.random.default_rng([*seed, number]), counts[number])
             found[number] = (statistic(shuffled).reshape(-1, counts[number]).max(axis=0) >= observed).sum()
 
-    in_threads(count_reaching, range(len(counts)))
+    made = min(math.ceil(_CONVINCING / give_up_above / batch), len(counts)) if verdict_only else len(counts)
+    in_threads(count_reaching, range(made))
+    if found.any():
+        in_threads(count_reaching, range(made, len(counts)))
+        made = len(counts)
     reached = 1 + np.cumsum(found)
-    last = min(int(np.searchsorted(reached, hopeless, side="right")), len(counts) - 1)
+    last = min(int(np.searchsorted(reached, hopeless, side="right")), made - 1)
     return float(reached[last] / (1 + sum(counts[: last + 1])))

@@ -143,8 +143,8 @@ class Candidates:
 
 
 @vector_kernel
-def level_weights(levels: Ints, weights: Floats, most: int) -> Floats:
-    sizes = np.zeros((len(levels), most))
+def level_weights(levels: Ints, weights: Floats, sizes: Floats) -> None:
+    most = sizes.shape[1]
     for p in range(len(levels)):
         own, size = levels[p], sizes[p]
         for level in range(most if most <= 4 else 0):  # a pass for each of a few levels runs in SIMD
@@ -154,7 +154,6 @@ def level_weights(levels: Ints, weights: Floats, most: int) -> Floats:
             size[level] = total
         for i in range(len(weights) if most > 4 else 0):
             size[own[i]] += weights[i]
-    return sizes
 
 
 def search(products: tuple[Floats, Floats], weights: Floats, columns: Columns, least: float, tie: float) -> Candidates:
@@ -166,7 +165,7 @@ def search(products: tuple[Floats, Floats], weights: Floats, columns: Columns, l
     if ordered:
         best_thresholds(prefixes, columns.sorted_keys, weights, least, tie, gains, found.cuts, breadths)
     if len(pairs):
-        sizes = level_weights(columns.levels, weights, pairs.shape[1])
+        level_weights(columns.levels, weights, sizes := np.zeros(pairs.shape[:2]))
         best_subsets(pairs, sizes, least, tie, gains[ordered:], found.sides, breadths[ordered:])
     return found
 

@@ -103,7 +103,8 @@ def _best_split(
     sides, tie = np.zeros((count - ordered, most), np.bool_), max(tie, 1e-10 * total)
     best_thresholds(prefixes, keys, weights, least, tie, gains, cuts, breadths)
     if most:
-        sizes = level_weights(levels, weights, most)
+        sizes = np.zeros((count - ordered, most))
+        level_weights(levels, weights, sizes)
         best_subsets(pairs, sizes, least, tie, gains[ordered:], sides, breadths[ordered:])
     for c in range(count):
         named[c] = owners[tried[c]]
