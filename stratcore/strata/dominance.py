@@ -7,6 +7,7 @@ import numpy as np
 
 from stratcore.compute import Floats, Ints, spans
 from stratcore.kernels import kernel, vector_kernel
+from stratcore.strata.scaling import value_order
 
 _BLOCK = 64  # members of a layer that are compared with a point at once
 _AT_ONCE = 4_096  # points in one kernel call, which cannot be interrupted
@@ -64,7 +65,7 @@ class Layers:
     """`of_members` is 1 for those that none dominates, 2 for those that only these dominate, and so on."""
 
     def __init__(self, members: Floats) -> None:
-        order = np.lexsort(members)[::-1]  # no point then comes before one that dominates it
+        order = value_order(members[::-1])[::-1]  # no point then comes before one that dominates it
         ordered = members.T[order]
         is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
         distinct, self.of_members = ordered[is_new], np.empty(len(order), np.int64)
