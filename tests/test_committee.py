@@ -81,13 +81,14 @@ def test_an_object_moves_only_past_the_margin(seed, margin, shares):
     now = stratcore.stratify(new, previous=before, **rules)
     lower, width = now.boundaries["lower_boundary"].dropna().to_numpy(), margin * now.scores.std(ddof=0)
     bars, plain = lower + (now.model.shifts or 0), stratcore.stratify(new, **rules).strata
+    computed = now.placements["computed_stratum"]
     for name, score in now.scores.items():
         own = 1 + (score < lower).sum()
         best, worst = (1 + (score + shift < bars).sum() for shift in (width, -width))
         assert now.strata[name] == (
             np.clip(before.strata[name], best, worst) if name in old.index else 1 + (score < bars).sum()
         )
-        assert now.placements["computed_stratum"][name] == own == plain[name]
+        assert computed[name] == own == plain[name]
     assert (now.placements["decided_by"] == "margin").equals((now.strata != plain).astype(bool))
     assert not shares or now.strata.value_counts().sort_index().tolist() == [9, 21, 30]
     assert stratcore.stratify(new, previous=now, **rules).strata.equals(now.strata)
