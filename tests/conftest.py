@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 _HOME = tempfile.TemporaryDirectory(prefix="stratcore-tests-")
 os.environ |= {"DO_NOT_TRACK": "1", "STRATCORE_HOME": f"{_HOME.name}/embedded", "PREFECT_HOME": f"{_HOME.name}/client"}
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # or in a background job, our commands would ignore it
 gc.set_threshold(200_000)  # as the command does: the imports make millions of lasting objects
 ROOT = Path(__file__).parent.parent
 STRATCORE = str(Path(sys.executable).parent / "stratcore")

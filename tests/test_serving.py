@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -159,6 +159,17 @@ def process_of(run):
     return int(run.infrastructure_pid.split(":")[-2])
 
 
+@contextmanager
+def in_the_background(service, folder, *arguments):
+    """A failing test must not wait for endless work."""
+    env = os.environ | service.variables
+    with subprocess.Popen([STRATCORE, *arguments], cwd=folder, env=env, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
 def forked_by(service):
     return {child.pid for child in psutil.Process(service.process.pid).children(recursive=True)}
 
@@ -189,8 +200,8 @@ def test_a_command_is_handed_over_where_that_gives_the_same_result(service, tmp_
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_a_handed_command_ends_with_its_caller(service, tmp_path, number, status):
-    words = [STRATCORE, "experiment", "--draws", "10000", "--name", name := f"ended{number}"]
-    with subprocess.Popen(words, cwd=tmp_path, env=os.environ | service.variables) as process:
+    name = f"ended{number}"
+    with in_the_background(service, tmp_path, "experiment", "--draws", "10000", "--name", name) as process:
         (run,) = eventually(
             lambda: [
                 run
@@ -206,10 +217,8 @@ def test_a_handed_command_ends_with_its_caller(service, tmp_path, number, status
 
 
 def test_a_suspended_command_publishes_nothing_until_it_goes_on(service, tmp_path):
-    words = [STRATCORE, "experiment", "--vary", "thickness", "--draws", "3", "--name", "paused"]
-    with subprocess.Popen(
-        words, cwd=tmp_path, env=os.environ | service.variables, stdout=subprocess.DEVNULL
-    ) as process:
+    words = ["experiment", "--vary", "thickness", "--draws", "3", "--name", "paused"]
+    with in_the_background(service, tmp_path, *words) as process:
         eventually((tmp_path / "store/paused").exists)
         process.send_signal(signal.SIGTSTP)
         time.sleep(3)
@@ -246,6 +255,8 @@ def test_cancel_ends_long_work(service):
     service.client.set_flow_run_state(run, Cancelling())
     eventually(lambda: service.state(run).is_cancelled(), 25)
     assert not History(service.folder / "store", "endless").numbers()
+    tasks = service.client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run]}))
+    assert [task.state_name for task in tasks] == ["Cancelled"]
 
 
 @pytest.mark.slow

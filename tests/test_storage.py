@@ -157,6 +157,7 @@ def publish_without_room(store, room):
         publish(store)
 
 
+@pytest.mark.parametrize("store", ["disk", pytest.param("s3", marks=pytest.mark.slow)], indirect=True)
 def test_kills_at_random_moments_lose_nothing(watched, store):
     moments, raw, interrupted = random.Random(0), Raw(store), 0
     for _ in range(kills := 25 if raw.on_s3 else 60):
