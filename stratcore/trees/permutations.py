@@ -104,11 +104,12 @@ def p_value(
             shuffled = shuffler.shuffled(np.random.default_rng([*seed, number]), counts[number])
             found[number] = (statistic(shuffled).reshape(-1, counts[number]).max(axis=0) >= observed).sum()
 
-    made = min(math.ceil(_CONVINCING / give_up_above / batch), len(counts)) if verdict_only else len(counts)
-    in_threads(count_reaching, range(made))
-    if found.any():
-        in_threads(count_reaching, range(made, len(counts)))
-        made = len(counts)
+    numbers = range(len(counts))
+    opening = math.ceil(_CONVINCING / give_up_above / batch) if verdict_only else len(counts)
+    in_threads(count_reaching, numbers[:opening])
+    if not found.any():
+        return 1 / (1 + sum(counts[:opening]))
+    in_threads(count_reaching, numbers[opening:])
     reached = 1 + np.cumsum(found)
-    last = min(int(np.searchsorted(reached, hopeless, side="right")), made - 1)
+    last = min(int(np.searchsorted(reached, hopeless, side="right")), len(counts) - 1)
     return float(reached[last] / (1 + sum(counts[: last + 1])))
