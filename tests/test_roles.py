@@ -69,7 +69,7 @@ def reading(table, folder, is_community):
     return (found := read("tree", response=folder / "t.csv", predictors=folder / "x.csv")), found.frame("response")
 
 
-@settings(max_examples=60)
+@settings(max_examples=120)
 @given(st.integers(0, 10**6), st.sampled_from(list(NAMES)), st.booleans())
 def test_an_added_column_gives_the_same_result_or_a_question(tmp_path, seed, kind, is_community):
     random = np.random.default_rng(seed)
