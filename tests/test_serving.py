@@ -245,18 +245,25 @@ def test_a_command_with_another_open_file_or_other_code_runs_by_itself(service, 
     assert answers == ["1\n", "None\n"]
 
 
-def test_cancel_ends_long_work(service):
+@pytest.mark.parametrize("ending", ["Cancelled", "Crashed"])
+def test_long_work_that_is_cancelled_or_killed_leaves_no_task_running(service, ending):
+    serve = psutil.Process(service.process.pid)
+    before = set(serve.children(recursive=True))
     run = service.trigger("experiment/endless")
     eventually(
         lambda: any(
             artifact.flow_run_id == run and artifact.type == "progress" for artifact in service.client.read_artifacts()
         )
     )
-    service.client.set_flow_run_state(run, Cancelling())
-    eventually(lambda: service.state(run).is_cancelled(), 25)
+    if ending == "Cancelled":
+        service.client.set_flow_run_state(run, Cancelling())
+    else:  # as when memory runs out
+        (process,) = set(serve.children(recursive=True)) - before
+        process.kill()
+    eventually(lambda: service.state(run).name == ending, 25)
     assert not History(service.folder / "store", "endless").numbers()
     tasks = service.client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run]}))
-    assert [task.state_name for task in tasks] == ["Cancelled"]
+    assert [task.state_name for task in tasks] == [ending]
 
 
 @pytest.mark.slow

@@ -67,6 +67,15 @@ class _Active:
     name: str
 
 
+def _kill(*runs: _Active) -> None:
+    """A draft is safe to abandon at any moment. Returns once the server has written what the runs last told it."""
+    for run in runs:
+        run.process.kill()
+        run.process.join()
+    if runs:
+        time.sleep(2 * RECORDING_SECONDS)  # or a task just begun would be missed, and seem to run for ever
+
+
 class Runner:
     def __init__(self, client: SyncPrefectClient, deployments: dict[UUID, Job], limit: int) -> None:
         self.client, self.deployments, self.limit = client, deployments, limit
@@ -94,8 +103,8 @@ class Runner:
             except (httpx.HTTPError, ObjectNotFound) as error:
                 _log.warning("A request to Prefect failed and will be tried again: %r", error)
             time.sleep(POLL_SECONDS)
-        for run_id, active in self.active.items():
-            active.process.kill()
+        _kill(*self.active.values())
+        for run_id in self.active:
             if not self.client.read_flow_run(run_id).state.is_final():  # type: ignore[union-attr]
                 end_run(self.client, run_id, Crashed(message="stratcore serve was stopped during this run."))
 
@@ -108,10 +117,7 @@ class Runner:
         for run_id, active in list(self.active.items()):
             state = states.get(run_id)
             if state is None or state.type.value in ("CANCELLING", "CANCELLED", "PAUSED", "SCHEDULED"):
-                # A draft is safe to abandon at any moment, so there is nothing to wait for.
-                active.process.kill()
-                active.process.join()
-                time.sleep(2 * RECORDING_SECONDS)  # or its last task would be missed, and seem to run for ever
+                _kill(active)
                 if state and (state.is_paused() or state.is_scheduled()):  # resuming starts it again
                     end_tasks(self.client, run_id, Cancelled())
                 elif state:
@@ -119,6 +125,7 @@ class Runner:
             elif run_id not in ended:
                 continue
             elif not state.is_final():
+                _kill(active)
                 code = active.process.exitcode
                 message = f"The run's process ended with code {code}. -9 often means that memory ran out."
                 end_run(self.client, run_id, Crashed(message=message))
