@@ -10,6 +10,8 @@ demo: install
 
 install: .venv/installed
 
+# Two workers fill two cores, so BLAS's own threads would only wait for each other.
+test test-all test-quick: export OPENBLAS_NUM_THREADS := 1
 test: SELECTED := -m "not slow"
 test test-all: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -q $(SELECTED)
@@ -17,7 +19,7 @@ test test-all: .venv/installed-dev
 
 QUICK := cases design designs dissimilarities life_courses linstrat misleading permanova reading selecting strata_methods trees
 test-quick: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 -q -m "not slow" $(QUICK:%=tests/test_%.py)
+	$(BIN)/pytest --numprocesses 2 -q -m "not slow and not on_prefect" $(QUICK:%=tests/test_%.py)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -36,6 +36,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_itemcollected(item):
+    if "prefect_server" in item.fixturenames:
+        item.add_marker("on_prefect")
+
+
 def require(found, what):
     """Skip where something optional is absent, but never in CI."""
     if not found:

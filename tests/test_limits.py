@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import resource
 import subprocess
 import zipfile
@@ -67,18 +68,22 @@ OVERSIZED = {
 }
 
 
-def capped(*words, cwd):
+@pytest.fixture
+def capped(prefect_server, tmp_path):
+    """The command with little memory. It is given a server, so that none is started for each refusal."""
+
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
 
-    return subprocess.run([STRATCORE, *words], cwd=cwd, preexec_fn=cap, capture_output=True, text=True, timeout=60)
+    settings = {"cwd": tmp_path, "env": os.environ | prefect_server.client_settings, "preexec_fn": cap, "timeout": 60}
+    return lambda *words: subprocess.run([STRATCORE, *words], capture_output=True, text=True, **settings)
 
 
 @pytest.mark.parametrize("name", OVERSIZED)
-def test_oversized_input_is_refused_under_a_memory_cap(tmp_path, name):
+def test_oversized_input_is_refused_under_a_memory_cap(capped, tmp_path, name):
     write, message = OVERSIZED[name]
     write(tmp_path / name)
-    done = capped("stratify", name, cwd=tmp_path)
+    done = capped("stratify", name)
     assert done.returncode == 1 and done.stderr.startswith(name) and message in done.stderr
     assert not (tmp_path / "store").exists()
 
@@ -89,9 +94,9 @@ def test_a_large_parquet_file_with_delta_encoded_text_is_read(tmp_path):
     assert stratcore.read_table(tmp_path / "t.parquet").loc["journal 7", "x"] == 7
 
 
-def test_a_small_gzip_is_read_under_that_cap(tmp_path):
+def test_a_small_gzip_is_read_under_that_cap(capped, tmp_path):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(CITIES.encode()))
-    assert "Did you mean 'food'" in capped("stratify", "t.csv.gz", "--criteria", "fod", cwd=tmp_path).stderr
+    assert "Did you mean 'food'" in capped("stratify", "t.csv.gz", "--criteria", "fod").stderr
 
 
 @pytest.mark.parametrize("far", [{"value": None}, {"sheet": 1}], ids=["only a format", "on another sheet"])
