@@ -105,14 +105,15 @@ def run(prefect_server, tmp_path):
     return run_flow
 
 
-def command(*arguments, cwd, env=None):
+def command(*arguments, cwd, env=None, timeout=300, preexec_fn=None):
     return subprocess.run(
         [STRATCORE, *map(str, arguments)],
         cwd=cwd,
         env=os.environ | (env or {}),
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=timeout,
+        preexec_fn=preexec_fn,
     )
 
 

@@ -2,9 +2,7 @@
 
 import gzip
 import json
-import os
 import resource
-import subprocess
 import zipfile
 
 import numpy as np
@@ -12,7 +10,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import ROOT, STRATCORE
+from conftest import ROOT, command
 
 import stratcore
 
@@ -68,22 +66,18 @@ OVERSIZED = {
 }
 
 
-@pytest.fixture
-def capped(prefect_server, tmp_path):
-    """The command with little memory. It is given a server, so that none is started for each refusal."""
-
+def capped(*words, cwd):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
 
-    settings = {"cwd": tmp_path, "env": os.environ | prefect_server.client_settings, "preexec_fn": cap, "timeout": 60}
-    return lambda *words: subprocess.run([STRATCORE, *words], capture_output=True, text=True, **settings)
+    return command(*words, cwd=cwd, timeout=60, preexec_fn=cap)
 
 
 @pytest.mark.parametrize("name", OVERSIZED)
-def test_oversized_input_is_refused_under_a_memory_cap(capped, tmp_path, name):
+def test_oversized_input_is_refused_under_a_memory_cap(tmp_path, name):
     write, message = OVERSIZED[name]
     write(tmp_path / name)
-    done = capped("stratify", name)
+    done = capped("stratify", name, cwd=tmp_path)
     assert done.returncode == 1 and done.stderr.startswith(name) and message in done.stderr
     assert not (tmp_path / "store").exists()
 
@@ -94,9 +88,9 @@ def test_a_large_parquet_file_with_delta_encoded_text_is_read(tmp_path):
     assert stratcore.read_table(tmp_path / "t.parquet").loc["journal 7", "x"] == 7
 
 
-def test_a_small_gzip_is_read_under_that_cap(capped, tmp_path):
+def test_a_small_gzip_is_read_under_that_cap(tmp_path):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(CITIES.encode()))
-    assert "Did you mean 'food'" in capped("stratify", "t.csv.gz", "--criteria", "fod").stderr
+    assert "Did you mean 'food'" in capped("stratify", "t.csv.gz", "--criteria", "fod", cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize("far", [{"value": None}, {"sheet": 1}], ids=["only a format", "on another sheet"])
